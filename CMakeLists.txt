@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+
+include(cmake/find_nvcc.cmake)
+project(warpcheck VERSION 0.1.0 LANGUAGES C CXX CUDA
+        DESCRIPTION "A verification oracle and conformance harness for CUDA kernels")
+
+option(WARPCHECK_BUILD_TESTS "Build warpcheck's own tests" ${PROJECT_IS_TOP_LEVEL})
+option(WARPCHECK_WERROR "Treat compiler warnings as errors" OFF)
+set(WARPCHECK_SANITIZE "" CACHE STRING "Sanitizers for the harness, such as address,undefined")
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+
+foreach(folder IN ITEMS kernels core reference oracles device/emu device fixtures report properties
+                        contracts campaigns tools)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(WARPCHECK_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "warpcheck/verdict.hpp"
+
+namespace warpcheck::report {
+
+inline constexpr int kSchemaVersion = 1;
+
+enum class Status { pass, fail, waived, skipped, error };
+
+struct Counterexample {
+  NamedSizes sizes;
+  NamedSizes shrunk_from;
+  std::string
+      file;  ///< Relative to the report's folder; empty if there is no case, as in `source`.
+  std::string replay;  ///< A shell command, already quoted.
+  Failure failure;
+  bool operator==(const Counterexample&) const = default;
+};
+
+/// The values that one size took.
+struct SizeCoverage {
+  std::string name;
+  std::int64_t smallest = 0, largest = 0;
+  std::int64_t distinct = 0;
+  std::vector<std::int64_t> values;  ///< Ascending; thinned to at most 64.
+  bool operator==(const SizeCoverage&) const = default;
+};
+
+/// One property of one operator.
+struct Result {
+  std::string op;
+  std::string property;
+  Status status = Status::skipped;
+  std::string reason;  ///< Why it is skipped, waived or an error.
+  /// Parts of the property that were left out, such as huge sizes on `emu`, each with its reason.
+  std::vector<std::string> not_checked;
+  std::int64_t cases = 0;  ///< Cases that ran, the next three counts included.
+  std::int64_t declined = 0, undecidable = 0, vacuous = 0;
+  Evidence evidence;
+  std::vector<SizeCoverage> coverage;
+  double seconds = 0;
+  std::optional<Counterexample> counterexample;
+  bool operator==(const Result&) const = default;
+};
+
+struct Environment {
+  std::string device;        ///< "emu" or "cuda:N"
+  std::string gpu;           ///< "NVIDIA H200"; empty on `emu`.
+  std::string architecture;  ///< "sm_90", or "emu".
+  std::string driver, toolkit;
+  std::string library;       ///< The implementation's path.
+  std::string library_hash;  ///< "sha256:..."
+  std::string version, revision;
+  std::uint64_t seed = 0;
+  std::string profile;
+  std::string command;
+  std::string started;  ///< ISO 8601, UTC.
+  bool operator==(const Environment&) const = default;
+};
+
+/// Part `index` of `count`, counted from 1.
+struct Shard {
+  int index = 1, count = 1;
+  /// A digest of the whole run's checks and case counts. Shards of one run agree on it.
+  std::string plan;
+  bool operator==(const Shard&) const = default;
+};
+
+struct Benchmark {
+  std::string op;
+  std::string implementation;
+  NamedSizes sizes;
+  double microseconds = 0;         ///< The median.
+  double spread_microseconds = 0;  ///< The interquartile range.
+  bool operator==(const Benchmark&) const = default;
+};
+
+struct Report {
+  Environment environment;
+  bool complete = true;  ///< False if the run was interrupted.
+  std::optional<Shard> shard;
+  std::vector<Result> results;  ///< By operator, then property.
+  std::vector<Benchmark> benchmarks;
+  bool operator==(const Report&) const = default;
+};
+
+}  // namespace warpcheck::report
