@@ -78,18 +78,25 @@ Inspection inspect(const wc_trunk_bwd_args& p) {
           .scratch_floats = elements(p.batch, p.dim1) + elements(p.batch, p.dim2)};
 }
 
-void run(const wc_trunk_bwd_args& p, float* scratch, cudaStream_t stream) {
-  float* d_z1 = first_layer_gradient(scratch);
-  float* d_z2 = d_z1 + p.batch * p.dim1;
+Product upper_layer_gradients(const wc_trunk_bwd_args& p, float* scratch, cudaStream_t stream) {
+  float* d_z2 = scratch + p.batch * p.dim1;
   multiply({d_z2, p.batch, p.out_dim, p.dim2, row_major(p.d_y, p.out_dim),
             transposed(p.w3, p.out_dim), nullptr, false, p.h2},
            stream);
-  multiply({d_z1, p.batch, p.dim2, p.dim1, row_major(d_z2, p.dim2), transposed(p.w2, p.dim2),
-            nullptr, false, p.h1},
-           stream);
   layer_gradients(p.h2, p.d_y, p.d_w3, p.d_b3, p.batch, p.dim2, p.out_dim, stream);
   layer_gradients(p.h1, d_z2, p.d_w2, p.d_b2, p.batch, p.dim1, p.dim2, stream);
+  return {scratch, p.batch, p.dim2, p.dim1, row_major(d_z2, p.dim2), transposed(p.w2, p.dim2),
+          nullptr, false,   p.h1};
+}
+
+void first_layer_gradients(const wc_trunk_bwd_args& p, const float* d_z1, cudaStream_t stream) {
   layer_gradients(p.x, d_z1, p.d_w1, p.d_b1, p.batch, p.in_dim, p.dim1, stream);
+}
+
+void run(const wc_trunk_bwd_args& p, float* scratch, cudaStream_t stream) {
+  const Product d_z1 = upper_layer_gradients(p, scratch, stream);
+  multiply(d_z1, stream);
+  first_layer_gradients(p, d_z1.out, stream);
 }
 
 Inspection inspect(const wc_head_fwd_args& p) {

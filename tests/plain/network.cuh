@@ -49,8 +49,10 @@ void trunk_layers(const wc_trunk_fwd_args& p, cudaStream_t stream, Apply apply) 
         stream);
 }
 
-/// trunk_bwd's gradient before the first ELU, [batch,dim1]. It leads the scratch.
-inline float* first_layer_gradient(float* scratch) { return scratch; }
+/// The two halves of trunk_bwd. The first returns the product that joins them: it gives the
+/// gradient before the first ELU, [batch,dim1], at the start of the scratch.
+Product upper_layer_gradients(const wc_trunk_bwd_args& p, float* scratch, cudaStream_t stream);
+void first_layer_gradients(const wc_trunk_bwd_args& p, const float* d_z1, cudaStream_t stream);
 
 template <typename Args>
 __device__ bool is_labelled(const Args& p, int64_t row) {

@@ -11,12 +11,6 @@ Inspection inspect_adam(const Args& p, bool others_valid, bool others_present) {
                      given(p.m, p.count) && given(p.v, p.count)};
 }
 
-__device__ StepSettings clipped_settings(const wc_clipped_adam_step_args& p, int64_t k) {
-  const bool clips = *p.clip > 0 && *p.norm > *p.clip;
-  return {static_cast<float>(*p.step), *p.lr, clips ? *p.clip * reciprocal(*p.norm) : 1.0f,
-          p.decay_mask == nullptr ? p.weight_decay : p.weight_decay * p.decay_mask[k]};
-}
-
 }  // namespace
 
 Inspection inspect(const wc_adamw_step_args& p) { return inspect_adam(p, p.step >= 1, true); }
@@ -63,17 +57,7 @@ Inspection inspect(const wc_clipped_adam_step_args& p) {
 
 void run(const wc_clipped_adam_step_args& p, float*, cudaStream_t stream) {
   for_each(p.count, stream, [=] __device__(int64_t k) {
-    if (!isfinite(p.grad[k]) || !isfinite(*p.norm)) {
-      if (p.nonfinite != nullptr) atomicExch(p.nonfinite, 1);
-      return;
-    }
-    float param = adamw(p, k, clipped_settings(p, k));
-    if (k < p.l1_count) param = copysignf(at_least(fabsf(param) - *p.lr * p.l1, 0.0f), param);
-    if (p.param_max > 0 && fabsf(param) > p.param_max) {
-      param = copysignf(p.param_max, param);
-      if (p.clamped != nullptr) atomicAdd(p.clamped, 1);
-    }
-    p.param[k] = param;
+    if (clipped_update(p, k) && p.clamped != nullptr) atomicAdd(p.clamped, 1);
   });
 }
 

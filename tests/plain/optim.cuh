@@ -38,4 +38,19 @@ __device__ inline StepSettings settings_of(const wc_adamw_step_args& p) {
   return {static_cast<float>(p.step), p.lr, p.grad_scale, p.weight_decay};
 }
 
+/// Updates element k, and tells whether the clamp changed it.
+__device__ inline bool clipped_update(const wc_clipped_adam_step_args& p, int64_t k) {
+  if (!isfinite(p.grad[k]) || !isfinite(*p.norm)) {
+    if (p.nonfinite != nullptr) atomicExch(p.nonfinite, 1);
+    return false;
+  }
+  const float scale = *p.clip > 0 && *p.norm > *p.clip ? *p.clip * reciprocal(*p.norm) : 1.0f;
+  const float decay = p.decay_mask == nullptr ? p.weight_decay : p.weight_decay * p.decay_mask[k];
+  float param = adamw(p, k, {static_cast<float>(*p.step), *p.lr, scale, decay});
+  if (k < p.l1_count) param = copysignf(at_least(fabsf(param) - *p.lr * p.l1, 0.0f), param);
+  const bool clamps = p.param_max > 0 && fabsf(param) > p.param_max;
+  p.param[k] = clamps ? copysignf(p.param_max, param) : param;
+  return clamps;
+}
+
 }  // namespace plain
