@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "warpcheck/verdict.hpp"
@@ -13,11 +14,13 @@ inline constexpr int kSchemaVersion = 1;
 
 enum class Status { pass, fail, waived, skipped, error };
 
+std::string_view status_name(Status status);
+
 struct Counterexample {
   NamedSizes sizes;
   NamedSizes shrunk_from;
-  std::string
-      file;  ///< Relative to the report's folder; empty if there is no case, as in `source`.
+  /// Relative to the report's folder; empty if there is no case, as in `source`.
+  std::string file;
   std::string replay;  ///< A shell command, already quoted.
   Failure failure;
   bool operator==(const Counterexample&) const = default;
@@ -30,6 +33,15 @@ struct SizeCoverage {
   std::int64_t distinct = 0;
   std::vector<std::int64_t> values;  ///< Ascending; thinned to at most 64.
   bool operator==(const SizeCoverage&) const = default;
+};
+
+/// The bits of one output on one case, so that two devices can be compared without the tensors.
+struct Fingerprint {
+  std::string inputs;  ///< A digest of the case; equal digests mean the same case.
+  NamedSizes sizes;
+  std::string tensor;
+  std::string bits;  ///< A digest of the tensor after the run.
+  bool operator==(const Fingerprint&) const = default;
 };
 
 /// One property of one operator.
@@ -46,6 +58,9 @@ struct Result {
   std::vector<SizeCoverage> coverage;
   double seconds = 0;
   std::optional<Counterexample> counterexample;
+  /// How the suite was run, if not plainly: "ptx", "memcheck". Part of the result's identity.
+  std::string variant;
+  std::vector<Fingerprint> fingerprints;  ///< Of the first few cases; `diff` compares them.
   bool operator==(const Result&) const = default;
 };
 
@@ -81,13 +96,35 @@ struct Benchmark {
   bool operator==(const Benchmark&) const = default;
 };
 
+/// One measurement of something that the bounds assume of the hardware.
+struct Probe {
+  std::string name;
+  Status status = Status::skipped;
+  std::string measured, allowed;
+  std::optional<double> max_ulp;  ///< May be infinite.
+  std::int64_t inputs = 0;
+  bool sampled = false;  ///< The inputs were a sample, and not every one there is.
+  std::string note;
+  bool operator==(const Probe&) const = default;
+};
+
+struct Audit {
+  std::string loaded_code;  ///< What the card would really load: "machine code for sm_90".
+  std::vector<Probe> probes;
+  bool operator==(const Audit&) const = default;
+};
+
 struct Report {
   Environment environment;
   bool complete = true;  ///< False if the run was interrupted.
   std::optional<Shard> shard;
   std::vector<Result> results;  ///< By operator, then property.
   std::vector<Benchmark> benchmarks;
+  std::optional<Audit> audit;
   bool operator==(const Report&) const = default;
 };
+
+/// 1 if a check or a probe failed; else 3 if something could not be checked; else 0.
+int exit_status(const Report& report);
 
 }  // namespace warpcheck::report

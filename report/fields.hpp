@@ -1,0 +1,125 @@
+#pragma once
+
+#include "report/report.hpp"
+
+// The JSON keys of each part of a report, stated once for reading and for writing.
+//
+//   required  always written, and must be there
+//   always    always written, and may be missing
+//   optional  written unless it is empty
+namespace warpcheck::report {
+
+void describe(auto& object, ErrorMap& map) {
+  object.required("tensor", map.tensor);
+  object.required("shape", map.shape);
+  object.required("rows", map.rows);
+  object.required("cols", map.cols);
+  object.required("wrong", map.wrong);
+}
+
+void describe(auto& object, Evidence& evidence) {
+  object.always("elements", evidence.elements);
+  object.always("undecidable", evidence.undecidable);
+  object.always("bound_used", evidence.bound_used);
+  object.always("tightness", evidence.tightness);
+}
+
+void describe(auto& object, Counterexample& counterexample) {
+  object.always("sizes", counterexample.sizes);
+  object.optional("shrunk_from", counterexample.shrunk_from);
+  object.always("file", counterexample.file);
+  object.optional("replay", counterexample.replay);
+  object.optional("summary", counterexample.failure.summary);
+  object.optional("details", counterexample.failure.details);
+  object.optional("error_map", counterexample.failure.map);
+}
+
+void describe(auto& object, SizeCoverage& coverage) {
+  object.required("name", coverage.name);
+  object.required("smallest", coverage.smallest);
+  object.required("largest", coverage.largest);
+  object.always("distinct", coverage.distinct);
+  object.always("values", coverage.values);
+}
+
+void describe(auto& object, Fingerprint& fingerprint) {
+  object.required("inputs", fingerprint.inputs);
+  object.optional("sizes", fingerprint.sizes);
+  object.required("tensor", fingerprint.tensor);
+  object.required("bits", fingerprint.bits);
+}
+
+void describe(auto& object, Result& result) {
+  object.required("operator", result.op);
+  object.required("property", result.property);
+  object.optional("variant", result.variant);
+  object.required("status", result.status);
+  object.optional("reason", result.reason);
+  object.optional("not_checked", result.not_checked);
+  object.required("cases", result.cases);
+  object.always("declined", result.declined);
+  object.always("undecidable", result.undecidable);
+  object.always("vacuous", result.vacuous);
+  object.always("seconds", result.seconds);
+  object.optional("counterexample", result.counterexample);
+  object.optional("evidence", result.evidence);
+  object.optional("coverage", result.coverage);
+  object.optional("fingerprints", result.fingerprints);
+}
+
+void describe(auto& object, Environment& environment) {
+  object.required("device", environment.device);
+  object.always("gpu", environment.gpu);
+  object.always("architecture", environment.architecture);
+  object.always("driver", environment.driver);
+  object.always("toolkit", environment.toolkit);
+  object.always("library", environment.library);
+  object.always("library_hash", environment.library_hash);
+  object.always("version", environment.version);
+  object.always("revision", environment.revision);
+  object.always("seed", environment.seed);
+  object.always("profile", environment.profile);
+  object.always("command", environment.command);
+  object.always("started", environment.started);
+}
+
+void describe(auto& object, Shard& shard) {
+  object.required("index", shard.index);
+  object.required("count", shard.count);
+  object.always("plan", shard.plan);
+}
+
+void describe(auto& object, Benchmark& benchmark) {
+  object.required("operator", benchmark.op);
+  object.required("implementation", benchmark.implementation);
+  object.required("sizes", benchmark.sizes);
+  object.required("microseconds", benchmark.microseconds);
+  object.always("spread_microseconds", benchmark.spread_microseconds);
+}
+
+void describe(auto& object, Probe& probe) {
+  object.required("name", probe.name);
+  object.required("status", probe.status);
+  object.always("measured", probe.measured);
+  object.always("allowed", probe.allowed);
+  object.optional("max_ulp", probe.max_ulp);
+  object.always("inputs", probe.inputs);
+  object.always("sampled", probe.sampled);
+  object.optional("note", probe.note);
+}
+
+void describe(auto& object, Audit& audit) {
+  object.always("loaded_code", audit.loaded_code);
+  object.required("probes", audit.probes);
+}
+
+void describe(auto& object, Report& report) {
+  object.required("environment", report.environment);
+  object.always("complete", report.complete);
+  object.optional("shard", report.shard);
+  object.required("results", report.results);
+  object.optional("benchmarks", report.benchmarks);
+  object.optional("audit", report.audit);
+}
+
+}  // namespace warpcheck::report
