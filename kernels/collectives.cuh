@@ -1,0 +1,78 @@
+// Reductions across threads. Each has a fixed order, so reruns match bit for bit.
+#pragma once
+
+#include "grid.cuh"
+
+namespace warpcheck::kernels {
+
+constexpr unsigned kAllLanes = 0xffffffffU;
+
+struct Plus {
+  template <typename T>
+  __device__ T operator()(T a, T b) const {
+    return a + b;
+  }
+};
+
+/// Passes over NaN.
+struct Larger {
+  __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
+};
+
+/// Combines the values of each team: `team` neighbouring threads, a power of two that divides the
+/// block. Every thread of the warp must call, or of the block if a team is wider than a warp. All
+/// members get the result.
+template <typename T, typename Combine>
+__device__ T team_reduce(T value, int team, Combine combine) {
+#pragma unroll
+  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
+    if (offset < team) value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
+  }
+  if (team <= kWarp) return value;
+
+  __shared__ T of_warp[kWarp];
+  __syncthreads();  // An earlier call may still be reading.
+  if (lane_id() == 0) of_warp[warp_id()] = value;
+  __syncthreads();
+  const int warps = team / kWarp;
+  const int first = warp_id() & -warps;
+  value = of_warp[first];
+  for (int warp = 1; warp < warps; ++warp) value = combine(value, of_warp[first + warp]);
+  return value;
+}
+
+template <typename T>
+__device__ T team_sum(T value, int team) {
+  return team_reduce(value, team, Plus{});
+}
+
+template <typename T>
+__device__ T block_sum(T value) {
+  return team_sum(value, static_cast<int>(blockDim.x));
+}
+
+/// The sum of a short array in global memory. The whole block calls and gets the result.
+template <typename T>
+__device__ T block_sum_of(const T* values, int64_t count) {
+  T sum = 0;
+#pragma unroll 4
+  for (int i = static_cast<int>(threadIdx.x); i < count; i += blockDim.x) sum += values[i];
+  return block_sum(sum);
+}
+
+/// 32 sums over the warp for the price of 31 shuffles: lane i gets the sum of every lane's
+/// values[i]. All sums are added in the same order. The whole warp calls; `values` is consumed.
+template <int kHalf = kWarp / 2>
+__device__ float warp_sum_each(float (&values)[kWarp]) {
+  const bool upper = (lane_id() & kHalf) != 0;
+#pragma unroll
+  for (int i = 0; i < kHalf; ++i) {
+    const float kept = upper ? values[i + kHalf] : values[i];
+    const float given = upper ? values[i] : values[i + kHalf];
+    values[i] = kept + __shfl_xor_sync(kAllLanes, given, kHalf);
+  }
+  if constexpr (kHalf > 1) return warp_sum_each<kHalf / 2>(values);
+  return values[0];
+}
+
+}  // namespace warpcheck::kernels

@@ -1,0 +1,182 @@
+#include "gemm.cuh"
+
+#include "collectives.cuh"
+#include "gemm_tiled.cuh"
+#include "reduce.cuh"
+
+namespace warpcheck::kernels {
+namespace {
+
+using LargeTiling = Tiling<64, 64, 8, 32, 4>;
+using SmallTiling = Tiling<32, 16, 4, 64, 4>;
+
+constexpr int64_t kMinTiledEdge = 16;
+constexpr int64_t kMinTiledDepth = 4;
+constexpr int64_t kMinSplitDepth = 256;
+constexpr int64_t kTileBlocksWanted = 256;  // Two for each multiprocessor of a large device.
+constexpr int64_t kMinLargeBlocks = 96;
+constexpr int64_t kThinThreadsWanted = int64_t{1} << 18;
+constexpr int64_t kThinTermsPerLane = 8;
+
+/// C = epilogue(A B) for shapes too thin to fill a tile, or its partial sums where k is split.
+///
+/// Launch:    one team for each element of C and split of k.
+/// Numerics:  float32 FMAs in an order that the shape fixes.
+/// Edges:     k = 0 gives epilogue(0).
+__global__ void multiply_thin(const Job job, Transposed transposed, int team) {
+  const Product& p = job.product;
+  const int64_t a_line = transposed == Transposed::a ? 1 : p.a.stride;
+  const int64_t a_step = transposed == Transposed::a ? p.a.stride : 1;
+  const int64_t b_line = transposed == Transposed::b ? p.b.stride : 1;
+  const int64_t b_step = transposed == Transposed::b ? 1 : p.b.stride;
+  for_each_team(job.splits.count * p.m * p.n, team, [&](const Member& member) {
+    const int64_t col = member.item % p.n;
+    const int64_t row = member.item / p.n % p.m;
+    const int64_t split = member.item / p.n / p.m;
+    const int64_t first = split * job.splits.length;
+    const int64_t last = member.live ? lesser(first + job.splits.length, p.k) : 0;
+    float sum = 0.0f;
+#pragma unroll 4
+    for (int64_t k = first + member.lane; k < last; k += team) {
+      sum = fmaf(p.a.data[row * a_line + k * a_step], p.b.data[col * b_line + k * b_step], sum);
+    }
+    sum = team_sum(sum, team);
+    if (member.live && member.lane == 0) store_split<1>(job, split, row, col, {sum});
+  });
+}
+
+template <int kWidth>
+__device__ void join_splits_by(const Job& job) {
+  const Product& p = job.product;
+  const int64_t count = job.partial_rows() * p.n;
+  for (int64_t at = grid_thread() * kWidth; at < count; at += grid_threads() * kWidth) {
+    Pack<float, kWidth> sums{};
+#pragma unroll 8
+    for (int split = 0; split < job.splits.count; ++split) {
+      sums += load_pack<kWidth>(job.partials + split * count + at);
+    }
+    if (at < p.m * p.n) {
+      store_result(p, at / p.n, at % p.n, sums);
+    } else {
+      store_pack(p.column_sums + (at - p.m * p.n), sums);
+    }
+  }
+}
+
+/// Adds the partial sums of the splits of k in order, and applies the epilogue.
+///
+/// Launch:    any grid, with one layer for each job. A job that is not split is left alone.
+__global__ void join_splits(const Jobs jobs) {
+  const Job& job = jobs.job[blockIdx.y];
+  if (job.splits.count == 1) return;
+  if (job.packed) {
+    join_splits_by<4>(job);
+  } else {
+    join_splits_by<1>(job);
+  }
+}
+
+Job make_job(Queue& queue, const Product& p, const Chunks& splits) {
+  const Epilogue& then = p.epilogue;
+  Job job{
+      .product = p,
+      .splits = splits,
+      .partials = nullptr,
+      .packed = p.n % 4 == 0 && p.c.stride % 4 == 0 &&
+                pack_aligned(p.c.data, p.column_sums, then.bias, then.residual, then.elu_output)};
+  if (splits.count > 1)
+    job.partials = queue.scratch<float>(splits.count * job.partial_rows() * p.n);
+  return job;
+}
+
+void enqueue_join(Queue& queue, const Jobs& jobs, int count) {
+  int64_t elements = 0;
+  for (int i = 0; i < count; ++i) {
+    const Job& job = jobs.job[i];
+    if (job.splits.count > 1) elements = greater(elements, job.partial_rows() * job.product.n);
+  }
+  Grid grid = grid_for(ceil_div(elements, 4));
+  grid.layers = count;
+  queue.launch(join_splits, grid, jobs);
+}
+
+void enqueue_thin(Queue& queue, Transposed transposed, Product p) {
+  if (p.sums_columns) enqueue_axis_sum(queue, p.b.data, p.column_sums, 1, p.k, p.n);
+  p.sums_columns = false;
+  const int64_t outputs = p.m * p.n;
+  if (outputs == 0) return;
+  // Lanes along k read coalesced only where k is contiguous, so elsewhere they only add threads.
+  const int64_t lanes_wanted = ceil_div(kThinThreadsWanted, outputs);
+  const int64_t lanes = transposed == Transposed::a ? lanes_wanted : greater(lanes_wanted, kWarp);
+  const int team = power_of_two_for(lesser(lanes, p.k / kThinTermsPerLane), kBlock);
+  const Chunks splits = cut(p.k, lesser(lanes_wanted, p.k / kMinSplitDepth * 8) / team, team);
+  const Jobs jobs{{make_job(queue, p, splits)}};
+  queue.launch(multiply_thin, grid_for(splits.count * outputs, team), jobs.job[0], transposed,
+               team);
+  enqueue_join(queue, jobs, 1);
+}
+
+template <typename T, Transposed kTransposed>
+void enqueue_tiles(Queue& queue, std::initializer_list<Product> products) {
+  int64_t tiles = 0;
+  for (const Product& p : products) tiles += T::tiles(p);
+  Jobs jobs{};
+  Grid grid{.blocks = 0,
+            .threads = T::kThreads,
+            .layers = 0,
+            .shared_bytes = sizeof(typename TileProduct<T, kTransposed>::Shared)};
+  for (const Product& p : products) {
+    const Chunks splits =
+        cut(p.k, lesser(p.k / (2 * kMinSplitDepth), kTileBlocksWanted / tiles), T::kDepth);
+    jobs.job[grid.layers++] = make_job(queue, p, splits);
+    grid.blocks = greater(grid.blocks, T::tiles(p) * splits.count);
+  }
+  queue.launch(multiply_tiles<T, kTransposed>, grid, jobs);
+  enqueue_join(queue, jobs, grid.layers);
+}
+
+/// Large tiles are the faster ones, once there are enough of them to fill the device.
+template <Transposed kTransposed>
+void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
+  int64_t large_blocks = 0;
+  for (const Product& p : products) {
+    const int64_t splits = greater(p.k / (2 * kMinSplitDepth), 1);
+    large_blocks += lesser(LargeTiling::tiles(p), kMinLargeBlocks) * splits;
+  }
+  if (large_blocks >= kMinLargeBlocks) {
+    enqueue_tiles<LargeTiling, kTransposed>(queue, products);
+  } else {
+    enqueue_tiles<SmallTiling, kTransposed>(queue, products);
+  }
+}
+
+void enqueue_tiled(Queue& queue, Transposed transposed, std::initializer_list<Product> products) {
+  switch (transposed) {
+    case Transposed::neither:
+      return enqueue_best_tiles<Transposed::neither>(queue, products);
+    case Transposed::a:
+      return enqueue_best_tiles<Transposed::a>(queue, products);
+    case Transposed::b:
+      return enqueue_best_tiles<Transposed::b>(queue, products);
+  }
+}
+
+bool is_thin(const Product& p) { return lesser(p.m, p.n) < kMinTiledEdge || p.k < kMinTiledDepth; }
+
+}  // namespace
+
+void enqueue_products(Queue& queue, Transposed transposed,
+                      std::initializer_list<Product> products) {
+  bool any_thin = false;
+  for (const Product& p : products) any_thin = any_thin || is_thin(p);
+  if (!any_thin) return enqueue_tiled(queue, transposed, products);
+  for (const Product& p : products) {
+    if (is_thin(p)) {
+      enqueue_thin(queue, transposed, p);
+    } else {
+      enqueue_tiled(queue, transposed, {p});
+    }
+  }
+}
+
+}  // namespace warpcheck::kernels

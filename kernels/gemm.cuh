@@ -1,0 +1,57 @@
+// Float32 matrix products for the dense layers and the scans.
+#pragma once
+
+#include <initializer_list>
+
+#include "queue.cuh"
+
+namespace warpcheck::kernels {
+
+/// Which operand of C = A B is stored transposed.
+enum class Transposed {
+  neither,  ///< A is [m,k], B is [k,n].
+  a,        ///< A is [k,m], B is [k,n].
+  b,        ///< A is [m,k], B is [n,k].
+};
+
+/// A row-major matrix whose rows lie `stride` elements apart.
+template <typename T>
+struct Rows {
+  T* data;
+  int64_t stride;
+};
+
+/// What happens to each sum before it is stored, in this order. Null leaves a step out.
+struct Epilogue {
+  const float* bias = nullptr;      ///< [n], added.
+  const float* residual = nullptr;  ///< [m / rows_per_residual, n], added.
+  int64_t rows_per_residual = 1;
+  bool apply_elu = false;
+  const float* elu_output = nullptr;  ///< [m,n]: the sum is multiplied by elu's slope there.
+  const bool* row_kept = nullptr;     ///< [m]: other rows become 0, whatever their sum.
+};
+
+struct Product {
+  Rows<const float> a;
+  Rows<const float> b;
+  Rows<float> c;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  Epilogue epilogue = {};
+  /// With Transposed::a and a dense B: also column_sums[j] = sum_k B[k,j], a bias gradient.
+  bool sums_columns = false;
+  float* column_sums = nullptr;
+};
+
+constexpr int kMaxProducts = 3;
+
+/// Enqueues up to kMaxProducts independent products, in one launch where their shapes allow. Any
+/// size and alignment is fine, and the order of summation depends on the shapes alone.
+void enqueue_products(Queue& queue, Transposed transposed, std::initializer_list<Product> products);
+
+inline void enqueue_product(Queue& queue, Transposed transposed, const Product& product) {
+  enqueue_products(queue, transposed, {product});
+}
+
+}  // namespace warpcheck::kernels

@@ -1,0 +1,60 @@
+// A product as its kernels see it, and the way from a sum to its place in memory.
+#pragma once
+
+#include "activations.cuh"
+#include "gemm.cuh"
+#include "pack.cuh"
+
+namespace warpcheck::kernels {
+
+struct Job {
+  Product product;
+  Chunks splits;    ///< Of k.
+  float* partials;  ///< [splits.count, partial_rows(), n], if k is split.
+  bool packed;      ///< Whether the outputs and the epilogue's tensors take 16-byte accesses.
+
+  /// The column sums travel as one more row.
+  __host__ __device__ int64_t partial_rows() const {
+    return product.m + (product.sums_columns ? 1 : 0);
+  }
+
+  __device__ float* partial(int64_t split, int64_t row, int64_t col) const {
+    return partials + (split * partial_rows() + row) * product.n + col;
+  }
+};
+
+/// blockIdx.y picks the job.
+struct Jobs {
+  Job job[kMaxProducts];
+};
+
+/// Applies the epilogue to finished sums and stores them at C[row, col...].
+template <int kWidth>
+__device__ void store_result(const Product& p, int64_t row, int64_t col, Pack<float, kWidth> sums) {
+  const Epilogue& then = p.epilogue;
+  if (then.bias != nullptr) sums += load_pack<kWidth>(then.bias + col);
+  if (then.residual != nullptr) {
+    sums += load_pack<kWidth>(then.residual + row / then.rows_per_residual * p.n + col);
+  }
+  if (then.apply_elu) {
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) sums[e] = elu(sums[e]);
+  }
+  if (then.elu_output != nullptr) {
+    const auto outputs = load_pack<kWidth>(then.elu_output + row * p.n + col);
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) sums[e] *= elu_slope(outputs[e]);
+  }
+  if (then.row_kept != nullptr && !then.row_kept[row]) sums = {};
+  store_pack(p.c.data + row * p.c.stride + col, sums);
+}
+
+/// Stores the sums over one split of k: as the result, if it is the only one.
+template <int kWidth>
+__device__ void store_split(const Job& job, int64_t split, int64_t row, int64_t col,
+                            const Pack<float, kWidth>& sums) {
+  if (job.splits.count == 1) return store_result(job.product, row, col, sums);
+  store_pack(job.partial(split, row, col), sums);
+}
+
+}  // namespace warpcheck::kernels

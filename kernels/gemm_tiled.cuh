@@ -1,0 +1,212 @@
+// The register-tiled product kernel.
+#pragma once
+
+#include "gemm_job.cuh"
+#include "tile_copy.cuh"
+
+namespace warpcheck::kernels {
+
+/// A block computes kRows x kCols sums, and a thread kEach x kEach of them. That takes only a
+/// fraction of the block, so the block forms slices which share out each kDepth steps of k and add
+/// their sums at the end: small tiles then still keep many warps busy.
+template <int kTileRows, int kTileCols, int kThreadEdge, int kStageDepth, int kStageCount,
+          int kBlockThreads = kBlock>
+struct Tiling {
+  static constexpr int kRows = kTileRows;
+  static constexpr int kCols = kTileCols;
+  static constexpr int kEach = kThreadEdge;
+  static constexpr int kDepth = kStageDepth;
+  static constexpr int kStages = kStageCount;
+  static constexpr int kThreads = kBlockThreads;
+  static constexpr int kSliceThreads = (kRows / kEach) * (kCols / kEach);
+  static constexpr int kSlices = kThreads / kSliceThreads;
+  static constexpr int kSliceDepth = kDepth / kSlices;
+
+  __host__ __device__ static int64_t tiles(const Product& p) {
+    return ceil_div(p.m, kRows) * ceil_div(p.n, kCols);
+  }
+};
+
+/// kExtent rows of A or columns of B by one stage of k, laid out as in global memory.
+template <typename T, int kExtent, bool kDepthIsContiguous>
+struct alignas(kPackBytes) Panel {
+  // Four floats of padding spread neighbouring rows over the banks.
+  float values[kDepthIsContiguous ? kExtent : T::kDepth]
+              [kDepthIsContiguous ? T::kDepth + 4 : kExtent];
+
+  /// The i-th row or column of the thread in `seat`, chosen so that a warp reads without conflicts.
+  __device__ static int line(int seat, int i) {
+    constexpr int kSeats = kExtent / T::kEach;
+    return kDepthIsContiguous ? i * kSeats + seat : (i / 4 * kSeats + seat) * 4 + i % 4;
+  }
+
+  __device__ void start_copy(const Rows<const float>& matrix, int64_t first, int64_t extent,
+                             int64_t k, int64_t k_end) {
+    if constexpr (kDepthIsContiguous) {
+      start_tile_copy<T::kThreads, T::kDepth>(values, {matrix.data + first * matrix.stride + k,
+                                                       matrix.stride, extent - first, k_end - k});
+    } else {
+      start_tile_copy<T::kThreads, kExtent>(values, {matrix.data + k * matrix.stride + first,
+                                                     matrix.stride, k_end - k, extent - first});
+    }
+  }
+
+  /// fragment[i][d] = the element of line(seat, i) at depth k + d.
+  __device__ void read(int seat, int k, float (&fragment)[T::kEach][4]) const {
+#pragma unroll
+    for (int i = 0; i < T::kEach; ++i) {
+      const Float4 pack = kDepthIsContiguous
+                              ? load_pack<4>(&values[line(seat, i)][k])
+                              : load_pack<4>(&values[k + i % 4][line(seat, i / 4 * 4)]);
+#pragma unroll
+      for (int e = 0; e < 4; ++e) {
+        (kDepthIsContiguous ? fragment[i][e] : fragment[i / 4 * 4 + e][i % 4]) = pack[e];
+      }
+    }
+  }
+};
+
+/// One block's work on one tile and one split of k.
+template <typename T, Transposed kTransposed>
+class TileProduct {
+  using PanelA = Panel<T, T::kRows, kTransposed != Transposed::a>;
+  using PanelB = Panel<T, T::kCols, kTransposed == Transposed::b>;
+
+  struct Stage {
+    PanelA a;
+    PanelB b;
+  };
+
+ public:
+  union Shared {
+    Stage stages[T::kStages];
+    float of_slice[T::kSlices][T::kRows][T::kCols + 8];
+  };
+
+  __device__ TileProduct(const Job& job, int64_t split, int64_t row, int64_t col)
+      : job_(job), split_(split), row_(row), col_(col) {}
+
+  /// Runs over k with kStages - 1 copies in flight. Past the edges both operands are 0.
+  __device__ void accumulate() {
+    const Product& p = job_.product;
+    int64_t k = split_ * job_.splits.length;
+    const int64_t k_end = lesser(k + job_.splits.length, p.k);
+    const int64_t stages = ceil_div(k_end - k, T::kDepth);
+    int filling = 0;
+#pragma unroll 1
+    for (int64_t stage = 1 - T::kStages; stage < stages; ++stage, k += T::kDepth) {
+      if (stage >= 0) {
+        __pipeline_wait_prior(T::kStages - 2);
+        __syncthreads();
+      }
+      if (k < k_end) {
+        shared_.stages[filling].a.start_copy(p.a, row_, p.m, k, k_end);
+        shared_.stages[filling].b.start_copy(p.b, col_, p.n, k, k_end);
+      }
+      __pipeline_commit();
+      filling = filling + 1 == T::kStages ? 0 : filling + 1;
+      if (stage >= 0) multiply(shared_.stages[filling]);  // The next to fill is the oldest.
+    }
+    __syncthreads();
+  }
+
+  /// Adds the slices' sums and stores the tile.
+  __device__ void store() {
+#pragma unroll
+    for (int i = 0; i < T::kEach; ++i) {
+      float* row = shared_.of_slice[slice_][PanelA::line(seat_.row, i)];
+#pragma unroll
+      for (int j = 0; j < T::kEach; ++j) row[PanelB::line(seat_.col, j)] = sums_[i][j];
+    }
+    __syncthreads();
+    if (job_.packed) {
+      store_rows<4>();
+    } else {
+      store_rows<1>();
+    }
+    const int64_t col = col_ + threadIdx.x;
+    if (sums_a_column() && col < job_.product.n) {
+      *(job_.splits.count == 1 ? job_.product.column_sums + col
+                               : job_.partial(split_, job_.product.m, col)) = column_sum_;
+    }
+  }
+
+ private:
+  __device__ bool sums_a_column() const {
+    return kTransposed == Transposed::a && job_.product.sums_columns && row_ == 0 &&
+           threadIdx.x < T::kCols;
+  }
+
+  __device__ void multiply(const Stage& stage) {
+#pragma unroll
+    for (int k = 0; k < T::kSliceDepth; k += 4) {
+      float a[T::kEach][4];
+      float b[T::kEach][4];
+      stage.a.read(seat_.row, slice_ * T::kSliceDepth + k, a);
+      stage.b.read(seat_.col, slice_ * T::kSliceDepth + k, b);
+#pragma unroll
+      for (int d = 0; d < 4; ++d) {
+#pragma unroll
+        for (int i = 0; i < T::kEach; ++i) {
+#pragma unroll
+          for (int j = 0; j < T::kEach; ++j) sums_[i][j] = fmaf(a[i][d], b[j][d], sums_[i][j]);
+        }
+      }
+    }
+    if (sums_a_column()) {
+#pragma unroll 16
+      for (const auto& row : stage.b.values) column_sum_ += row[threadIdx.x];
+    }
+  }
+
+  template <int kWidth>
+  __device__ void store_rows() const {
+    const int rows = static_cast<int>(lesser(job_.product.m - row_, T::kRows));
+    const int col = static_cast<int>(threadIdx.x * kWidth % T::kCols);
+    if (col_ + col >= job_.product.n) return;
+#pragma unroll 1
+    for (int row = static_cast<int>(threadIdx.x * kWidth / T::kCols); row < rows;
+         row += T::kThreads * kWidth / T::kCols) {
+      auto sums = load_pack<kWidth>(&shared_.of_slice[0][row][col]);
+#pragma unroll
+      for (int slice = 1; slice < T::kSlices; ++slice) {
+        sums += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
+      }
+      store_split(job_, split_, row_ + row, col_ + col, sums);
+    }
+  }
+
+  const Job& job_;
+  int64_t split_;
+  int64_t row_;
+  int64_t col_;
+  Shared& shared_ = dynamic_shared<Shared>();
+  int slice_ = static_cast<int>(threadIdx.x / T::kSliceThreads);
+  Seat<T::kCols / T::kEach> seat_{threadIdx.x % T::kSliceThreads};
+  float sums_[T::kEach][T::kEach] = {};
+  float column_sum_ = 0.0f;
+};
+
+/// C = epilogue(A B), or its partial sums where k is split.
+///
+/// Layout:    any strides and alignment; operands come in 16-byte copies where they allow them.
+/// Launch:    one block of T::kThreads for each tile and split, one layer for each job, and
+///            TileProduct::Shared as dynamic shared memory.
+/// Threads:   all reach every barrier.
+/// Numerics:  float32 FMAs in an order that the shape fixes.
+template <typename T, Transposed kTransposed>
+__global__ void __launch_bounds__(T::kThreads, 2) multiply_tiles(const Jobs jobs) {
+  const Job& job = jobs.job[blockIdx.y];
+  const int64_t across = ceil_div(job.product.n, T::kCols);
+  const int64_t tiles = T::tiles(job.product);
+  for (int64_t item = blockIdx.x; item < tiles * job.splits.count; item += gridDim.x) {
+    const int64_t tile = item % tiles;
+    TileProduct<T, kTransposed> product(job, item / tiles, tile / across * T::kRows,
+                                        tile % across * T::kCols);
+    product.accumulate();
+    product.store();
+    __syncthreads();
+  }
+}
+
+}  // namespace warpcheck::kernels

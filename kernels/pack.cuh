@@ -1,0 +1,48 @@
+// Neighbouring elements that move in one access.
+#pragma once
+
+#include "grid.cuh"
+
+namespace warpcheck::kernels {
+
+constexpr int kPackBytes = 16;
+
+/// Elements of T in the widest access.
+template <typename T>
+constexpr int kPackOf = kPackBytes / sizeof(T);
+
+template <typename T, int kWidth>
+struct alignas(sizeof(T) * kWidth) Pack {
+  T element[kWidth];
+
+  __device__ T& operator[](int index) { return element[index]; }
+  __device__ const T& operator[](int index) const { return element[index]; }
+};
+
+using Float4 = Pack<float, 4>;
+
+/// Whether the widest access may start at each pointer. Null counts as aligned.
+template <typename... T>
+__host__ __device__ bool pack_aligned(const T*... pointers) {
+  return (reinterpret_cast<uintptr_t>(pointers) | ...) % kPackBytes == 0;
+}
+
+/// `source` is aligned to the whole pack.
+template <int kWidth, typename T>
+__device__ Pack<T, kWidth> load_pack(const T* source) {
+  return *reinterpret_cast<const Pack<T, kWidth>*>(source);
+}
+
+/// `target` is aligned to the whole pack.
+template <int kWidth, typename T>
+__device__ void store_pack(T* target, const Pack<T, kWidth>& pack) {
+  *reinterpret_cast<Pack<T, kWidth>*>(target) = pack;
+}
+
+template <int kWidth>
+__device__ void operator+=(Pack<float, kWidth>& sum, const Pack<float, kWidth>& term) {
+#pragma unroll
+  for (int i = 0; i < kWidth; ++i) sum[i] += term[i];
+}
+
+}  // namespace warpcheck::kernels

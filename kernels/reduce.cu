@@ -1,0 +1,237 @@
+#include "reduce.cuh"
+
+#include "collectives.cuh"
+#include "operator.cuh"
+#include "pack.cuh"
+
+namespace warpcheck::kernels {
+namespace {
+
+// A fold says how a row collapses: `absorb` takes in an element, Combine joins two partial results
+// and Rest is the fold that finishes a row of those.
+template <typename T>
+struct SumFold {
+  using Value = T;
+  using Combine = Plus;
+  using Rest = SumFold;
+  static constexpr T kEmpty = 0;
+  __device__ static T absorb(T sum, T x) { return sum + x; }
+};
+
+struct SquareFold : SumFold<float> {
+  __device__ static float absorb(float sum, float x) { return fmaf(x, x, sum); }
+};
+
+struct MaxFold {
+  using Value = float;
+  using Combine = Larger;
+  using Rest = MaxFold;
+  static constexpr float kEmpty = -INFINITY;
+  __device__ static float absorb(float peak, float x) { return fmaxf(peak, x); }
+};
+
+constexpr int kFoldPacksInFlight = 4;
+constexpr int64_t kMinRowChunk = 8192;
+constexpr int64_t kRowChunksWanted = 4096;  // Over all rows: enough to fill the device.
+
+/// One lane's share of x[0, count): the packs in the middle, then the unaligned ends.
+template <typename Fold, typename T>
+__device__ T fold_share(const T* x, int64_t count, int lane, int team) {
+  constexpr int kWidth = kPackOf<T>;
+  const int64_t head = lesser(count, -(reinterpret_cast<uintptr_t>(x) / sizeof(T)) % kWidth);
+  const int64_t packs = (count - head) / kWidth;
+  T result = Fold::kEmpty;
+  for (int64_t first = lane; first < packs; first += team * kFoldPacksInFlight) {
+    Pack<T, kWidth> values[kFoldPacksInFlight];
+#pragma unroll
+    for (int i = 0; i < kFoldPacksInFlight; ++i) {
+      const int64_t pack = first + i * team;
+      values[i] = {Fold::kEmpty, Fold::kEmpty, Fold::kEmpty, Fold::kEmpty};
+      if (pack < packs) values[i] = load_pack<kWidth>(x + head + pack * kWidth);
+    }
+#pragma unroll
+    for (int i = 0; i < kFoldPacksInFlight * kWidth; ++i) {
+      result = Fold::absorb(result, values[i / kWidth][i % kWidth]);
+    }
+  }
+  const int ends = static_cast<int>(count - packs * kWidth);
+#pragma unroll 1
+  for (int i = lane; i < ends; i += team) {
+    result = Fold::absorb(result, x[i < head ? i : i + packs * kWidth]);
+  }
+  return result;
+}
+
+/// y[r,c] = the fold of chunk c of row r.
+///
+/// Layout:    x [rows,cols] at any alignment; y [rows,chunks.count].
+/// Launch:    one team for each chunk.
+/// Numerics:  a fixed order for a given shape and alignment, so reruns match bit for bit.
+/// Edges:     an empty row gives Fold::kEmpty.
+/// Reference: reference::row_sum, row_sum_squares, row_sum_i32
+template <typename Fold, typename T = typename Fold::Value>
+__global__ void fold_rows(const T* x, T* y, int64_t rows, int64_t cols, Chunks chunks, int team) {
+  for_each_team(rows * chunks.count, team, [&](const Member& member) {
+    T result = Fold::kEmpty;
+    if (member.live) {
+      const int64_t row = chunks.count == 1 ? member.item : member.item / chunks.count;
+      const int64_t first = (member.item - row * chunks.count) * chunks.length;
+      result = fold_share<Fold>(x + row * cols + first, lesser(chunks.length, cols - first),
+                                member.lane, team);
+    }
+    result = team_reduce(result, team, typename Fold::Combine{});
+    if (member.live && member.lane == 0) y[member.item] = result;
+  });
+}
+
+Chunks row_chunks(int64_t rows, int64_t cols) {
+  return cut(cols, lesser(cols / kMinRowChunk, ceil_div(kRowChunksWanted, rows)), 4);
+}
+
+template <typename Fold, typename T>
+void enqueue_chunk_folds(Queue& queue, const T* x, T* y, int64_t rows, int64_t cols,
+                         const Chunks& chunks) {
+  const int team =
+      power_of_two_for(ceil_div(chunks.length, kFoldPacksInFlight * kPackOf<T>), kBlock);
+  queue.launch(fold_rows<Fold>, grid_for(rows * chunks.count, team), x, y, rows, cols, chunks,
+               team);
+}
+
+template <typename Fold, typename T>
+void enqueue_fold(Queue& queue, const T* x, T* y, int64_t rows, int64_t cols) {
+  if (rows == 0) return;
+  const Chunks chunks = row_chunks(rows, cols);
+  if (chunks.count == 1) return enqueue_chunk_folds<Fold>(queue, x, y, rows, cols, chunks);
+  T* partials = queue.scratch<T>(rows * chunks.count);
+  enqueue_chunk_folds<Fold>(queue, x, partials, rows, cols, chunks);
+  enqueue_chunk_folds<typename Fold::Rest, T>(queue, partials, y, rows, chunks.count,
+                                              cut(chunks.count, 1, 1));
+}
+
+constexpr int kColumnLoadsInFlight = 8;
+constexpr int64_t kMinColumnDepth = 256;
+constexpr int64_t kColumnsWanted = int64_t{1} << 17;  // Enough to fill the device.
+
+/// y[o,c] = x[o,c] + x[o,c + period] + x[o,c + 2 period] + ... With period = inner that is the sum
+/// over the axis; with a multiple of it, partial sums that are read coalesced however small inner
+/// is.
+///
+/// Layout:    x [outer,extent], y [outer,period]; all aligned to kWidth elements.
+/// Launch:    `depth` threads for each pack of y, spread over the warps of one block.
+/// Threads:   all reach both barriers.
+/// Numerics:  a fixed order for a given shape.
+/// Reference: reference::axis_sum
+template <int kWidth>
+__global__ void sum_columns(const float* x, float* y, int64_t outer, int64_t extent, int64_t period,
+                            int depth) {
+  using Sum = Pack<float, kWidth>;
+  __shared__ Sum of_thread[kBlock];
+  const unsigned across = blockDim.x / depth;
+  const unsigned level = threadIdx.x / across;
+  const int64_t span = int64_t{across} * kWidth;
+  const int64_t stride = depth * period;
+  for (int64_t first = blockIdx.x * span; first < outer * period; first += gridDim.x * span) {
+    const int64_t column = first + threadIdx.x % across * kWidth;
+    const bool live = column < outer * period;
+    const int64_t slab = column / period;
+    Sum sum{};
+    for (int64_t at = column - slab * period + level * period; live && at < extent;) {
+      Sum terms[kColumnLoadsInFlight] = {};
+#pragma unroll
+      for (Sum& term : terms) {
+        if (at < extent) term = load_pack<kWidth>(x + slab * extent + at);
+        at += stride;
+      }
+#pragma unroll
+      for (const Sum& term : terms) sum += term;
+    }
+    of_thread[threadIdx.x] = sum;
+    __syncthreads();
+    if (live && level == 0) {
+      for (int other = 1; other < depth; ++other) sum += of_thread[other * across + threadIdx.x];
+      store_pack(y + column, sum);
+    }
+    __syncthreads();
+  }
+}
+
+/// Sums [outer,axis,inner] into [outer,groups,inner].
+void enqueue_column_sums(Queue& queue, const float* x, float* y, int64_t outer, int64_t axis,
+                         int64_t inner, int64_t groups) {
+  const bool wide = inner % 4 == 0 && pack_aligned(x, y);
+  const int64_t packs = outer * groups * inner / (wide ? 4 : 1);
+  const int depth = power_of_two_for(axis / groups / kColumnLoadsInFlight, kWarp);
+  queue.launch(wide ? sum_columns<4> : sum_columns<1>, grid_for(packs, depth), x, y, outer,
+               axis * inner, groups * inner, depth);
+}
+
+template <typename Args>
+Validation validate_rows(const Args& p) {
+  return Validation()
+      .tensors(Pointers{p.x}, Shape{p.rows, p.cols})
+      .tensors(Pointers{p.y}, Shape{p.rows});
+}
+
+Validation validate(const wc_row_sum_args& p) { return validate_rows(p); }
+Validation validate(const wc_row_sum_squares_args& p) { return validate_rows(p); }
+Validation validate(const wc_row_sum_i32_args& p) { return validate_rows(p); }
+
+Validation validate(const wc_axis_sum_args& p) {
+  return Validation().tensors({p.x}, {p.outer, p.axis, p.inner}).tensors({p.y}, {p.outer, p.inner});
+}
+
+void enqueue(Queue& queue, const wc_row_sum_args& p) {
+  enqueue_row_sum(queue, p.x, p.y, p.rows, p.cols);
+}
+
+void enqueue(Queue& queue, const wc_row_sum_squares_args& p) {
+  enqueue_fold<SquareFold>(queue, p.x, p.y, p.rows, p.cols);
+}
+
+void enqueue(Queue& queue, const wc_row_sum_i32_args& p) {
+  // Unsigned, because only that sum is defined to wrap.
+  enqueue_fold<SumFold<uint32_t>>(queue, reinterpret_cast<const uint32_t*>(p.x),
+                                  reinterpret_cast<uint32_t*>(p.y), p.rows, p.cols);
+}
+
+void enqueue(Queue& queue, const wc_axis_sum_args& p) {
+  enqueue_axis_sum(queue, p.x, p.y, p.outer, p.axis, p.inner);
+}
+
+}  // namespace
+
+void enqueue_row_sum(Queue& queue, const float* x, float* y, int64_t rows, int64_t cols) {
+  enqueue_fold<SumFold<float>>(queue, x, y, rows, cols);
+}
+
+void enqueue_row_max(Queue& queue, const float* x, float* y, int64_t rows, int64_t cols) {
+  enqueue_fold<MaxFold>(queue, x, y, rows, cols);
+}
+
+void enqueue_axis_sum(Queue& queue, const float* x, float* y, int64_t outer, int64_t axis,
+                      int64_t inner) {
+  if (outer == 0 || inner == 0) return;
+  if (inner == 1) return enqueue_row_sum(queue, x, y, outer, axis);
+  while (axis > 2 * kMinColumnDepth && outer * inner < kColumnsWanted) {
+    const int64_t groups = lesser(axis / kMinColumnDepth, ceil_div(kColumnsWanted, outer * inner));
+    auto* partials = queue.scratch<float>(outer * groups * inner);
+    enqueue_column_sums(queue, x, partials, outer, axis, inner, groups);
+    x = partials;
+    axis = groups;
+  }
+  enqueue_column_sums(queue, x, y, outer, axis, inner, 1);
+}
+
+PartialSums enqueue_partial_squares(Queue& queue, const float* x, int64_t count) {
+  const Chunks chunks = row_chunks(1, count);
+  auto* partials = queue.scratch<float>(chunks.count);
+  enqueue_chunk_folds<SquareFold>(queue, x, partials, 1, count, chunks);
+  return {.values = partials, .count = chunks.count};
+}
+
+}  // namespace warpcheck::kernels
+
+WC_DEFINE_OPERATOR(axis_sum)
+WC_DEFINE_OPERATOR(row_sum)
+WC_DEFINE_OPERATOR(row_sum_squares)
+WC_DEFINE_OPERATOR(row_sum_i32)

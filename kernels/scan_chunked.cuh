@@ -1,0 +1,137 @@
+// A linear recurrence of any shape, in global memory. Where there are too few series to fill the
+// device, time is cut into chunks: each is summarised as an affine map, the maps are chained, and
+// each chunk is then walked from its true starting value.
+//
+// A recurrence is a type with three device functions, over offsets into [n,steps,state]:
+//   Link link(int64_t at, int64_t t)                      the step at time t
+//   void emit(int64_t at, int64_t t, float value)         takes the value after that step
+//   static int64_t time(int64_t position, int64_t steps)  the order in which times are visited
+#pragma once
+
+#include "gemm.cuh"
+#include "scan_tile.cuh"
+
+namespace warpcheck::kernels {
+
+/// value -> gate * value + input.
+struct Link {
+  float gate;
+  float input;
+
+  __device__ float operator()(float value) const { return fmaf(gate, value, input); }
+};
+
+/// Calls visit(at, t) for the steps of item [sample, chunk, s], in the recurrence's order.
+template <typename Recurrence, typename Visit>
+__device__ void walk_chunk(const ScanShape& shape, const Chunks& chunks, int64_t item,
+                           Visit visit) {
+  const int64_t s = item % shape.state;
+  const int64_t first = item / shape.state % chunks.count * chunks.length;
+  const int64_t sample = item / shape.state / chunks.count;
+  const int64_t last = lesser(first + chunks.length, shape.steps);
+#pragma unroll 2
+  for (int64_t position = first; position < last; ++position) {
+    const int64_t t = Recurrence::time(position, shape.steps);
+    visit((sample * shape.steps + t) * shape.state + s, t);
+  }
+}
+
+/// maps[sample, chunk, s] = the steps of that chunk, composed.
+///
+/// Launch:    one thread for each map.
+template <typename Recurrence>
+__global__ void compose_chunks(Recurrence recurrence, ScanShape shape, Chunks chunks, Link* maps) {
+  const int64_t items = shape.n * chunks.count * shape.state;
+  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
+    Link map{.gate = 1.0f, .input = 0.0f};
+    walk_chunk<Recurrence>(shape, chunks, item, [&](int64_t at, int64_t t) {
+      const Link link = recurrence.link(at, t);
+      map = {.gate = link.gate * map.gate, .input = link(map.input)};
+    });
+    maps[item] = map;
+  }
+}
+
+/// starts[sample, chunk, s] = the value before that chunk, from 0 before the first.
+///
+/// Launch:    one thread for each series.
+static __global__ void chain_chunks(const Link* __restrict__ maps, float* __restrict__ starts,
+                                    ScanShape shape, int64_t chunks) {
+  for (int64_t series = grid_thread(); series < shape.n * shape.state; series += grid_threads()) {
+    int64_t at = series / shape.state * chunks * shape.state + series % shape.state;
+    float value = 0.0f;
+#pragma unroll 4
+    for (int64_t chunk = 0; chunk < chunks; ++chunk, at += shape.state) {
+      starts[at] = value;
+      value = maps[at](value);
+    }
+  }
+}
+
+/// Walks each chunk from its start, or from 0 if `starts` is null, and emits every value.
+///
+/// Launch:    one thread for each series and chunk.
+/// Numerics:  sequential within a chunk, a prefix scan across chunks.
+template <typename Recurrence>
+__global__ void run_chunks(Recurrence recurrence, ScanShape shape, Chunks chunks,
+                           const float* starts) {
+  const int64_t items = shape.n * chunks.count * shape.state;
+  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
+    float value = starts != nullptr ? starts[item] : 0.0f;
+    walk_chunk<Recurrence>(shape, chunks, item, [&](int64_t at, int64_t t) {
+      value = recurrence.link(at, t)(value);
+      recurrence.emit(at, t, value);
+    });
+  }
+}
+
+template <typename Recurrence>
+void enqueue_recurrence(Queue& queue, const Recurrence& recurrence, const ScanShape& shape) {
+  constexpr int64_t kEnoughSeries = int64_t{1} << 16;
+  constexpr int64_t kMinChunkSteps = 128;
+  if (element_count({shape.n, shape.steps, shape.state}) == 0) return;
+  const int64_t series = shape.n * shape.state;
+  const Chunks chunks =
+      series < kEnoughSeries ? cut_square(shape.steps, kMinChunkSteps) : cut(shape.steps, 1, 1);
+  const int64_t items = series * chunks.count;
+  float* starts = nullptr;
+  if (chunks.count > 1) {
+    auto* maps = queue.scratch<Link>(items);
+    starts = queue.scratch<float>(items);
+    queue.launch(compose_chunks<Recurrence>, grid_for(items), recurrence, shape, chunks, maps);
+    queue.launch(chain_chunks, grid_for(series), maps, starts, shape, chunks.count);
+  }
+  queue.launch(run_chunks<Recurrence>, grid_for(items), recurrence, shape, chunks, starts);
+}
+
+/// x[t] = sigmoid(a[t]) * x[t-1] + b[t].
+struct StateRecurrence {
+  const float* a;
+  const float* b;
+  float* x;
+
+  __device__ static int64_t time(int64_t position, int64_t /*steps*/) { return position; }
+  __device__ Link link(int64_t at, int64_t /*t*/) const { return {sigmoid(a[at]), b[at]}; }
+  __device__ void emit(int64_t at, int64_t /*t*/, float value) const { x[at] = value; }
+};
+
+/// Every state [n,steps,state], in scratch.
+inline const float* enqueue_states(Queue& queue, const float* a, const float* b,
+                                   const ScanShape& shape) {
+  auto* x = queue.scratch<float>(element_count({shape.n, shape.steps, shape.state}));
+  enqueue_recurrence(queue, StateRecurrence{a, b, x}, shape);
+  return x;
+}
+
+/// The rows of `x` that hold the last step. With no steps, every row is the initial state, 0.
+inline Rows<const float> last_states(Queue& queue, const float* x, const ScanShape& shape) {
+  if (shape.n == 0 || shape.state == 0) return {nullptr, 0};
+  if (shape.steps > 0) {
+    return {advance(x, (shape.steps - 1) * shape.state), shape.steps * shape.state};
+  }
+  auto* initial = queue.scratch<float>(shape.state);
+  queue.zero(initial, shape.state);
+  return {initial, 0};
+}
+
+}  // namespace warpcheck::kernels

@@ -1,0 +1,254 @@
+#include "collectives.cuh"
+#include "gemm.cuh"
+#include "reduce.cuh"
+#include "scan_chunked.cuh"
+#include "scan_tile.cuh"
+
+namespace warpcheck::kernels {
+namespace {
+
+/// y[i,j] = residual[i,j] + sum_s w[j,s] * x[i,steps-1,s].
+///
+/// Layout:    any alignment; the shape suits the tile.
+/// Launch:    one block of kBlock for each sample. A warp reads 32 rows of w with a lane for each
+/// s. Threads:   all reach every barrier. Numerics:  the recurrence is sequential. Reference:
+/// reference::scan_fwd
+__global__ void __launch_bounds__(kBlock) scan_fwd_tile(wc_scan_fwd_args p) {
+  __shared__ SampleTile tile;
+  const int hidden = static_cast<int>(p.hidden);
+  const int state = static_cast<int>(p.state);
+  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
+    tile.start_copy(p, sample);
+    for (int pass = 0; pass < hidden; pass += kBlock) {
+      const int first = pass + warp_id() * kWarp;
+      const int channel = first + lane_id();
+      const int rows = lane_id() < state ? hidden - first : 0;
+      const float* w = p.w + first * state + lane_id();
+      float terms[kWarp];
+#pragma unroll
+      for (int j = 0; j < kWarp; ++j) terms[j] = j < rows ? w[j * state] : 0.0f;
+      const float residual = channel < hidden ? p.residual[sample * hidden + channel] : 0.0f;
+      if (pass == 0) tile.scan(static_cast<int>(p.steps));  // Here, to hide the loads above.
+      if (first >= hidden) break;
+
+      const float x = tile.x[p.steps - 1][lane_id()];
+#pragma unroll
+      for (float& term : terms) term *= x;
+      const float sum = warp_sum_each(terms);
+      if (channel < hidden) p.y[sample * hidden + channel] = residual + sum;
+    }
+    __syncthreads();
+  }
+}
+
+constexpr int kStepsPerWarp = kTileSteps / (kBlock / kWarp);
+constexpr int kChannelsPerLane = 4;
+constexpr int kReadoutChannels = kChannelsPerLane * kWarp;
+
+using ReadoutWeights = float[kReadoutChannels][kTileState + 4];
+
+/// One warp's kStepsPerWarp rows of y for the channels from `first_channel` on.
+__device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const SampleTile& tile,
+                               const ReadoutWeights& w, int64_t sample, int first_channel) {
+  const int first_step = warp_id() * kStepsPerWarp;
+  const int steps = static_cast<int>(p.steps) - first_step;
+  const int hidden = static_cast<int>(p.hidden);
+  if (steps <= 0) return;
+  const int channel = first_channel + lane_id();
+  float residual[kChannelsPerLane];
+#pragma unroll
+  for (int c = 0; c < kChannelsPerLane; ++c) {
+    const int j = channel + c * kWarp;
+    residual[c] = j < hidden ? p.residual[sample * hidden + j] : 0.0f;
+  }
+  float sums[kStepsPerWarp][kChannelsPerLane] = {};
+#pragma unroll 1
+  for (int s = 0; s < p.state; s += 4) {
+    Float4 weights[kChannelsPerLane];
+#pragma unroll
+    for (int c = 0; c < kChannelsPerLane; ++c)
+      weights[c] = load_pack<4>(&w[c * kWarp + lane_id()][s]);
+#pragma unroll
+    for (int t = 0; t < kStepsPerWarp; ++t) {
+      const Float4 x = load_pack<4>(&tile.x[first_step + t][s]);
+#pragma unroll
+      for (int e = 0; e < 4; ++e) {
+#pragma unroll
+        for (int c = 0; c < kChannelsPerLane; ++c)
+          sums[t][c] = fmaf(weights[c][e], x[e], sums[t][c]);
+      }
+    }
+  }
+  float* y = p.y + (sample * p.steps + first_step) * hidden + channel;
+#pragma unroll
+  for (int t = 0; t < kStepsPerWarp; ++t, y += hidden) {
+#pragma unroll
+    for (int c = 0; c < kChannelsPerLane; ++c) {
+      if (t < steps && channel + c * kWarp < hidden) y[c * kWarp] = residual[c] + sums[t][c];
+    }
+  }
+}
+
+/// y[i,t,j] = residual[i,j] + sum_s w[j,s] * x[i,t,s].
+///
+/// Layout:    any alignment; the shape suits the tile.
+/// Launch:    one block of kBlock for each sample.
+/// Threads:   all reach every barrier.
+/// Numerics:  the recurrence is sequential. Past `state` both w and x are 0.
+/// Reference: reference::scan_seq_fwd
+__global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
+  __shared__ SampleTile tile;
+  __shared__ alignas(kPackBytes) ReadoutWeights w;
+  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
+    tile.start_copy(p, sample);
+    for (int first = 0; first < p.hidden; first += kReadoutChannels) {
+      start_tile_copy<kBlock, kTileState>(
+          w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
+      if (first == 0) {
+        tile.scan(static_cast<int>(p.steps));
+      } else {
+        finish_tile_copies();
+      }
+      read_out_steps(p, tile, w, sample, first);
+      __syncthreads();
+    }
+  }
+}
+
+constexpr int kStepChannels = 4;  // Channels that share one evaluation of the gates.
+constexpr int64_t kStepChunk = 4096;
+
+/// Advances one pack of states in `channels` neighbouring channels, and adds to their readouts.
+template <int kWidth>
+__device__ void advance_pack(const wc_scan_step_args& p, int64_t sample, int64_t channel,
+                             int channels, int64_t s, float (&sums)[kStepChannels]) {
+  float* states = p.x + (sample * p.hidden + channel) * p.state + s;
+  Pack<float, kWidth> x[kStepChannels];
+  Pack<float, kWidth> w[kStepChannels];
+#pragma unroll
+  for (int c = 0; c < kStepChannels; ++c) {
+    if (c >= channels) continue;
+    x[c] = load_pack<kWidth>(states + c * p.state);
+    w[c] = load_pack<kWidth>(p.w + (channel + c) * p.state + s);
+  }
+  auto gate = load_pack<kWidth>(p.a + sample * p.state + s);
+  const auto input = load_pack<kWidth>(p.b + sample * p.state + s);
+#pragma unroll
+  for (int e = 0; e < kWidth; ++e) gate[e] = sigmoid(gate[e]);
+#pragma unroll
+  for (int c = 0; c < kStepChannels; ++c) {
+    if (c >= channels) continue;
+#pragma unroll
+    for (int e = 0; e < kWidth; ++e) {
+      x[c][e] = fmaf(gate[e], x[c][e], input[e]);
+      sums[c] = fmaf(w[c][e], x[c][e], sums[c]);
+    }
+    store_pack(states + c * p.state, x[c]);
+  }
+}
+
+/// x[i,j,s] <- sigmoid(a[i,s]) * x[i,j,s] + b[i,s]; readouts[i,j,c] = the sum of w[j,s] * x[i,j,s]
+/// over chunk c of the states, with the residual in the first. With one chunk that is y.
+///
+/// Layout:    rows of `state` elements are aligned to kWidth.
+/// Launch:    one team for each sample, group of kStepChannels channels and chunk.
+/// Reference: reference::scan_step
+template <int kWidth>
+__global__ void scan_step(wc_scan_step_args p, float* readouts, int64_t chunks, int team) {
+  const int64_t groups = ceil_div(p.hidden, kStepChannels);
+  for_each_team(p.n * groups * chunks, team, [&](const Member& member) {
+    const int64_t group = chunks == 1 ? member.item : member.item / chunks;
+    const int64_t chunk = member.item - group * chunks;
+    const int64_t sample = group / groups;
+    const int64_t channel = (group - sample * groups) * kStepChannels;
+    const int channels =
+        member.live ? static_cast<int>(lesser(p.hidden - channel, kStepChannels)) : 0;
+    const int64_t row = sample * p.hidden + channel;
+    float sums[kStepChannels] = {};
+#pragma unroll
+    for (int c = 0; c < kStepChannels; ++c) {
+      if (c < channels && chunk == 0 && member.lane == 0) sums[c] = p.residual[row + c];
+    }
+    const int64_t last = member.live ? lesser((chunk + 1) * kStepChunk, p.state) : 0;
+#pragma unroll 1
+    for (int64_t s = chunk * kStepChunk + member.lane * kWidth; s < last; s += team * kWidth) {
+      advance_pack<kWidth>(p, sample, channel, channels, s, sums);
+    }
+    for (int offset = team / 2; offset > 0; offset /= 2) {
+#pragma unroll
+      for (float& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, offset);
+    }
+#pragma unroll
+    for (int c = 0; c < kStepChannels; ++c) {
+      if (c < channels && member.lane == 0) readouts[(row + c) * chunks + chunk] = sums[c];
+    }
+  });
+}
+
+/// y = residual + x w^T, with `rows_per_sample` rows of x for each sample.
+template <typename Args>
+void enqueue_readout(Queue& queue, const Args& p, const Rows<const float>& x,
+                     int64_t rows_per_sample) {
+  enqueue_product(queue, Transposed::b,
+                  {.a = x,
+                   .b = {p.w, p.state},
+                   .c = {p.y, p.hidden},
+                   .m = p.n * rows_per_sample,
+                   .n = p.hidden,
+                   .k = p.state,
+                   .epilogue = {.residual = p.residual, .rows_per_residual = rows_per_sample}});
+}
+
+Validation validate(const wc_scan_fwd_args& p) {
+  return validate_scan(p).tensors({p.residual, p.y}, {p.n, p.hidden});
+}
+
+void enqueue(Queue& queue, const wc_scan_fwd_args& p) {
+  if (p.n == 0 || p.hidden == 0) return;
+  const auto shape = ScanShape::of(p);
+  if (shape.suits_tile()) return queue.launch(scan_fwd_tile, {.blocks = p.n, .threads = kBlock}, p);
+  const float* x = enqueue_states(queue, p.a, p.b, shape);
+  enqueue_readout(queue, p, last_states(queue, x, shape), 1);
+}
+
+Validation validate(const wc_scan_seq_fwd_args& p) {
+  return validate_scan(p)
+      .tensors({p.residual}, {p.n, p.hidden})
+      .tensors({p.y}, {p.n, p.steps, p.hidden});
+}
+
+void enqueue(Queue& queue, const wc_scan_seq_fwd_args& p) {
+  if (p.n == 0 || p.steps == 0 || p.hidden == 0) return;
+  const auto shape = ScanShape::of(p);
+  if (shape.suits_tile()) {
+    return queue.launch(scan_seq_fwd_tile, {.blocks = p.n, .threads = kBlock}, p);
+  }
+  enqueue_readout(queue, p, {enqueue_states(queue, p.a, p.b, shape), p.state}, p.steps);
+}
+
+Validation validate(const wc_scan_step_args& p) {
+  return Validation()
+      .tensors({p.a, p.b}, {p.n, p.state})
+      .tensors({p.w}, {p.hidden, p.state})
+      .tensors({p.residual, p.y}, {p.n, p.hidden})
+      .tensors({p.x}, {p.n, p.hidden, p.state});
+}
+
+void enqueue(Queue& queue, const wc_scan_step_args& p) {
+  if (p.n == 0 || p.hidden == 0) return;
+  const bool wide = p.state % 4 == 0 && pack_aligned(p.a, p.b, p.w, p.x);
+  const int team = power_of_two_for(p.state / (wide ? 4 : 1), kWarp);
+  const int64_t chunks = greater(ceil_div(p.state, kStepChunk), 1);
+  float* readouts = chunks == 1 ? p.y : queue.scratch<float>(p.n * p.hidden * chunks);
+  queue.launch(wide ? scan_step<4> : scan_step<1>,
+               grid_for(p.n * ceil_div(p.hidden, kStepChannels) * chunks, team), p, readouts,
+               chunks, team);
+  if (chunks > 1) enqueue_row_sum(queue, readouts, p.y, p.n * p.hidden, chunks);
+}
+
+}  // namespace
+}  // namespace warpcheck::kernels
+
+WC_DEFINE_OPERATOR(scan_fwd)
+WC_DEFINE_OPERATOR(scan_seq_fwd)
+WC_DEFINE_OPERATOR(scan_step)

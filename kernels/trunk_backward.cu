@@ -1,0 +1,64 @@
+#include "gemm.cuh"
+#include "operator.cuh"
+
+namespace warpcheck::kernels {
+namespace {
+
+Validation validate(const wc_trunk_bwd_args& p) {
+  return Validation()
+      .tensors({p.x}, {p.batch, p.in_dim})
+      .tensors({p.h1}, {p.batch, p.dim1})
+      .tensors({p.h2}, {p.batch, p.dim2})
+      .tensors({p.d_y}, {p.batch, p.out_dim})
+      .tensors({p.d_w1}, {p.in_dim, p.dim1})
+      .tensors({p.d_b1}, {p.dim1})
+      .tensors({p.w2, p.d_w2}, {p.dim1, p.dim2})
+      .tensors({p.d_b2}, {p.dim2})
+      .tensors({p.w3, p.d_w3}, {p.dim2, p.out_dim})
+      .tensors({p.d_b3}, {p.out_dim});
+}
+
+/// The gradients of the trunk's weights and biases.
+///
+/// The chain stops at the first layer: x belongs to an encoder that this loss must not train.
+///
+/// Launch:    two products carry the gradient back to the pre-activations, which live in scratch.
+///            One more launch takes all six parameter gradients.
+/// Reference: reference::trunk_bwd
+void enqueue(Queue& queue, const wc_trunk_bwd_args& p) {
+  const auto through_layer = [&](const float* d_output, int64_t fan_out, const float* weights,
+                                 const float* input, int64_t fan_in) {
+    auto* d_preactivation = queue.scratch<float>(p.batch * fan_in);
+    enqueue_product(queue, Transposed::b,
+                    {.a = {d_output, fan_out},
+                     .b = {weights, fan_out},
+                     .c = {d_preactivation, fan_in},
+                     .m = p.batch,
+                     .n = fan_in,
+                     .k = fan_out,
+                     .epilogue = {.elu_output = input}});
+    return d_preactivation;
+  };
+  const auto parameters = [&](const float* input, int64_t fan_in, const float* d_output,
+                              int64_t fan_out, float* d_weights, float* d_bias) {
+    return Product{.a = {input, fan_in},
+                   .b = {d_output, fan_out},
+                   .c = {d_weights, fan_out},
+                   .m = fan_in,
+                   .n = fan_out,
+                   .k = p.batch,
+                   .sums_columns = true,
+                   .column_sums = d_bias};
+  };
+  const float* d_z2 = through_layer(p.d_y, p.out_dim, p.w3, p.h2, p.dim2);
+  const float* d_z1 = through_layer(d_z2, p.dim2, p.w2, p.h1, p.dim1);
+  enqueue_products(queue, Transposed::a,
+                   {parameters(p.x, p.in_dim, d_z1, p.dim1, p.d_w1, p.d_b1),
+                    parameters(p.h1, p.dim1, d_z2, p.dim2, p.d_w2, p.d_b2),
+                    parameters(p.h2, p.dim2, p.d_y, p.out_dim, p.d_w3, p.d_b3)});
+}
+
+}  // namespace
+}  // namespace warpcheck::kernels
+
+WC_DEFINE_OPERATOR(trunk_bwd)
