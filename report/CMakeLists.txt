@@ -1,11 +1,12 @@
 add_subdirectory(toml)
 
 warpcheck_add_component(report
-  SOURCES escape.cpp html.cpp json.cpp junit.cpp markdown.cpp summary.cpp write.cpp
+  SOURCES compare.cpp diff.cpp escape.cpp gate.cpp html.cpp json.cpp junit.cpp markdown.cpp
+          merge.cpp summary.cpp waivers.cpp write.cpp
   LINK warpcheck_core)
 target_link_libraries(warpcheck_report PRIVATE warpcheck_toml nlohmann_json::nlohmann_json)
 
-# Reports are small: one batch, lightly optimised, builds in a third of the time.
+# Reports are small, so build time matters more than speed: one batch, lightly optimised.
 set_target_properties(warpcheck_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(warpcheck_report PRIVATE $<$<CONFIG:Release>:-O1>)
 
