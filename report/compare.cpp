@@ -15,9 +15,14 @@ namespace {
 template <typename T, typename Key>
 std::vector<Counterparts<T>> pair_by(std::span<const T> before, std::span<const T> after,
                                      Key (*key_of)(const T&)) {
-  std::map<Key, Counterparts<T>> by_key;
-  for (const T& item : before) by_key[key_of(item)].before = &item;
-  for (const T& item : after) by_key[key_of(item)].after = &item;
+  // Where a key is repeated, the nth meets the nth, so that none hides another.
+  std::map<std::pair<Key, int>, Counterparts<T>> by_key;
+  for (std::map<Key, int> seen; const T& item : before) {
+    by_key[{key_of(item), seen[key_of(item)]++}].before = &item;
+  }
+  for (std::map<Key, int> seen; const T& item : after) {
+    by_key[{key_of(item), seen[key_of(item)]++}].after = &item;
+  }
   std::vector<Counterparts<T>> pairs;
   pairs.reserve(by_key.size());
   for (const auto& entry : by_key) pairs.push_back(entry.second);
