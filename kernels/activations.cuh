@@ -14,7 +14,10 @@ __device__ inline float clamp(float value, float low, float high) {
 
 __device__ inline float sigmoid(float z) { return 1.0f / (1.0f + expf(-z)); }
 __device__ inline float silu(float z) { return __fmul_rn(z, sigmoid(z)); }
-__device__ inline float elu(float z) { return z > 0.0f ? z : expm1f(z); }
+__device__ inline float elu(float z) {
+  const float below = expf(z) - 1.0f;  // Always taken: cheaper than a branch that splits warps.
+  return z > 0.0f ? z : below;
+}
 
 /// The derivative of elu, from its output.
 __device__ inline float elu_slope(float output) { return output > 0.0f ? 1.0f : output + 1.0f; }

@@ -19,26 +19,29 @@ struct Larger {
   __device__ float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
+/// team_reduce within a warp.
+template <typename T, typename Combine>
+__device__ T lanes_reduce(T value, int lanes, Combine combine) {
+#pragma unroll
+  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
+    if (offset < lanes) value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
+  }
+  return value;
+}
+
 /// Combines the values of each team: `team` neighbouring threads, a power of two that divides the
 /// block. Every thread of the warp must call, or of the block if a team is wider than a warp. All
 /// members get the result.
 template <typename T, typename Combine>
 __device__ T team_reduce(T value, int team, Combine combine) {
-#pragma unroll
-  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
-    if (offset < team) value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
-  }
-  if (team <= kWarp) return value;
-
+  if (team <= kWarp) return lanes_reduce(value, team, combine);
+  value = lanes_reduce(value, kWarp, combine);
   __shared__ T of_warp[kWarp];
   __syncthreads();  // An earlier call may still be reading.
   if (lane_id() == 0) of_warp[warp_id()] = value;
   __syncthreads();
   const int warps = team / kWarp;
-  const int first = warp_id() & -warps;
-  value = of_warp[first];
-  for (int warp = 1; warp < warps; ++warp) value = combine(value, of_warp[first + warp]);
-  return value;
+  return lanes_reduce(of_warp[(warp_id() & -warps) + (lane_id() & (warps - 1))], warps, combine);
 }
 
 template <typename T>

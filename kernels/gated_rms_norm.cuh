@@ -18,7 +18,7 @@ struct GatedNorm {
   wc_gated_rms_norm_args args;
   int64_t group_width;
 
-  /// The first element of group `item` of [rows,groups], in each tensor.
+  /// The same place in each tensor.
   struct Group {
     const wc_bf16* gate;
     const float* x;
@@ -36,13 +36,14 @@ struct GatedNorm {
   bool is_narrow() const { return group_width <= kNarrowGroup; }
   int team() const { return power_of_two_for(ceil_div(group_width, kNormPerLane), kBlock); }
 
-  __device__ Group group(int64_t item) const {
+  /// Group `item` of [rows,groups], from its element `first` on.
+  __device__ Group group(int64_t item, int64_t first = 0) const {
     const int64_t row = item / args.groups;
-    const int64_t col = (item - row * args.groups) * group_width;
+    const int64_t col = (item - row * args.groups) * group_width + first;
     return {.gate = args.gate + row * args.gate_stride + col,
-            .x = args.x + item * group_width,
+            .x = args.x + row * args.width + col,
             .weight = args.weight + col,
-            .y = args.y + item * group_width};
+            .y = args.y + row * args.width + col};
   }
 
   __device__ float inverse_rms(float squares) const {
@@ -52,18 +53,16 @@ struct GatedNorm {
   /// Normalises the narrow groups, with a team of `team` threads for each. The whole block calls.
   __device__ void normalise_narrow(int team) const {
     for_each_team(items(), team, [&](const Member& member) {
-      const Group at = group(member.item);
-      const int width = member.live ? static_cast<int>(group_width) : 0;
-      wc_bf16 gate[kNormPerLane] = {};
-      float z[kNormPerLane] = {};
-      float weight[kNormPerLane] = {};
+      const Group at = group(member.item, member.lane);
+      const int width = member.live ? static_cast<int>(group_width) - member.lane : 0;
+      wc_bf16 gate[kNormPerLane];
+      float z[kNormPerLane];
+      float weight[kNormPerLane];
 #pragma unroll
       for (int e = 0; e < kNormPerLane; ++e) {
-        const int i = e * team + member.lane;
-        if (i >= width) continue;
-        gate[e] = at.gate[i];
-        z[e] = at.x[i];
-        weight[e] = at.weight[i];
+        gate[e] = e * team < width ? at.gate[e * team] : 0;
+        z[e] = e * team < width ? at.x[e * team] : 0.0f;
+        weight[e] = e * team < width ? at.weight[e * team] : 0.0f;
       }
       float squares = 0.0f;
 #pragma unroll
@@ -74,8 +73,8 @@ struct GatedNorm {
       const float scale = inverse_rms(team_sum(squares, team));
 #pragma unroll
       for (int e = 0; e < kNormPerLane; ++e) {
-        const int i = e * team + member.lane;
-        if (i < width) at.y[i] = to_bf16(z[e] * scale * weight[e]);
+        const wc_bf16 y = to_bf16(z[e] * scale * weight[e]);
+        if (e * team < width) at.y[e * team] = y;
       }
     });
   }

@@ -7,16 +7,17 @@
 namespace warpcheck::kernels {
 namespace {
 
-using LargeTiling = Tiling<64, 64, 8, 32, 4>;
-using SmallTiling = Tiling<32, 16, 4, 64, 4>;
+using LargeTiling = Tiling<64, 64, 8, 4, 32, 3>;
+using SmallTiling = Tiling<32, 16, 4, 4, 128, 3>;
 
 constexpr int64_t kMinTiledEdge = 16;
 constexpr int64_t kMinTiledDepth = 4;
-constexpr int64_t kMinSplitDepth = 256;
+constexpr int64_t kMinTileSplitDepth = 512;
 constexpr int64_t kTileBlocksWanted = 256;  // Two for each multiprocessor of a large device.
 constexpr int64_t kMinLargeBlocks = 96;
 constexpr int64_t kThinThreadsWanted = int64_t{1} << 18;
 constexpr int64_t kThinTermsPerLane = 8;
+constexpr int64_t kMinThinSplitDepth = 32;  // For each lane.
 
 /// C = epilogue(A B) for shapes too thin to fill a tile, or its partial sums where k is split.
 ///
@@ -89,14 +90,14 @@ Job make_job(Queue& queue, const Product& p, const Chunks& splits) {
   return job;
 }
 
-void enqueue_join(Queue& queue, const Jobs& jobs, int count) {
+void enqueue_join(Queue& queue, const Jobs& jobs) {
   int64_t elements = 0;
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < jobs.count; ++i) {
     const Job& job = jobs.job[i];
     if (job.splits.count > 1) elements = greater(elements, job.partial_rows() * job.product.n);
   }
   Grid grid = grid_for(ceil_div(elements, 4));
-  grid.layers = count;
+  grid.layers = jobs.count;
   queue.launch(join_splits, grid, jobs);
 }
 
@@ -109,11 +110,11 @@ void enqueue_thin(Queue& queue, Transposed transposed, Product p) {
   const int64_t lanes_wanted = ceil_div(kThinThreadsWanted, outputs);
   const int64_t lanes = transposed == Transposed::a ? lanes_wanted : greater(lanes_wanted, kWarp);
   const int team = power_of_two_for(lesser(lanes, p.k / kThinTermsPerLane), kBlock);
-  const Chunks splits = cut(p.k, lesser(lanes_wanted, p.k / kMinSplitDepth * 8) / team, team);
-  const Jobs jobs{{make_job(queue, p, splits)}};
+  const Chunks splits = cut(p.k, lesser(lanes_wanted, p.k / kMinThinSplitDepth) / team, team);
+  const Jobs jobs{.job = {make_job(queue, p, splits)}, .count = 1};
   queue.launch(multiply_thin, grid_for(splits.count * outputs, team), jobs.job[0], transposed,
                team);
-  enqueue_join(queue, jobs, 1);
+  enqueue_join(queue, jobs);
 }
 
 template <typename T, Transposed kTransposed>
@@ -123,16 +124,19 @@ void enqueue_tiles(Queue& queue, std::initializer_list<Product> products) {
   Jobs jobs{};
   Grid grid{.blocks = 0,
             .threads = T::kThreads,
-            .layers = 0,
             .shared_bytes = sizeof(typename TileProduct<T, kTransposed>::Shared)};
+  int64_t most_splits = 1;
   for (const Product& p : products) {
-    const Chunks splits =
-        cut(p.k, lesser(p.k / (2 * kMinSplitDepth), kTileBlocksWanted / tiles), T::kDepth);
-    jobs.job[grid.layers++] = make_job(queue, p, splits);
-    grid.blocks = greater(grid.blocks, T::tiles(p) * splits.count);
+    const int64_t wanted = lesser(p.k / kMinTileSplitDepth, kTileBlocksWanted / tiles);
+    const Chunks splits = cut(p.k, greater(wanted, ceil_div(p.k, kMaxTileSplitDepth)), T::kDepth);
+    jobs.job[jobs.count++] = make_job(queue, p, splits);
+    grid.blocks = greater(grid.blocks, ceil_div(p.m, T::kRows));
+    grid.layers = greater(grid.layers, ceil_div(p.n, T::kCols));
+    most_splits = greater(most_splits, splits.count);
   }
+  grid.planes = static_cast<int>(most_splits * jobs.count);
   queue.launch(multiply_tiles<T, kTransposed>, grid, jobs);
-  enqueue_join(queue, jobs, grid.layers);
+  enqueue_join(queue, jobs);
 }
 
 /// Large tiles are the faster ones, once there are enough of them to fill the device.
@@ -140,7 +144,7 @@ template <Transposed kTransposed>
 void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   int64_t large_blocks = 0;
   for (const Product& p : products) {
-    const int64_t splits = greater(p.k / (2 * kMinSplitDepth), 1);
+    const int64_t splits = greater(p.k / kMinTileSplitDepth, 1);
     large_blocks += lesser(LargeTiling::tiles(p), kMinLargeBlocks) * splits;
   }
   if (large_blocks >= kMinLargeBlocks) {
@@ -150,33 +154,27 @@ void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   }
 }
 
-void enqueue_tiled(Queue& queue, Transposed transposed, std::initializer_list<Product> products) {
-  switch (transposed) {
-    case Transposed::neither:
-      return enqueue_best_tiles<Transposed::neither>(queue, products);
-    case Transposed::a:
-      return enqueue_best_tiles<Transposed::a>(queue, products);
-    case Transposed::b:
-      return enqueue_best_tiles<Transposed::b>(queue, products);
-  }
-}
-
 bool is_thin(const Product& p) { return lesser(p.m, p.n) < kMinTiledEdge || p.k < kMinTiledDepth; }
 
 }  // namespace
 
-void enqueue_products(Queue& queue, Transposed transposed,
-                      std::initializer_list<Product> products) {
+void enqueue_product(Queue& queue, Transposed transposed, const Product& product) {
+  if (is_thin(product)) return enqueue_thin(queue, transposed, product);
+  switch (transposed) {
+    case Transposed::neither:
+      return enqueue_best_tiles<Transposed::neither>(queue, {product});
+    case Transposed::a:
+      return enqueue_best_tiles<Transposed::a>(queue, {product});
+    case Transposed::b:
+      return enqueue_best_tiles<Transposed::b>(queue, {product});
+  }
+}
+
+void enqueue_weight_gradients(Queue& queue, std::initializer_list<Product> products) {
   bool any_thin = false;
   for (const Product& p : products) any_thin = any_thin || is_thin(p);
-  if (!any_thin) return enqueue_tiled(queue, transposed, products);
-  for (const Product& p : products) {
-    if (is_thin(p)) {
-      enqueue_thin(queue, transposed, p);
-    } else {
-      enqueue_tiled(queue, transposed, {p});
-    }
-  }
+  if (!any_thin) return enqueue_best_tiles<Transposed::a>(queue, products);
+  for (const Product& p : products) enqueue_product(queue, Transposed::a, p);
 }
 
 }  // namespace warpcheck::kernels

@@ -44,14 +44,12 @@ struct Product {
   float* column_sums = nullptr;
 };
 
+/// Any size and alignment is fine, and the order of summation depends on the shape alone.
+void enqueue_product(Queue& queue, Transposed transposed, const Product& product);
+
 constexpr int kMaxProducts = 3;
 
-/// Enqueues up to kMaxProducts independent products, in one launch where their shapes allow. Any
-/// size and alignment is fine, and the order of summation depends on the shapes alone.
-void enqueue_products(Queue& queue, Transposed transposed, std::initializer_list<Product> products);
-
-inline void enqueue_product(Queue& queue, Transposed transposed, const Product& product) {
-  enqueue_products(queue, transposed, {product});
-}
+/// Up to kMaxProducts independent products with Transposed::a, in one launch if their shapes allow.
+void enqueue_weight_gradients(Queue& queue, std::initializer_list<Product> products);
 
 }  // namespace warpcheck::kernels

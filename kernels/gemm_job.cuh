@@ -23,9 +23,9 @@ struct Job {
   }
 };
 
-/// blockIdx.y picks the job.
 struct Jobs {
   Job job[kMaxProducts];
+  int count;
 };
 
 /// Applies the epilogue to finished sums and stores them at C[row, col...].

@@ -6,55 +6,64 @@
 
 namespace warpcheck::kernels {
 
-/// A block computes kRows x kCols sums, and a thread kEach x kEach of them. That takes only a
-/// fraction of the block, so the block forms slices which share out each kDepth steps of k and add
-/// their sums at the end: small tiles then still keep many warps busy.
-template <int kTileRows, int kTileCols, int kThreadEdge, int kStageDepth, int kStageCount,
-          int kBlockThreads = kBlock>
+/// So that a split's depth fits an int.
+constexpr int64_t kMaxTileSplitDepth = int64_t{1} << 30;
+
+/// A block computes kRows x kCols sums, and a thread kRowsEach x kColsEach of them. That takes only
+/// a fraction of the block, so the block forms slices which share out each kDepth steps of k and
+/// add their sums at the end: small tiles then still keep many warps busy.
+template <int kTileRows, int kTileCols, int kThreadRows, int kThreadCols, int kStageDepth,
+          int kStageCount, int kBlockThreads = kBlock>
 struct Tiling {
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
-  static constexpr int kEach = kThreadEdge;
+  static constexpr int kRowsEach = kThreadRows;
+  static constexpr int kColsEach = kThreadCols;
   static constexpr int kDepth = kStageDepth;
   static constexpr int kStages = kStageCount;
   static constexpr int kThreads = kBlockThreads;
-  static constexpr int kSliceThreads = (kRows / kEach) * (kCols / kEach);
+  static constexpr int kSliceThreads = (kRows / kRowsEach) * (kCols / kColsEach);
   static constexpr int kSlices = kThreads / kSliceThreads;
   static constexpr int kSliceDepth = kDepth / kSlices;
 
-  __host__ __device__ static int64_t tiles(const Product& p) {
-    return ceil_div(p.m, kRows) * ceil_div(p.n, kCols);
-  }
+  static int64_t tiles(const Product& p) { return ceil_div(p.m, kRows) * ceil_div(p.n, kCols); }
 };
 
-/// kExtent rows of A or columns of B by one stage of k, laid out as in global memory.
-template <typename T, int kExtent, bool kDepthIsContiguous>
+/// kExtent rows of A or columns of B by one stage of k, laid out as in global memory. A thread
+/// works on kEach of these lines.
+template <typename T, int kExtent, int kEach, bool kDepthIsContiguous>
 struct alignas(kPackBytes) Panel {
-  // Four floats of padding spread neighbouring rows over the banks.
-  float values[kDepthIsContiguous ? kExtent : T::kDepth]
-              [kDepthIsContiguous ? T::kDepth + 4 : kExtent];
+  static constexpr int kHeight = kDepthIsContiguous ? kExtent : T::kDepth;
+  static constexpr int kWidth = kDepthIsContiguous ? T::kDepth : kExtent;
+  using Copy = TileCopy<T::kThreads, kHeight, kWidth>;
 
-  /// The i-th row or column of the thread in `seat`, chosen so that a warp reads without conflicts.
+  // Four floats of padding spread neighbouring lines over the banks.
+  float values[kHeight][kWidth + (kDepthIsContiguous ? 4 : 0)];
+
+  /// The i-th line of the thread in `seat`, chosen so that a warp reads without conflicts.
   __device__ static int line(int seat, int i) {
-    constexpr int kSeats = kExtent / T::kEach;
+    constexpr int kSeats = kExtent / kEach;
     return kDepthIsContiguous ? i * kSeats + seat : (i / 4 * kSeats + seat) * 4 + i % 4;
   }
 
-  __device__ void start_copy(const Rows<const float>& matrix, int64_t first, int64_t extent,
-                             int64_t k, int64_t k_end) {
-    if constexpr (kDepthIsContiguous) {
-      start_tile_copy<T::kThreads, T::kDepth>(values, {matrix.data + first * matrix.stride + k,
-                                                       matrix.stride, extent - first, k_end - k});
-    } else {
-      start_tile_copy<T::kThreads, kExtent>(values, {matrix.data + k * matrix.stride + first,
-                                                     matrix.stride, k_end - k, extent - first});
+  /// How far apart two neighbouring values of k lie.
+  __device__ static int64_t depth_stride(const Rows<const float>& matrix) {
+    return kDepthIsContiguous ? 1 : matrix.stride;
+  }
+
+  /// The matrix from line `first` of `extent` on, `depth` deep from k.
+  __device__ static Corner corner(const Rows<const float>& matrix, int64_t first, int64_t extent,
+                                  int64_t k, int depth) {
+    if (kDepthIsContiguous) {
+      return {matrix.data + first * matrix.stride + k, matrix.stride, extent - first, depth};
     }
+    return {matrix.data + k * matrix.stride + first, matrix.stride, depth, extent - first};
   }
 
   /// fragment[i][d] = the element of line(seat, i) at depth k + d.
-  __device__ void read(int seat, int k, float (&fragment)[T::kEach][4]) const {
+  __device__ void read(int seat, int k, float (&fragment)[kEach][4]) const {
 #pragma unroll
-    for (int i = 0; i < T::kEach; ++i) {
+    for (int i = 0; i < kEach; ++i) {
       const Float4 pack = kDepthIsContiguous
                               ? load_pack<4>(&values[line(seat, i)][k])
                               : load_pack<4>(&values[k + i % 4][line(seat, i / 4 * 4)]);
@@ -69,8 +78,8 @@ struct alignas(kPackBytes) Panel {
 /// One block's work on one tile and one split of k.
 template <typename T, Transposed kTransposed>
 class TileProduct {
-  using PanelA = Panel<T, T::kRows, kTransposed != Transposed::a>;
-  using PanelB = Panel<T, T::kCols, kTransposed == Transposed::b>;
+  using PanelA = Panel<T, T::kRows, T::kRowsEach, kTransposed != Transposed::a>;
+  using PanelB = Panel<T, T::kCols, T::kColsEach, kTransposed == Transposed::b>;
 
   struct Stage {
     PanelA a;
@@ -89,23 +98,35 @@ class TileProduct {
   /// Runs over k with kStages - 1 copies in flight. Past the edges both operands are 0.
   __device__ void accumulate() {
     const Product& p = job_.product;
-    int64_t k = split_ * job_.splits.length;
-    const int64_t k_end = lesser(k + job_.splits.length, p.k);
-    const int64_t stages = ceil_div(k_end - k, T::kDepth);
+    const int64_t first = split_ * job_.splits.length;
+    const int depth = static_cast<int>(lesser(job_.splits.length, p.k - first));
+    const Corner a = PanelA::corner(p.a, row_, p.m, first, depth);
+    const Corner b = PanelB::corner(p.b, col_, p.n, first, depth);
+    const bool whole = PanelA::Copy::is_whole(a) && PanelB::Copy::is_whole(b);
+    const int whole_until = whole ? depth - T::kDepth : -1;
+    const float* next_a = PanelA::Copy::first_pack(a);
+    const float* next_b = PanelB::Copy::first_pack(b);
+    constexpr int kLead = (T::kStages - 1) * T::kDepth;
     int filling = 0;
 #pragma unroll 1
-    for (int64_t stage = 1 - T::kStages; stage < stages; ++stage, k += T::kDepth) {
-      if (stage >= 0) {
+    for (int k = 0; k < depth + kLead; k += T::kDepth) {
+      if (k >= kLead) {
         __pipeline_wait_prior(T::kStages - 2);
         __syncthreads();
       }
-      if (k < k_end) {
-        shared_.stages[filling].a.start_copy(p.a, row_, p.m, k, k_end);
-        shared_.stages[filling].b.start_copy(p.b, col_, p.n, k, k_end);
+      Stage& stage = shared_.stages[filling];
+      if (k <= whole_until) {
+        PanelA::Copy::start_whole(stage.a.values, next_a, p.a.stride);
+        PanelB::Copy::start_whole(stage.b.values, next_b, p.b.stride);
+        next_a += T::kDepth * PanelA::depth_stride(p.a);
+        next_b += T::kDepth * PanelB::depth_stride(p.b);
+      } else if (k < depth) {
+        PanelA::Copy::start(stage.a.values, PanelA::corner(p.a, row_, p.m, first + k, depth - k));
+        PanelB::Copy::start(stage.b.values, PanelB::corner(p.b, col_, p.n, first + k, depth - k));
       }
       __pipeline_commit();
       filling = filling + 1 == T::kStages ? 0 : filling + 1;
-      if (stage >= 0) multiply(shared_.stages[filling]);  // The next to fill is the oldest.
+      if (k >= kLead) multiply(shared_.stages[filling]);  // The next to fill is the oldest.
     }
     __syncthreads();
   }
@@ -113,10 +134,10 @@ class TileProduct {
   /// Adds the slices' sums and stores the tile.
   __device__ void store() {
 #pragma unroll
-    for (int i = 0; i < T::kEach; ++i) {
+    for (int i = 0; i < T::kRowsEach; ++i) {
       float* row = shared_.of_slice[slice_][PanelA::line(seat_.row, i)];
 #pragma unroll
-      for (int j = 0; j < T::kEach; ++j) row[PanelB::line(seat_.col, j)] = sums_[i][j];
+      for (int j = 0; j < T::kColsEach; ++j) row[PanelB::line(seat_.col, j)] = sums_[i][j];
     }
     __syncthreads();
     if (job_.packed) {
@@ -140,16 +161,16 @@ class TileProduct {
   __device__ void multiply(const Stage& stage) {
 #pragma unroll
     for (int k = 0; k < T::kSliceDepth; k += 4) {
-      float a[T::kEach][4];
-      float b[T::kEach][4];
+      float a[T::kRowsEach][4];
+      float b[T::kColsEach][4];
       stage.a.read(seat_.row, slice_ * T::kSliceDepth + k, a);
       stage.b.read(seat_.col, slice_ * T::kSliceDepth + k, b);
 #pragma unroll
       for (int d = 0; d < 4; ++d) {
 #pragma unroll
-        for (int i = 0; i < T::kEach; ++i) {
+        for (int i = 0; i < T::kRowsEach; ++i) {
 #pragma unroll
-          for (int j = 0; j < T::kEach; ++j) sums_[i][j] = fmaf(a[i][d], b[j][d], sums_[i][j]);
+          for (int j = 0; j < T::kColsEach; ++j) sums_[i][j] = fmaf(a[i][d], b[j][d], sums_[i][j]);
         }
       }
     }
@@ -182,30 +203,32 @@ class TileProduct {
   int64_t col_;
   Shared& shared_ = dynamic_shared<Shared>();
   int slice_ = static_cast<int>(threadIdx.x / T::kSliceThreads);
-  Seat<T::kCols / T::kEach> seat_{threadIdx.x % T::kSliceThreads};
-  float sums_[T::kEach][T::kEach] = {};
+  Seat<T::kCols / T::kColsEach> seat_{threadIdx.x % T::kSliceThreads};
+  float sums_[T::kRowsEach][T::kColsEach] = {};
   float column_sum_ = 0.0f;
 };
 
 /// C = epilogue(A B), or its partial sums where k is split.
 ///
 /// Layout:    any strides and alignment; operands come in 16-byte copies where they allow them.
-/// Launch:    one block of T::kThreads for each tile and split, one layer for each job, and
-///            TileProduct::Shared as dynamic shared memory.
+/// Launch:    a block of T::kThreads for kRows rows, a layer for kCols columns, a plane for each
+///            split and job; TileProduct::Shared as dynamic shared memory. Only Transposed::a takes
+///            several jobs.
 /// Threads:   all reach every barrier.
 /// Numerics:  float32 FMAs in an order that the shape fixes.
 template <typename T, Transposed kTransposed>
 __global__ void __launch_bounds__(T::kThreads, 2) multiply_tiles(const Jobs jobs) {
-  const Job& job = jobs.job[blockIdx.y];
-  const int64_t across = ceil_div(job.product.n, T::kCols);
-  const int64_t tiles = T::tiles(job.product);
-  for (int64_t item = blockIdx.x; item < tiles * job.splits.count; item += gridDim.x) {
-    const int64_t tile = item % tiles;
-    TileProduct<T, kTransposed> product(job, item / tiles, tile / across * T::kRows,
-                                        tile % across * T::kCols);
-    product.accumulate();
-    product.store();
-    __syncthreads();
+  const unsigned job_count = kTransposed == Transposed::a ? jobs.count : 1;
+  const Job& job = jobs.job[blockIdx.z % job_count];
+  const int64_t split = blockIdx.z / job_count;
+  if (split >= job.splits.count) return;
+  for (int64_t col = blockIdx.y * T::kCols; col < job.product.n; col += gridDim.y * T::kCols) {
+    for (int64_t row = blockIdx.x * T::kRows; row < job.product.m; row += gridDim.x * T::kRows) {
+      TileProduct<T, kTransposed> product(job, split, row, col);
+      product.accumulate();
+      product.store();
+      __syncthreads();
+    }
   }
 }
 

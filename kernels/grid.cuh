@@ -11,6 +11,7 @@ namespace warpcheck::kernels {
 constexpr int kWarp = 32;
 constexpr int kBlock = 256;
 constexpr int64_t kMaxBlocks = int64_t{1} << 20;
+constexpr int64_t kMaxLayers = 65535;
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t count, int64_t divisor) {
   return count > 0 ? (count - 1) / divisor + 1 : 0;
@@ -53,7 +54,8 @@ constexpr Chunks cut_square(int64_t extent, int64_t min_length) {
 struct Grid {
   int64_t blocks;
   int threads;
-  int layers = 1;        ///< gridDim.y
+  int64_t layers = 1;    ///< gridDim.y
+  int planes = 1;        ///< gridDim.z
   int shared_bytes = 0;  ///< Dynamic shared memory.
 };
 

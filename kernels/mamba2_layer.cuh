@@ -54,48 +54,67 @@ struct MambaLayer : wc_mamba2_verify_args {
     const float dt = at_least(softplus(raw + dt_bias[head]), dt_min);
     return {.dt = dt, .decay = expf(__fmul_rn(rate, dt))};
   }
+};
 
-  /// Convolves one channel from `slot` on, and calls emit(row, xbc, the three newest inputs) for
-  /// each row. The old state is read before the first call, so `emit` may overwrite it. Without
-  /// such a slot everything is NaN.
+/// One channel's convolution weights.
+struct ConvFilter {
+  wc_bf16 taps[kConvTaps];
+  wc_bf16 bias;
+
+  __device__ void load(const MambaLayer& layer, int64_t channel) {
+#pragma unroll
+    for (int i = 0; i < kConvTaps; ++i) taps[i] = layer.conv_weight[channel * kConvTaps + i];
+    bias = layer.conv_bias[channel];
+  }
+};
+
+/// One channel's inputs, oldest first: those of the selected slot, then one for each row. Without
+/// such a slot all are NaN.
+struct ConvInputs {
+  wc_bf16 values[kConvHistory + kMaxDraftRows];
+
+  __device__ void load(const MambaLayer& layer, int64_t channel, int32_t slot) {
+    const int rows = static_cast<int>(layer.rows);
+    const wc_bf16* input = layer.proj + layer.inner + channel;
+#pragma unroll
+    for (int row = 0; row < kMaxDraftRows; ++row, input += layer.proj_width) {
+      if (row >= rows) break;
+      values[kConvHistory + row] = *input;
+    }
+    if (!layer.has_slot(slot)) {
+#pragma unroll
+      for (wc_bf16& value : values) value = kBf16Nan;
+      return;
+    }
+    const wc_bf16* history = layer.conv_state + (slot * layer.channels + channel) * kConvHistory;
+#pragma unroll
+    for (int i = 0; i < kConvHistory; ++i) values[i] = history[i];
+  }
+
+  /// Calls emit(row, the channel's element of xbc) for each row.
   template <typename Emit>
-  __device__ void convolve(int64_t channel, int32_t slot, Emit emit) const {
-    const int row_count = static_cast<int>(rows);
-    float taps[kConvTaps];
-#pragma unroll
-    for (int i = 0; i < kConvTaps; ++i) taps[i] = from_bf16(conv_weight[channel * kConvTaps + i]);
-    const float bias = from_bf16(conv_bias[channel]);
-    wc_bf16 inputs[kConvHistory + kMaxDraftRows];
+  __device__ void convolve(const ConvFilter& filter, int rows, Emit emit) const {
 #pragma unroll
     for (int row = 0; row < kMaxDraftRows; ++row) {
-      if (row < row_count) inputs[kConvHistory + row] = proj[row * proj_width + inner + channel];
-    }
-    const bool known = has_slot(slot);
+      if (row >= rows) break;
+      float sum = from_bf16(filter.bias);
 #pragma unroll
-    for (int i = 0; i < kConvHistory; ++i) {
-      inputs[i] = known ? conv_state[(slot * channels + channel) * kConvHistory + i] : kBf16Nan;
-    }
-#pragma unroll
-    for (int row = 0; row < kMaxDraftRows; ++row) {
-      if (row >= row_count) break;
-      if (!known) inputs[kConvHistory + row] = kBf16Nan;
-      float sum = bias;
-#pragma unroll
-      for (int i = 0; i < kConvTaps; ++i) sum = fmaf(taps[i], from_bf16(inputs[row + i]), sum);
-      emit(row, to_bf16(silu(sum)), &inputs[row + 1]);
+      for (int i = 0; i < kConvTaps; ++i) {
+        sum = fmaf(from_bf16(filter.taps[i]), from_bf16(values[row + i]), sum);
+      }
+      emit(row, to_bf16(silu(sum)));
     }
   }
 
-  /// Writes xbc and the first `rows` slots of conv_out, with one thread for each channel.
-  __device__ void convolve_all() const {
-    const int32_t slot = *selector;
-    for (int64_t channel = grid_thread(); channel < channels; channel += grid_threads()) {
-      convolve(channel, slot, [&](int row, wc_bf16 activated, const wc_bf16* newest) {
-        const int64_t at = row * channels + channel;
-        xbc[at] = activated;
+  /// Writes the channel in the first `rows` slots of conv_out.
+  __device__ void save(const MambaLayer& layer, int64_t channel) const {
+    const int rows = static_cast<int>(layer.rows);
+    wc_bf16* history = layer.conv_out + channel * kConvHistory;
 #pragma unroll
-        for (int i = 0; i < kConvHistory; ++i) conv_out[at * kConvHistory + i] = newest[i];
-      });
+    for (int row = 0; row < kMaxDraftRows; ++row, history += layer.channels * kConvHistory) {
+      if (row >= rows) break;
+#pragma unroll
+      for (int i = 0; i < kConvHistory; ++i) history[i] = values[row + 1 + i];
     }
   }
 };

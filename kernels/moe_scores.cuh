@@ -15,7 +15,7 @@ constexpr int kTileExperts = 4;
 static_assert(kTileRows * kTileExperts == kWarp, "warp_sum_each leaves one score in each lane");
 
 constexpr int kRun = kPackOf<wc_bf16>;
-constexpr int kRunsInFlight = 2;
+constexpr int kScoreThreads = 512;
 constexpr int64_t kMinTiledWidth = 64;
 constexpr int64_t kMinWidthChunk = 16384;
 constexpr int64_t kMaxWidthChunks = 1024;
@@ -24,20 +24,18 @@ constexpr int64_t kMaxWidthChunks = 1024;
 struct Run {
   Pack<uint32_t, kRun / 2> words;
 
-  /// The run at `first`, with zeros from `last` on.
+  /// Reads `length` elements, and zeros after them. An aligned run is always whole.
   template <bool kAligned>
-  __device__ static Run load(const wc_bf16* row, int64_t first, int64_t last) {
-    Run run{};
+  __device__ void load(const wc_bf16* source, int length) {
     if constexpr (kAligned) {
-      if (first < last)
-        run.words = load_pack<kRun / 2>(reinterpret_cast<const uint32_t*>(row + first));
+      words = load_pack<kRun / 2>(reinterpret_cast<const uint32_t*>(source));
     } else {
+      words = {};
 #pragma unroll
       for (int e = 0; e < kRun; ++e) {
-        if (first + e < last) run.words[e / 2] |= uint32_t{row[first + e]} << (e % 2 * 16);
+        if (e < length) words[e / 2] |= uint32_t{source[e]} << (e % 2 * 16);
       }
     }
-    return run;
   }
 
   __device__ float operator[](int e) const {
@@ -45,92 +43,97 @@ struct Run {
   }
 };
 
-/// The rows, experts and columns of one block.
+/// The rows and experts of one block.
 struct ScoreTile {
-  const wc_bf16* x;
-  const wc_bf16* w;
-  int64_t width;
+  int64_t first_row;
+  int64_t first_expert;
   int rows;
   int experts;
-  int64_t last;
 
-  /// Adds kRuns runs, a block's span apart, to sums[row * kTileExperts + expert].
-  template <bool kAligned, int kRuns>
-  __device__ void accumulate(int64_t first, float (&sums)[kWarp]) const {
-    Run weights[kRuns][kTileExperts];
-    Run inputs[kRuns][kTileRows];
+  /// Adds the run at column `first` to sums[row * kTileExperts + expert].
+  template <bool kAligned>
+  __device__ void accumulate(const wc_moe_route_args& p, int64_t first,
+                             float (&sums)[kWarp]) const {
+    const int length = static_cast<int>(lesser(p.width - first, kRun));
+    Run weights[kTileExperts] = {};
+    const wc_bf16* w = p.w + first_expert * p.width + first;
 #pragma unroll
-    for (int i = 0; i < kRuns; ++i) {
-      const int64_t at = first + i * kRun * blockDim.x;
+    for (int j = 0; j < kTileExperts; ++j, w += p.width) {
+      if (j < experts) weights[j].load<kAligned>(w, length);
+    }
+    Run inputs[kTileRows];
+    const wc_bf16* x = p.x + first_row * p.width + first;
 #pragma unroll
-      for (int j = 0; j < kTileExperts; ++j) {
-        weights[i][j] = Run::load<kAligned>(w + j * width, at, j < experts ? last : 0);
-      }
-#pragma unroll
-      for (int r = 0; r < kTileRows; ++r) {
-        inputs[i][r] = Run::load<kAligned>(x + r * width, at, r < rows ? last : 0);
-      }
+    for (int r = 0; r < kTileRows; ++r, x += p.width) {
+      if (r < rows) inputs[r].load<kAligned>(x, length);
     }
 #pragma unroll
-    for (int i = 0; i < kRuns; ++i) {
+    for (int r = 0; r < kTileRows; ++r) {
+      if (r >= rows) break;
 #pragma unroll
-      for (int r = 0; r < kTileRows; ++r) {
-        if (r >= rows) break;
+      for (int e = 0; e < kRun; ++e) {
 #pragma unroll
-        for (int k = 0; k < kRun * kTileExperts; ++k) {
-          float& sum = sums[r * kTileExperts + k % kTileExperts];
-          sum = fmaf(inputs[i][r][k / kTileExperts], weights[i][k % kTileExperts][k / kTileExperts],
-                     sum);
+        for (int j = 0; j < kTileExperts; ++j) {
+          float& sum = sums[r * kTileExperts + j];
+          sum = fmaf(inputs[r][e], weights[j][e], sum);
         }
       }
     }
+  }
+
+  /// The tile's dot products over the columns [first, last): lane row * kTileExperts + expert of
+  /// the first warp gets one. The whole block calls.
+  template <bool kAligned>
+  __device__ float dot(const wc_moe_route_args& p, int64_t first, int64_t last) const {
+    __shared__ float of_warp[kScoreThreads / kWarp][kWarp];
+    float sums[kWarp] = {};
+#pragma unroll 1
+    for (first += threadIdx.x * kRun; first < last; first += blockDim.x * kRun) {
+      accumulate<kAligned>(p, first, sums);
+    }
+    float sum = warp_sum_each(sums);
+    of_warp[warp_id()][lane_id()] = sum;
+    __syncthreads();
+    if (warp_id() != 0) return 0.0f;
+#pragma unroll
+    for (int warp = 1; warp < kScoreThreads / kWarp; ++warp) {
+      if (warp * kWarp < blockDim.x) sum += of_warp[warp][lane_id()];
+    }
+    return sum;
   }
 };
 
 /// The scores, or with several chunks logits[row, expert, chunk], their partial dot products.
 ///
 /// Layout:    kAligned says that every row of x and w is 16-byte aligned; it changes no bit.
-/// Launch:    one block for kTileRows rows, kTileExperts experts and a chunk of the width.
+/// Launch:    a block for kTileExperts experts, a layer for kTileRows rows, a plane for a chunk of
+///            the width.
 /// Threads:   all reach both barriers.
 /// Reference: reference::moe_route
 template <bool kAligned>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kScoreThreads)
     score_tiles(wc_moe_route_args p, Chunks chunks, float* logits) {
-  constexpr int kRuns = kAligned ? kRunsInFlight : 1;
-  __shared__ float of_warp[kBlock / kWarp][kWarp];
-  const int64_t across = ceil_div(p.experts, kTileExperts);
-  const int64_t items = ceil_div(p.rows, kTileRows) * across * chunks.count;
-  for (int64_t item = blockIdx.x; item < items; item += gridDim.x) {
-    const int64_t chunk = item % chunks.count;
-    const int64_t expert = item / chunks.count % across * kTileExperts;
-    const int64_t row = item / chunks.count / across * kTileRows;
-    const ScoreTile tile{.x = p.x + row * p.width,
-                         .w = p.w + expert * p.width,
-                         .width = p.width,
-                         .rows = static_cast<int>(lesser(p.rows - row, kTileRows)),
-                         .experts = static_cast<int>(lesser(p.experts - expert, kTileExperts)),
-                         .last = lesser((chunk + 1) * chunks.length, p.width)};
-    float sums[kWarp] = {};
-#pragma unroll 1
-    for (int64_t first = chunk * chunks.length + threadIdx.x * kRun; first < tile.last;
-         first += kRuns * kRun * blockDim.x) {
-      tile.accumulate<kAligned, kRuns>(first, sums);
-    }
-    float sum = warp_sum_each(sums);
-    of_warp[warp_id()][lane_id()] = sum;
-    __syncthreads();
-    const int r = lane_id() / kTileExperts;
-    const int j = lane_id() % kTileExperts;
-    if (warp_id() == 0 && r < tile.rows && j < tile.experts) {
-      for (unsigned warp = 1; warp < blockDim.x / kWarp; ++warp) sum += of_warp[warp][lane_id()];
-      const int64_t at = (row + r) * p.experts + expert + j;
-      if (chunks.count == 1) {
-        p.scores[at] = sigmoid(sum);
-      } else {
-        logits[at * chunks.count + chunk] = sum;
+  const int64_t first = blockIdx.z * chunks.length;
+  const int r = lane_id() / kTileExperts;
+  const int j = lane_id() % kTileExperts;
+  for (int64_t row = blockIdx.y * kTileRows; row < p.rows; row += gridDim.y * kTileRows) {
+    for (int64_t expert = blockIdx.x * kTileExperts; expert < p.experts;
+         expert += gridDim.x * kTileExperts) {
+      const ScoreTile tile{.first_row = row,
+                           .first_expert = expert,
+                           .rows = static_cast<int>(lesser(p.rows - row, kTileRows)),
+                           .experts = static_cast<int>(lesser(p.experts - expert, kTileExperts))};
+      const float sum = tile.dot<kAligned>(p, first, lesser(first + chunks.length, p.width));
+      if (warp_id() == 0 && r < tile.rows && j < tile.experts) {
+        const int64_t at = (row + r) * p.experts + expert + j;
+        if (chunks.count == 1) {
+          p.scores[at] = sigmoid(sum);
+        } else {
+          logits[at * chunks.count + blockIdx.z] = sum;
+        }
       }
+      __syncthreads();
     }
-    __syncthreads();
   }
 }
 
@@ -165,9 +168,10 @@ inline void enqueue_scores(Queue& queue, const wc_moe_route_args& p) {
   if (p.width < kMinTiledWidth) return queue.launch(score_short_rows, grid_for(scores), p);
   const Chunks chunks = cut(p.width, lesser(p.width / kMinWidthChunk, kMaxWidthChunks), kRun);
   float* logits = chunks.count > 1 ? queue.scratch<float>(scores * chunks.count) : nullptr;
-  const Grid grid{
-      .blocks = ceil_div(p.rows, kTileRows) * ceil_div(p.experts, kTileExperts) * chunks.count,
-      .threads = grid_for(ceil_div(p.width, kRun * kRunsInFlight)).threads};
+  const Grid grid{.blocks = ceil_div(p.experts, kTileExperts),
+                  .threads = power_of_two_for(greater(p.width / kRun, kWarp), kScoreThreads),
+                  .layers = ceil_div(p.rows, kTileRows),
+                  .planes = static_cast<int>(chunks.count)};
   const bool aligned = p.width % kRun == 0 && pack_aligned(p.x, p.w);
   queue.launch(aligned ? score_tiles<true> : score_tiles<false>, grid, p, chunks, logits);
   if (chunks.count > 1) queue.launch(join_score_chunks, grid_for(scores), p, chunks.count, logits);

@@ -1,6 +1,8 @@
 // Neighbouring elements that move in one access.
 #pragma once
 
+#include <cstring>
+
 #include "grid.cuh"
 
 namespace warpcheck::kernels {
@@ -33,10 +35,22 @@ __device__ Pack<T, kWidth> load_pack(const T* source) {
   return *reinterpret_cast<const Pack<T, kWidth>*>(source);
 }
 
-/// `target` is aligned to the whole pack.
+/// `target` is in global memory and aligned to the whole pack.
 template <int kWidth, typename T>
 __device__ void store_pack(T* target, const Pack<T, kWidth>& pack) {
-  *reinterpret_cast<Pack<T, kWidth>*>(target) = pack;
+  if constexpr (sizeof(pack) == sizeof(uint4)) {
+    // An intrinsic, because the compiler often splits a plain assignment into four stores.
+    uint4 words;
+    memcpy(&words, &pack, sizeof(words));
+    __stwb(reinterpret_cast<uint4*>(target), words);
+  } else {
+    *reinterpret_cast<Pack<T, kWidth>*>(target) = pack;
+  }
+}
+
+/// `target` is in shared memory and 16-byte aligned.
+__device__ inline void store_shared(float* target, const Float4& pack) {
+  *reinterpret_cast<Float4*>(target) = pack;
 }
 
 template <int kWidth>

@@ -26,16 +26,17 @@ class Queue {
     return workspace_ == nullptr ? nullptr : reinterpret_cast<T*>(workspace_ + offset);
   }
 
-  /// An empty grid launches nothing, and a huge one is cut to kMaxBlocks.
+  /// An empty grid launches nothing, and a huge one is cut to kMaxBlocks by kMaxLayers.
   template <typename... Parameters, typename... Arguments>
   void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) {
-    if (!has_work(grid.blocks)) return;
+    if (!has_work(lesser(grid.blocks, grid.layers))) return;
     if (grid.shared_bytes > kDefaultSharedBytes) {
       status_ = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      grid.shared_bytes);
       if (status_ != cudaSuccess) return;
     }
-    const dim3 blocks(lesser(grid.blocks, kMaxBlocks), grid.layers);
+    const dim3 blocks(lesser(grid.blocks, kMaxBlocks), lesser(grid.layers, kMaxLayers),
+                      grid.planes);
     kernel<<<blocks, grid.threads, grid.shared_bytes, stream_>>>(arguments...);
     status_ = cudaGetLastError();
   }

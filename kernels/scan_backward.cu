@@ -90,9 +90,9 @@ struct alignas(kPackBytes) ChannelPanel {
 
   __device__ void start_copy(const wc_scan_seq_bwd_args& p, int64_t sample, int first) {
     const int64_t channels = p.hidden - first;
-    start_tile_copy<kBlock, kPanelChannels>(
+    start_tile_copy<kPanelChannels>(
         d_y, {p.d_y + sample * p.steps * p.hidden + first, p.hidden, p.steps, channels});
-    start_tile_copy<kBlock, kTileState>(w, {p.w + first * p.state, p.state, channels, p.state});
+    start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, channels, p.state});
   }
 };
 
@@ -188,7 +188,7 @@ __global__ void __launch_bounds__(kBlock, 2)
     if (projects) {
 #pragma unroll
       for (int t = 0; t < kStepsPerSeat; ++t) {
-        store_pack(&shared.u[t * kSeatRows + seat.row][seat.col * 4], u[t]);
+        store_shared(&shared.u[t * kSeatRows + seat.row][seat.col * 4], u[t]);
       }
     }
     __syncthreads();

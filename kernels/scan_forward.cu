@@ -102,8 +102,7 @@ __global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_a
   for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
     tile.start_copy(p, sample);
     for (int first = 0; first < p.hidden; first += kReadoutChannels) {
-      start_tile_copy<kBlock, kTileState>(
-          w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
+      start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
       if (first == 0) {
         tile.scan(static_cast<int>(p.steps));
       } else {
@@ -116,72 +115,87 @@ __global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_a
 }
 
 constexpr int kStepChannels = 4;  // Channels that share one evaluation of the gates.
-constexpr int64_t kStepChunk = 4096;
 
-/// Advances one pack of states in `channels` neighbouring channels, and adds to their readouts.
-template <int kWidth>
-__device__ void advance_pack(const wc_scan_step_args& p, int64_t sample, int64_t channel,
-                             int channels, int64_t s, float (&sums)[kStepChannels]) {
-  float* states = p.x + (sample * p.hidden + channel) * p.state + s;
-  Pack<float, kWidth> x[kStepChannels];
-  Pack<float, kWidth> w[kStepChannels];
-#pragma unroll
-  for (int c = 0; c < kStepChannels; ++c) {
-    if (c >= channels) continue;
-    x[c] = load_pack<kWidth>(states + c * p.state);
-    w[c] = load_pack<kWidth>(p.w + (channel + c) * p.state + s);
+/// x[i,j,s] <- sigmoid(a[i,s]) * x[i,j,s] + b[i,s], then y[i,j] = residual[i,j] + w[j] . x[i,j].
+///
+/// Layout:    rows of `state` elements are 16-byte aligned, and a team of at most a warp spans one.
+/// Launch:    blocks of kBlock, with a team for kStepChannels channels; one layer for each sample
+///            from `first_sample` on.
+/// Reference: reference::scan_step
+__global__ void __launch_bounds__(kBlock, 4)
+    scan_step_packed(wc_scan_step_args p, int64_t first_sample, int team) {
+  const int state = static_cast<int>(p.state);
+  const int hidden = static_cast<int>(p.hidden);
+  const int shift = __ffs(team) - 1;
+  const int teams = kBlock >> shift;
+  const int s = static_cast<int>(threadIdx.x & (team - 1)) * 4;
+  const int first = static_cast<int>(blockIdx.x * teams * kStepChannels + (threadIdx.x >> shift));
+  const int end = s < state ? hidden : 0;
+  const int64_t sample = first_sample + blockIdx.y;
+  float* states = p.x + sample * hidden * state + s;
+  Float4 gate{};
+  Float4 input{};
+  if (s < state) {
+    gate = load_pack<4>(p.a + sample * state + s);
+    input = load_pack<4>(p.b + sample * state + s);
   }
-  auto gate = load_pack<kWidth>(p.a + sample * p.state + s);
-  const auto input = load_pack<kWidth>(p.b + sample * p.state + s);
-#pragma unroll
-  for (int e = 0; e < kWidth; ++e) gate[e] = sigmoid(gate[e]);
+  Float4 x[kStepChannels];
+  Float4 w[kStepChannels];
+  float sums[kStepChannels] = {};
 #pragma unroll
   for (int c = 0; c < kStepChannels; ++c) {
-    if (c >= channels) continue;
+    const int j = first + c * teams;
+    if (j < end) x[c] = load_pack<4>(states + j * state);
+    if (j < end) w[c] = load_pack<4>(p.w + j * state + s);
+    if (j < end && s == 0) sums[c] = p.residual[sample * hidden + j];
+  }
 #pragma unroll
-    for (int e = 0; e < kWidth; ++e) {
+  for (int e = 0; e < 4; ++e) gate[e] = sigmoid(gate[e]);
+#pragma unroll
+  for (int c = 0; c < kStepChannels; ++c) {
+    const int j = first + c * teams;
+    if (j >= end) continue;
+#pragma unroll
+    for (int e = 0; e < 4; ++e) {
       x[c][e] = fmaf(gate[e], x[c][e], input[e]);
       sums[c] = fmaf(w[c][e], x[c][e], sums[c]);
     }
-    store_pack(states + c * p.state, x[c]);
+    store_pack(states + j * state, x[c]);
+  }
+  for (int offset = team / 2; offset > 0; offset /= 2) {
+#pragma unroll
+    for (float& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, offset);
+  }
+#pragma unroll
+  for (int c = 0; c < kStepChannels; ++c) {
+    const int j = first + c * teams;
+    if (j < end && s == 0) p.y[sample * hidden + j] = sums[c];
   }
 }
 
-/// x[i,j,s] <- sigmoid(a[i,s]) * x[i,j,s] + b[i,s]; readouts[i,j,c] = the sum of w[j,s] * x[i,j,s]
-/// over chunk c of the states, with the residual in the first. With one chunk that is y.
+/// scan_step for any sizes and alignment. readouts[i,j,c] is the readout of chunk c of the states,
+/// with the residual in the first: with one chunk, that is y.
 ///
-/// Layout:    rows of `state` elements are aligned to kWidth.
-/// Launch:    one team for each sample, group of kStepChannels channels and chunk.
+/// Launch:    one team for each sample, channel and chunk.
 /// Reference: reference::scan_step
-template <int kWidth>
-__global__ void scan_step(wc_scan_step_args p, float* readouts, int64_t chunks, int team) {
-  const int64_t groups = ceil_div(p.hidden, kStepChannels);
-  for_each_team(p.n * groups * chunks, team, [&](const Member& member) {
-    const int64_t group = chunks == 1 ? member.item : member.item / chunks;
-    const int64_t chunk = member.item - group * chunks;
-    const int64_t sample = group / groups;
-    const int64_t channel = (group - sample * groups) * kStepChannels;
-    const int channels =
-        member.live ? static_cast<int>(lesser(p.hidden - channel, kStepChannels)) : 0;
-    const int64_t row = sample * p.hidden + channel;
-    float sums[kStepChannels] = {};
-#pragma unroll
-    for (int c = 0; c < kStepChannels; ++c) {
-      if (c < channels && chunk == 0 && member.lane == 0) sums[c] = p.residual[row + c];
-    }
-    const int64_t last = member.live ? lesser((chunk + 1) * kStepChunk, p.state) : 0;
+__global__ void scan_step_chunks(wc_scan_step_args p, float* readouts, Chunks chunks, int team) {
+  for_each_team(p.n * p.hidden * chunks.count, team, [&](const Member& member) {
+    const int64_t row = member.item / chunks.count;
+    const int64_t first = member.item % chunks.count * chunks.length;
+    const int64_t last = member.live ? lesser(first + chunks.length, p.state) : 0;
+    const int64_t inputs = row / p.hidden * p.state;
+    const int64_t weights = row % p.hidden * p.state;
+    float sum = 0.0f;
 #pragma unroll 1
-    for (int64_t s = chunk * kStepChunk + member.lane * kWidth; s < last; s += team * kWidth) {
-      advance_pack<kWidth>(p, sample, channel, channels, s, sums);
+    for (int64_t s = first + member.lane; s < last; s += team) {
+      float& x = p.x[row * p.state + s];
+      const float weight = p.w[weights + s];
+      x = fmaf(sigmoid(p.a[inputs + s]), x, p.b[inputs + s]);
+      sum = fmaf(weight, x, sum);
     }
-    for (int offset = team / 2; offset > 0; offset /= 2) {
-#pragma unroll
-      for (float& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, offset);
-    }
-#pragma unroll
-    for (int c = 0; c < kStepChannels; ++c) {
-      if (c < channels && member.lane == 0) readouts[(row + c) * chunks + chunk] = sums[c];
-    }
+    sum = team_sum(sum, team);
+    if (!member.live || member.lane != 0) return;
+    readouts[member.item] = first == 0 ? p.residual[row] + sum : sum;
   });
 }
 
@@ -234,16 +248,33 @@ Validation validate(const wc_scan_step_args& p) {
       .tensors({p.x}, {p.n, p.hidden, p.state});
 }
 
+constexpr int64_t kStepChunk = 1024;
+
+/// Whether a sample's states come in packs, give a block enough to do and fit a 32-bit index.
+bool suits_packed_step(const wc_scan_step_args& p) {
+  constexpr int64_t kMaxSampleStates = int64_t{1} << 28;
+  const int64_t states = p.hidden * p.state;
+  return p.state % 4 == 0 && p.state <= 4 * kWarp && states >= kBlock &&
+         states <= kMaxSampleStates && pack_aligned(p.a, p.b, p.w, p.x);
+}
+
 void enqueue(Queue& queue, const wc_scan_step_args& p) {
   if (p.n == 0 || p.hidden == 0) return;
-  const bool wide = p.state % 4 == 0 && pack_aligned(p.a, p.b, p.w, p.x);
-  const int team = power_of_two_for(p.state / (wide ? 4 : 1), kWarp);
-  const int64_t chunks = greater(ceil_div(p.state, kStepChunk), 1);
-  float* readouts = chunks == 1 ? p.y : queue.scratch<float>(p.n * p.hidden * chunks);
-  queue.launch(wide ? scan_step<4> : scan_step<1>,
-               grid_for(p.n * ceil_div(p.hidden, kStepChannels) * chunks, team), p, readouts,
-               chunks, team);
-  if (chunks > 1) enqueue_row_sum(queue, readouts, p.y, p.n * p.hidden, chunks);
+  if (suits_packed_step(p)) {
+    const int team = power_of_two_for(p.state / 4, kWarp);
+    const int64_t blocks = ceil_div(p.hidden, kBlock / team * kStepChannels);
+    for (int64_t first = 0; first < p.n; first += kMaxLayers) {
+      queue.launch(scan_step_packed, {.blocks = blocks, .threads = kBlock, .layers = p.n - first},
+                   p, first, team);
+    }
+    return;
+  }
+  const Chunks chunks = cut(p.state, p.state / kStepChunk, kWarp);
+  const int team = power_of_two_for(p.state, kWarp);
+  const int64_t items = p.n * p.hidden * chunks.count;
+  float* readouts = chunks.count == 1 ? p.y : queue.scratch<float>(items);
+  queue.launch(scan_step_chunks, grid_for(items, team), p, readouts, chunks, team);
+  if (chunks.count > 1) enqueue_row_sum(queue, readouts, p.y, p.n * p.hidden, chunks.count);
 }
 
 }  // namespace

@@ -50,8 +50,8 @@ struct alignas(kPackBytes) SampleTile {
   template <typename Args>
   __device__ void start_copy(const Args& p, int64_t sample) {
     const int64_t first = sample * p.steps * p.state;
-    start_tile_copy<kBlock, kTileState>(gate, {p.a + first, p.state, p.steps, p.state});
-    start_tile_copy<kBlock, kTileState>(x, {p.b + first, p.state, p.steps, p.state});
+    start_tile_copy<kTileState>(gate, {p.a + first, p.state, p.steps, p.state});
+    start_tile_copy<kTileState>(x, {p.b + first, p.state, p.steps, p.state});
   }
 
   /// Turns a into gates and b into states. All kBlock threads call, and on return see the tile and
@@ -64,7 +64,7 @@ struct alignas(kPackBytes) SampleTile {
       Float4 values = load_pack<4>(four);
 #pragma unroll
       for (int e = 0; e < 4; ++e) values[e] = sigmoid(values[e]);
-      store_pack(four, values);
+      store_shared(four, values);
     }
     __syncthreads();
     if (warp_id() == 0) walk(steps, lane_id());

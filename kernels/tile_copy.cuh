@@ -15,43 +15,82 @@ struct Corner {
   int64_t cols;
 };
 
-/// Starts to copy `source` into the first kCols columns of `tile`, with zeros where the matrix has
-/// ended. All kThreads threads of the block call; the tile is 16-byte aligned.
-template <int kThreads, int kCols, int kRows, int kPitch>
-__device__ void start_tile_copy(float (&tile)[kRows][kPitch], const Corner& source) {
-  constexpr int kPacksInRow = kCols / 4;
-  constexpr int kRowsAtOnce = kThreads / kPacksInRow;
-  static_assert(kThreads % kPacksInRow == 0 && kRows % kRowsAtOnce == 0 && kPitch % 4 == 0);
-  const int rows = static_cast<int>(lesser(source.rows, kRows));
-  const int cols = static_cast<int>(lesser(source.cols, kCols));
-
-  if (pack_aligned(source.data) && ((source.stride | cols) & 3) == 0) {
-    const int col = static_cast<int>(threadIdx.x % kPacksInRow) * 4;
-    const int first_row = static_cast<int>(threadIdx.x / kPacksInRow);
-    const float* from = source.data + first_row * source.stride + col;
-#pragma unroll
-    for (int pass = 0; pass < kRows / kRowsAtOnce; ++pass) {
-      const int row = first_row + pass * kRowsAtOnce;
-      if (row < rows && col < cols) {
-        __pipeline_memcpy_async(&tile[row][col], from, sizeof(Float4));
-      } else {
-        store_pack(&tile[row][col], Float4{});
-      }
-      from += kRowsAtOnce * source.stride;
+/// Copies into the first kCols columns of a 16-byte aligned tile of kRows rows. All kThreads
+/// threads of the block call each function.
+template <int kThreads, int kRows, int kCols>
+class TileCopy {
+ public:
+  /// Starts to copy `source`, with zeros where the matrix has ended.
+  template <int kPitch>
+  __device__ static void start(float (&tile)[kRows][kPitch], const Corner& source) {
+    const int rows = static_cast<int>(lesser(source.rows, kRows));
+    const int cols = static_cast<int>(lesser(source.cols, kCols));
+    if (has_aligned_rows(source) && cols % 4 == 0) {
+      return start_packs(tile, first_pack(source), source.stride,
+                         [&](int row) { return row < rows && pack_col() < cols; });
     }
-    return;
-  }
 #pragma unroll 1
-  for (unsigned index = threadIdx.x; index < kRows * kCols; index += kThreads) {
-    const int row = static_cast<int>(index / kCols);
-    const int col = static_cast<int>(index % kCols);
-    if (row < rows && col < cols) {
-      __pipeline_memcpy_async(&tile[row][col], source.data + row * source.stride + col,
-                              sizeof(float));
-    } else {
-      tile[row][col] = 0.0f;
+    for (unsigned index = threadIdx.x; index < kRows * kCols; index += kThreads) {
+      const int row = static_cast<int>(index / kCols);
+      const int col = static_cast<int>(index % kCols);
+      if (row < rows && col < cols) {
+        __pipeline_memcpy_async(&tile[row][col], source.data + row * source.stride + col,
+                                sizeof(float));
+      } else {
+        tile[row][col] = 0.0f;
+      }
     }
   }
+
+  /// Whether start_whole may stand in for start.
+  __device__ static bool is_whole(const Corner& source) {
+    return has_aligned_rows(source) && source.rows >= kRows && source.cols >= kCols;
+  }
+
+  /// Where this thread's share of the copy begins.
+  __device__ static const float* first_pack(const Corner& source) {
+    return source.data + pack_row() * source.stride + pack_col();
+  }
+
+  /// Starts to copy a whole tile from first_pack, without the cost of checking its edges.
+  template <int kPitch>
+  __device__ static void start_whole(float (&tile)[kRows][kPitch], const float* from,
+                                     int64_t stride) {
+    start_packs(tile, from, stride, [](int) { return true; });
+  }
+
+ private:
+  static constexpr int kPacksInRow = kCols / 4;
+  static constexpr int kRowsAtOnce = kThreads / kPacksInRow;
+  static_assert(kThreads % kPacksInRow == 0 && kRows % kRowsAtOnce == 0);
+
+  __device__ static int pack_row() { return static_cast<int>(threadIdx.x / kPacksInRow); }
+  __device__ static int pack_col() { return static_cast<int>(threadIdx.x % kPacksInRow) * 4; }
+
+  __device__ static bool has_aligned_rows(const Corner& source) {
+    return pack_aligned(source.data) && source.stride % 4 == 0;
+  }
+
+  template <int kPitch, typename Exists>
+  __device__ static void start_packs(float (&tile)[kRows][kPitch], const float* from,
+                                     int64_t stride, Exists exists) {
+    static_assert(kPitch % 4 == 0);
+#pragma unroll
+    for (int pass = 0; pass < kRows; pass += kRowsAtOnce, from += kRowsAtOnce * stride) {
+      float* to = &tile[pass + pack_row()][pack_col()];
+      if (exists(pass + pack_row())) {
+        __pipeline_memcpy_async(to, from, sizeof(Float4));
+      } else {
+        store_shared(to, Float4{});
+      }
+    }
+  }
+};
+
+/// TileCopy::start for a block of kBlock.
+template <int kCols, int kRows, int kPitch>
+__device__ void start_tile_copy(float (&tile)[kRows][kPitch], const Corner& source) {
+  TileCopy<kBlock, kRows, kCols>::start(tile, source);
 }
 
 /// Waits until every copy that the block has started can be read by all of its threads.

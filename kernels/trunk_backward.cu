@@ -52,10 +52,9 @@ void enqueue(Queue& queue, const wc_trunk_bwd_args& p) {
   };
   const float* d_z2 = through_layer(p.d_y, p.out_dim, p.w3, p.h2, p.dim2);
   const float* d_z1 = through_layer(d_z2, p.dim2, p.w2, p.h1, p.dim1);
-  enqueue_products(queue, Transposed::a,
-                   {parameters(p.x, p.in_dim, d_z1, p.dim1, p.d_w1, p.d_b1),
-                    parameters(p.h1, p.dim1, d_z2, p.dim2, p.d_w2, p.d_b2),
-                    parameters(p.h2, p.dim2, p.d_y, p.out_dim, p.d_w3, p.d_b3)});
+  enqueue_weight_gradients(queue, {parameters(p.x, p.in_dim, d_z1, p.dim1, p.d_w1, p.d_b1),
+                                   parameters(p.h1, p.dim1, d_z2, p.dim2, p.d_w2, p.d_b2),
+                                   parameters(p.h2, p.dim2, p.d_y, p.out_dim, p.d_w3, p.d_b3)});
 }
 
 }  // namespace
