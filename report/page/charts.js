@@ -29,8 +29,9 @@ function boundUsedFigure(evidence) {
   const counts = evidence.bound_used;
   const worst = counts.findLastIndex((count) => count > 0);
   if (worst < 0) return null;
+  const extent = worst === 9 ? "90% or more" : `under ${10 * (worst + 1)}%`;
   return figure("How much of the bound was used",
-    `Elements by error as a percentage of their bound, on a log scale. The highest bar ends at ${10 * (worst + 1)}%.`,
+    `Elements by error as a percentage of their bound, on a log scale. The worst used ${extent}.`,
     histogram(counts, counts.map((_, i) => `${10 * (i + 1)}`),
       (i) => `${10 * i}% to ${10 * (i + 1)}% of the bound`, (i) => i >= 9));
 }

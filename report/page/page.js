@@ -18,6 +18,7 @@ function choose(result) {
   chosen.setAttribute("tabindex", 0);
   chosen.setAttribute("aria-current", "true");
   panel.replaceChildren(detailOf(result));
+  panel.scrollTop = 0;
 }
 
 function reveal(result) {
