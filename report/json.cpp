@@ -75,8 +75,8 @@ std::string compact(const Json& value) {
 
 /// Indents the outer levels only, so that a histogram or a set of sizes stays on one line.
 void lay_out(const Json& value, std::size_t depth, std::string& text) {
-  const bool is_flat = std::none_of(value.begin(), value.end(),
-                                    [](const Json& entry) { return entry.is_structured(); });
+  bool is_flat = true;
+  for (const Json& entry : value) is_flat = is_flat && !entry.is_structured();
   if (!value.is_structured() || value.empty() || (is_flat && depth > 2) || depth > 3) {
     text += compact(value);
     return;

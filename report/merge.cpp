@@ -92,8 +92,7 @@ fs::path case_path(const Part& part, const std::string& file) {
   const fs::path relative(file);
   const fs::path real = fs::weakly_canonical(folder / relative);
   const bool climbs = std::count(relative.begin(), relative.end(), "..") > 0;
-  const bool is_inside =
-      std::mismatch(folder.begin(), folder.end(), real.begin(), real.end()).first == folder.end();
+  const bool is_inside = std::ranges::mismatch(folder, real).in1 == folder.end();
   if (relative.is_absolute() || climbs || !is_inside || file.find('\0') != std::string::npos) {
     part.reject(fmt::format("the case file '{}' is outside the report's folder", file));
   }

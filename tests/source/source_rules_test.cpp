@@ -37,7 +37,7 @@ class SourceRules : public InFolder {
 
 TEST_F(SourceRules, CommentsAndLiteralsDoNotTripARule) {
   for (const char* code :
-       {"// bad", "/* \n bad */", "\"bad\"", R"("\" bad")", "'bad'", "R\"(\" bad )\"",
+       {"// bad", "/* \n bad */", "\"bad\"", R"("\" bad")", "'bad'", R"code(R"(" bad )")code",
         "u8R\"x( )\" bad )x\"", "// a \\\n bad", "// a \\ \r\n bad", "/\\\n/ bad", "bad\\\nge",
         "not_bad", "0xbad", "#include <a/bad>", "R\"x()\\\nx\" bad )x\"", "/*/ bad */"}) {
     EXPECT_EQ(places("forbid = ['bad']", code), "") << code;
