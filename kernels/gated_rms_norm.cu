@@ -1,11 +1,51 @@
 #include "gated_rms_norm.cuh"
 
+#include "activations.cuh"
+#include "bf16.cuh"
+#include "collectives.cuh"
 #include "operator.cuh"
 
 namespace warpcheck::kernels {
 namespace {
 
 constexpr int64_t kMaxGroupChunks = 1024;
+constexpr int kNormPerLane = 4;
+
+/// The widest group that one team holds in registers.
+constexpr int64_t kNarrowGroup = kNormPerLane * kBlock;
+
+struct GatedNorm {
+  wc_gated_rms_norm_args args;
+  int64_t group_width;
+
+  /// The same place in each tensor.
+  struct Group {
+    const wc_bf16* gate;
+    const float* x;
+    const float* weight;
+    wc_bf16* y;
+
+    __device__ float gated(int64_t i) const { return __fmul_rn(x[i], silu(from_bf16(gate[i]))); }
+  };
+
+  static GatedNorm of(const wc_gated_rms_norm_args& args) {
+    return {.args = args, .group_width = args.width / args.groups};
+  }
+
+  __host__ __device__ int64_t items() const { return args.rows * args.groups; }
+  bool is_narrow() const { return group_width <= kNarrowGroup; }
+  int team() const { return power_of_two_for(ceil_div(group_width, kNormPerLane), kBlock); }
+
+  /// Group `item` of [rows,groups], from its element `first` on.
+  __device__ Group group(int64_t item, int64_t first = 0) const {
+    const int64_t row = item / args.groups;
+    const int64_t col = (item - row * args.groups) * group_width + first;
+    return {.gate = args.gate + row * args.gate_stride + col,
+            .x = args.x + row * args.width + col,
+            .weight = args.weight + col,
+            .y = args.y + row * args.width + col};
+  }
+};
 
 /// With z = x * silu(gate): y = bf16(z / sqrt(mean of z^2 over the group + epsilon) * weight).
 ///
@@ -14,7 +54,33 @@ constexpr int64_t kMaxGroupChunks = 1024;
 /// Launch:    one team for each row and group.
 /// Numerics:  float32 squares, summed in an order that the group's width fixes.
 /// Reference: reference::gated_rms_norm
-__global__ void normalise_narrow_groups(GatedNorm norm, int team) { norm.normalise_narrow(team); }
+__global__ void normalise_narrow_groups(GatedNorm norm, int team) {
+  for_each_team(norm.items(), team, [&](const Member& member) {
+    const GatedNorm::Group at = norm.group(member.item, member.lane);
+    const int width = member.live ? static_cast<int>(norm.group_width) - member.lane : 0;
+    wc_bf16 gate[kNormPerLane];
+    float z[kNormPerLane];
+    float weight[kNormPerLane];
+#pragma unroll
+    for (int e = 0; e < kNormPerLane; ++e) {
+      gate[e] = e * team < width ? at.gate[e * team] : 0;
+      z[e] = e * team < width ? at.x[e * team] : 0.0f;
+      weight[e] = e * team < width ? at.weight[e * team] : 0.0f;
+    }
+    float squares = 0.0f;
+#pragma unroll
+    for (int e = 0; e < kNormPerLane; ++e) {
+      z[e] = __fmul_rn(z[e], silu(from_bf16(gate[e])));
+      squares = fmaf(z[e], z[e], squares);
+    }
+    const float scale = inverse_rms(team_sum(squares, team), norm.group_width, norm.args.epsilon);
+#pragma unroll
+    for (int e = 0; e < kNormPerLane; ++e) {
+      const wc_bf16 y = to_bf16(z[e] * scale * weight[e]);
+      if (e * team < width) at.y[e * team] = y;
+    }
+  });
+}
 
 /// Calls visit(group, i) for this thread's elements of `item`, a chunk of a group.
 template <typename Visit>
@@ -48,8 +114,8 @@ __global__ void square_group_chunks(GatedNorm norm, Chunks chunks, float* square
 /// Reference: reference::gated_rms_norm
 __global__ void normalise_group_chunks(GatedNorm norm, Chunks chunks, const float* squares) {
   for (int64_t item = blockIdx.x; item < norm.items() * chunks.count; item += gridDim.x) {
-    const float scale =
-        norm.inverse_rms(block_sum_of(squares + (item - item % chunks.count), chunks.count));
+    const float sum = block_sum_of(squares + (item - item % chunks.count), chunks.count);
+    const float scale = inverse_rms(sum, norm.group_width, norm.args.epsilon);
     for_each_in_chunk(norm, chunks, item, [&](const GatedNorm::Group& group, int64_t i) {
       group.y[i] = to_bf16(group.gated(i) * scale * group.weight[i]);
     });

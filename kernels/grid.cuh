@@ -1,5 +1,6 @@
-// How work is dealt to threads. Every kernel strides over its work with 64-bit indices, so a grid
-// may be smaller than its problem and no size meets a launch limit.
+// How work is dealt to threads. Kernels stride over their work with 64-bit indices, so a grid may
+// be smaller than its problem and no size meets a launch limit. The few that take one item a block
+// are launched in batches.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -20,7 +20,7 @@ __global__ void convolve_channels(const MambaLayer layer) {
     ConvFilter filter;
     ConvInputs inputs;
     filter.load(layer, channel);
-    inputs.load(layer, channel, *layer.selector);
+    inputs.load(layer, channel);
     inputs.convolve(filter, static_cast<int>(layer.rows), [&](int row, wc_bf16 activated) {
       layer.xbc[row * layer.channels + channel] = activated;
     });
@@ -28,17 +28,30 @@ __global__ void convolve_channels(const MambaLayer layer) {
   }
 }
 
-/// What must wait until advance_core_heads is done with every head: conv_out, and beside it the
-/// norm of narrow groups.
+/// What must wait until advance_core_heads is done with every head: y and conv_out.
 ///
-/// Launch:    blocks of kBlock. The first layer has a thread for each channel; the second, if there
-///            is one, a team for each row and group.
-__global__ void finish_core_heads(const MambaLayer layer, const GatedNorm norm, int team) {
-  if (blockIdx.y == 1) return norm.normalise_narrow(team);
-  for (int64_t channel = grid_thread(); channel < layer.channels; channel += grid_threads()) {
-    ConvInputs inputs;
-    inputs.load(layer, channel, *layer.selector);
-    inputs.save(layer, channel);
+/// Launch:    the first layer has a thread for each channel of conv_out. Layer 1 + r has one for
+///            each element of y[r], and each of its warps sums its group's squares anew.
+/// Reference: reference::mamba2_verify
+__global__ void finish_core_heads(const MambaLayer layer, NormScratch norm) {
+  if (blockIdx.y == 0) {
+    for (int64_t channel = grid_thread(); channel < layer.channels; channel += grid_threads()) {
+      ConvInputs inputs;
+      inputs.load(layer, channel);
+      inputs.save(layer, channel);
+    }
+    return;
+  }
+  const int64_t row_start = (blockIdx.y - 1) * layer.inner;
+  const int64_t group_width = layer.heads_per_group * kCoreHeadDim;
+  for (int64_t channel = grid_thread(); channel < layer.inner; channel += grid_threads()) {
+    const float2 gated = norm.gated[row_start + channel];
+    const float* squares = norm.squares + (row_start + channel - channel % group_width) / kWarp;
+    float sum = 0.0f;
+#pragma unroll 1
+    for (int64_t i = lane_id(); i < group_width / kWarp; i += kWarp) sum += squares[i];
+    const float scale = inverse_rms(team_sum(sum, kWarp), group_width, layer.epsilon);
+    layer.y[row_start + channel] = to_bf16(gated.x * scale * gated.y);
   }
 }
 
@@ -64,7 +77,9 @@ __global__ void advance_state_chunks(const MambaLayer layer, Chunks chunks, floa
       const wc_bf16* xbc = layer.xbc + row * layer.channels;
       const wc_bf16* b = xbc + layer.b_channel(head);
       const wc_bf16* c = b + layer.c_offset();
-      const TimeStep step = layer.time_step(row, head);
+      TimeInputs time;
+      time.load(layer, row, head);
+      const TimeStep step = time.step(layer.dt_min);
       const float drive = step.drive(from_bf16(xbc[head * layer.head_dim + p]));
       float* after = layer.ssm_out + row * layer.slot_size + column;
       float sum = 0.0f;
@@ -96,26 +111,35 @@ __global__ void join_state_chunks(const MambaLayer layer, int64_t chunks, const 
   }
 }
 
-void enqueue_core_layer(Queue& queue, const MambaLayer& layer, const GatedNorm& norm) {
-  queue.launch(pack_aligned(layer.ssm_state, layer.ssm_out) ? advance_core_heads<true>
-                                                            : advance_core_heads<false>,
-               {.blocks = layer.heads, .threads = kHeadThreads}, layer);
-  const int64_t threads = greater(layer.channels, norm.items() * norm.team());
-  queue.launch(
-      finish_core_heads,
-      {.blocks = ceil_div(threads, kBlock), .threads = kBlock, .layers = norm.is_narrow() ? 2 : 1},
-      layer, norm, norm.team());
-  if (!norm.is_narrow()) enqueue_gated_rms_norm(queue, norm.args);
+void enqueue_core_layer(Queue& queue, const MambaLayer& layer) {
+  const NormScratch norm{.gated = queue.scratch<float2>(layer.rows * layer.inner),
+                         .squares = queue.scratch<float>(layer.rows * layer.inner / kWarp)};
+  const bool aligned = pack_aligned(layer.ssm_state, layer.ssm_out);
+  for (int64_t first = 0; first < layer.heads; first += kMaxBlocks) {
+    queue.launch(aligned ? advance_core_heads<true> : advance_core_heads<false>,
+                 {.blocks = layer.heads - first, .threads = kHeadThreads}, layer, first, norm);
+  }
+  Grid grid = grid_for(layer.channels);
+  grid.layers = 1 + layer.rows;
+  queue.launch(finish_core_heads, grid, layer, norm);
 }
 
-void enqueue_general_layer(Queue& queue, const MambaLayer& layer, const GatedNorm& norm) {
+void enqueue_general_layer(Queue& queue, const MambaLayer& layer) {
   constexpr int64_t kMinChunkStates = 16;
   const Chunks chunks = cut_square(layer.state, kMinChunkStates);
   auto* sums = queue.scratch<float>(layer.rows * layer.inner * chunks.count);
   queue.launch(convolve_channels, grid_for(layer.channels), layer);
   queue.launch(advance_state_chunks, grid_for(layer.inner * chunks.count), layer, chunks, sums);
   queue.launch(join_state_chunks, grid_for(layer.rows * layer.inner), layer, chunks.count, sums);
-  enqueue_gated_rms_norm(queue, norm.args);
+  enqueue_gated_rms_norm(queue, {.gate = layer.proj,
+                                 .x = layer.readout,
+                                 .weight = layer.norm_weight,
+                                 .y = layer.y,
+                                 .rows = layer.rows,
+                                 .width = layer.inner,
+                                 .groups = layer.groups,
+                                 .gate_stride = layer.proj_width,
+                                 .epsilon = layer.epsilon});
 }
 
 Validation validate(const wc_mamba2_verify_args& p) {
@@ -140,19 +164,10 @@ Validation validate(const wc_mamba2_verify_args& p) {
 
 void enqueue(Queue& queue, const wc_mamba2_verify_args& p) {
   const MambaLayer layer(p);
-  const auto norm = GatedNorm::of({.gate = p.proj,
-                                   .x = p.readout,
-                                   .weight = p.norm_weight,
-                                   .y = p.y,
-                                   .rows = p.rows,
-                                   .width = layer.inner,
-                                   .groups = p.groups,
-                                   .gate_stride = layer.proj_width,
-                                   .epsilon = p.epsilon});
   if (p.head_dim == kCoreHeadDim && p.state == kCoreState) {
-    enqueue_core_layer(queue, layer, norm);
+    enqueue_core_layer(queue, layer);
   } else {
-    enqueue_general_layer(queue, layer, norm);
+    enqueue_general_layer(queue, layer);
   }
   const auto keep_trailing_slots = [&](auto* output, const auto* input, int64_t slot_size) {
     if (output != input) queue.copy(output, input, p.rows * slot_size, p.slots * slot_size);

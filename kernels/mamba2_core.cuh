@@ -83,76 +83,139 @@ __device__ inline int64_t head_channel(const MambaLayer& layer, int64_t head, in
   return layer.b_channel(head) + (n < kCoreState ? n : layer.c_offset() + n - kCoreState);
 }
 
-/// Fills shared.xbc and shared.steps for every row, and calls load_state() once. That comes between
-/// the convolution's loads and its arithmetic, so the few bytes do not queue behind the many.
-template <typename LoadState>
-__device__ void prepare_head(const MambaLayer& layer, int64_t head, int32_t slot,
-                             HeadShared& shared, LoadState load_state) {
-  const int rows = static_cast<int>(layer.rows);
-  const int column = static_cast<int>(threadIdx.x);
-  if (column >= kHeadChannels) {
-    const int row = column - kHeadChannels;
-    load_state();
-    if (row < rows) shared.steps[row] = layer.time_step(row, head);
-    return;
+/// One thread's part in filling shared.xbc and shared.steps: a channel, a row's time step, or none.
+/// Every thread loads for both parts, from a clamped index: a branch around a load makes the
+/// compiler wait for it there, and the state's loads are still to come.
+class HeadPreparation {
+ public:
+  __device__ HeadPreparation(const MambaLayer& layer, int64_t head)
+      : layer_(layer),
+        head_(head),
+        channel_(head_channel(layer, head, min(column_, kHeadChannels - 1))) {
+    time_.load(layer, min(max(timed_row(), 0), static_cast<int>(layer.rows) - 1), head);
+    filter_.load(layer, channel_);
+    inputs_.load_rows(layer, channel_);
   }
-  const int64_t channel = head_channel(layer, head, column);
-  ConvFilter filter;
-  ConvInputs inputs;
-  filter.load(layer, channel);
-  inputs.load(layer, channel, slot);
-  load_state();
-  const bool owns_channel = column < kCoreHeadDim || head % layer.heads_per_group == 0;
-  wc_bf16* xbc = layer.xbc + channel;
-  inputs.convolve(filter, rows, [&](int row, wc_bf16 activated) {
-    shared.xbc[row][column] = activated;
-    if (owns_channel) *xbc = activated;
-    xbc += layer.channels;
-  });
-}
+
+  __device__ void load_history(int32_t slot) { inputs_.load_history(layer_, channel_, slot); }
+
+  /// Also writes the head's x to xbc, and B and C if it is the first of its group.
+  __device__ void compute(HeadShared& shared) const {
+    if (column_ < kHeadChannels) {
+      const bool owned = column_ < kCoreHeadDim || head_ % layer_.heads_per_group == 0;
+      wc_bf16* xbc = layer_.xbc + channel_;
+      inputs_.convolve(filter_, static_cast<int>(layer_.rows), [&](int row, wc_bf16 activated) {
+        shared.xbc[row][column_] = activated;
+        if (owned) *xbc = activated;
+        xbc += layer_.channels;
+      });
+    } else if (timed_row() < layer_.rows) {
+      shared.steps[timed_row()] = time_.step(layer_.dt_min);
+    }
+  }
+
+ private:
+  __device__ int timed_row() const { return column_ - kHeadChannels; }
+
+  const MambaLayer& layer_;
+  int64_t head_;
+  int column_ = static_cast<int>(threadIdx.x);
+  int64_t channel_;
+  ConvFilter filter_;
+  ConvInputs inputs_;
+  TimeInputs time_;
+};
+
+/// The norm's operands, gathered while the state is on its way. The kernel that ends the call then
+/// finds all it needs in the cache.
+struct NormScratch {
+  float2* gated;   ///< [rows,inner]: readout * silu(gate), and the norm's weight.
+  float* squares;  ///< [rows,inner / 32]: the sums of their first members' squares.
+};
+
+/// One thread's elements of a head's readout: one column, in every kRowsAtOnce-th row.
+class HeadReadout {
+ public:
+  __device__ HeadReadout(const MambaLayer& layer, int64_t head)
+      : layer_(layer),
+        channel_(head * kCoreHeadDim + p_),
+        skip_(layer.skip[head]),
+        weight_(layer.norm_weight[channel_]) {
+#pragma unroll
+    for (int i = 0; i < kRowsEach; ++i) {
+      gates_[i] =
+          layer.proj[min(row(i), static_cast<int>(layer.rows) - 1) * layer.proj_width + channel_];
+    }
+  }
+
+  /// Joins the bands' sums. Whole warps call.
+  __device__ void store(const HeadShared& shared, const NormScratch& norm) const {
+#pragma unroll
+    for (int i = 0; i < kRowsEach; ++i) {
+      if (row(i) >= layer_.rows) break;
+      float sum = 0.0f;
+#pragma unroll
+      for (const auto& band : shared.of_band[row(i)]) sum += band[p_];
+      const float readout = fmaf(skip_, from_bf16(shared.xbc[row(i)][p_]), sum);
+      const float gated = __fmul_rn(readout, silu(from_bf16(gates_[i])));
+      const int64_t at = row(i) * layer_.inner + channel_;
+      layer_.readout[at] = readout;
+      norm.gated[at] = make_float2(gated, weight_);
+      const float squares = team_sum(__fmul_rn(gated, gated), kWarp);
+      if (lane_id() == 0) norm.squares[at / kWarp] = squares;
+    }
+  }
+
+ private:
+  static constexpr int kRowsAtOnce = kHeadThreads / kCoreHeadDim;
+  static constexpr int kRowsEach = kMaxDraftRows / kRowsAtOnce;
+
+  __device__ static int row(int i) {
+    return i * kRowsAtOnce + static_cast<int>(threadIdx.x / kCoreHeadDim);
+  }
+
+  const MambaLayer& layer_;
+  int p_ = static_cast<int>(threadIdx.x % kCoreHeadDim);
+  int64_t channel_;
+  float skip_;
+  float weight_;
+  wc_bf16 gates_[kRowsEach];
+};
 
 /// xbc, ssm_out and readout, with the state held in registers across the rows. Each head repeats
 /// the convolution of its group's B and C, which saves a launch.
 ///
 /// Layout:    kAligned says that both SSM states are 16-byte aligned; it changes no bit. conv_state
 ///            is only read, since other heads need it too.
-/// Launch:    one block of kHeadThreads for each head.
-/// Threads:   all reach every barrier.
+/// Launch:    one block of kHeadThreads for each head from `first_head` on.
+/// Threads:   all reach both barriers.
 /// Edges:     a selector out of range reads no state and gives NaN.
 /// Reference: reference::mamba2_verify
 template <bool kAligned>
-__global__ void __launch_bounds__(kHeadThreads) advance_core_heads(const MambaLayer layer) {
+__global__ void __launch_bounds__(kHeadThreads, 1)
+    advance_core_heads(const MambaLayer layer, int64_t first_head, NormScratch norm) {
   __shared__ HeadShared shared;
   const int32_t slot = *layer.selector;
-  const int rows = static_cast<int>(layer.rows);
-#pragma unroll 1
-  for (int64_t head = blockIdx.x; head < layer.heads; head += gridDim.x) {
-    const int64_t first = head * kCoreState * kCoreHeadDim;
-    const float skip = layer.skip[head];
-    StatePatch<kAligned> patch;
-    prepare_head(layer, head, slot, shared, [&] {
-      patch.fill_with_nan();
-      if (layer.has_slot(slot)) patch.load(layer.ssm_state + slot * layer.slot_size + first);
-    });
-    __syncthreads();
-#pragma unroll 1
-    for (int row = 0; row < rows; ++row) {
-      patch.advance(shared, row);
-      patch.store(layer.ssm_out + row * layer.slot_size + first);
-    }
-    __syncthreads();
-#pragma unroll 1
-    for (int at = static_cast<int>(threadIdx.x); at < rows * kCoreHeadDim; at += kHeadThreads) {
-      const int row = at / kCoreHeadDim;
-      const int p = at % kCoreHeadDim;
-      float sum = 0.0f;
-#pragma unroll
-      for (const auto& band : shared.of_band[row]) sum += band[p];
-      layer.readout[row * layer.inner + head * kCoreHeadDim + p] =
-          fmaf(skip, from_bf16(shared.xbc[row][p]), sum);
-    }
-    __syncthreads();
+  const int64_t head = first_head + blockIdx.x;
+  const int64_t first = head * kCoreState * kCoreHeadDim;
+  const HeadReadout readout(layer, head);
+  HeadPreparation preparation(layer, head);
+  StatePatch<kAligned> patch;
+  if (layer.has_slot(slot)) {
+    preparation.load_history(slot);
+    patch.load(layer.ssm_state + slot * layer.slot_size + first);
+  } else {
+    patch.fill_with_nan();
   }
+  preparation.compute(shared);
+  __syncthreads();
+#pragma unroll 1
+  for (int row = 0; row < static_cast<int>(layer.rows); ++row) {
+    patch.advance(shared, row);
+    patch.store(layer.ssm_out + row * layer.slot_size + first);
+  }
+  __syncthreads();
+  readout.store(shared, norm);
 }
 
 }  // namespace warpcheck::kernels

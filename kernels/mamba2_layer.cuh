@@ -47,11 +47,22 @@ struct MambaLayer : wc_mamba2_verify_args {
     return inner + head / heads_per_group * state;
   }
   __device__ int64_t c_offset() const { return groups * state; }
+};
 
-  __device__ TimeStep time_step(int row, int64_t head) const {
-    const float raw = from_bf16(proj[row * proj_width + inner + channels + head]);
-    const float rate = a[head];
-    const float dt = at_least(softplus(raw + dt_bias[head]), dt_min);
+/// What a head's TimeStep at one row is made from.
+struct TimeInputs {
+  wc_bf16 raw;
+  float bias;
+  float rate;
+
+  __device__ void load(const MambaLayer& layer, int row, int64_t head) {
+    raw = layer.proj[row * layer.proj_width + layer.inner + layer.channels + head];
+    bias = layer.dt_bias[head];
+    rate = layer.a[head];
+  }
+
+  __device__ TimeStep step(float dt_min) const {
+    const float dt = at_least(softplus(from_bf16(raw) + bias), dt_min);
     return {.dt = dt, .decay = expf(__fmul_rn(rate, dt))};
   }
 };
@@ -68,27 +79,32 @@ struct ConvFilter {
   }
 };
 
-/// One channel's inputs, oldest first: those of the selected slot, then one for each row. Without
-/// such a slot all are NaN.
+/// One channel's inputs, oldest first: those of the selected slot, then one for each row. Until a
+/// slot's are loaded, every result is NaN.
 struct ConvInputs {
-  wc_bf16 values[kConvHistory + kMaxDraftRows];
+  wc_bf16 values[kConvHistory + kMaxDraftRows] = {};
+  bool has_history = false;
 
-  __device__ void load(const MambaLayer& layer, int64_t channel, int32_t slot) {
+  __device__ void load_rows(const MambaLayer& layer, int64_t channel) {
     const int rows = static_cast<int>(layer.rows);
     const wc_bf16* input = layer.proj + layer.inner + channel;
 #pragma unroll
     for (int row = 0; row < kMaxDraftRows; ++row, input += layer.proj_width) {
-      if (row >= rows) break;
-      values[kConvHistory + row] = *input;
+      if (row < rows) values[kConvHistory + row] = *input;
     }
-    if (!layer.has_slot(slot)) {
-#pragma unroll
-      for (wc_bf16& value : values) value = kBf16Nan;
-      return;
-    }
+  }
+
+  __device__ void load_history(const MambaLayer& layer, int64_t channel, int32_t slot) {
     const wc_bf16* history = layer.conv_state + (slot * layer.channels + channel) * kConvHistory;
 #pragma unroll
     for (int i = 0; i < kConvHistory; ++i) values[i] = history[i];
+    has_history = true;
+  }
+
+  __device__ void load(const MambaLayer& layer, int64_t channel) {
+    const int32_t slot = *layer.selector;
+    load_rows(layer, channel);
+    if (layer.has_slot(slot)) load_history(layer, channel, slot);
   }
 
   /// Calls emit(row, the channel's element of xbc) for each row.
@@ -97,7 +113,7 @@ struct ConvInputs {
 #pragma unroll
     for (int row = 0; row < kMaxDraftRows; ++row) {
       if (row >= rows) break;
-      float sum = from_bf16(filter.bias);
+      float sum = has_history ? from_bf16(filter.bias) : NAN;
 #pragma unroll
       for (int i = 0; i < kConvTaps; ++i) {
         sum = fmaf(from_bf16(filter.taps[i]), from_bf16(values[row + i]), sum);
@@ -114,7 +130,8 @@ struct ConvInputs {
     for (int row = 0; row < kMaxDraftRows; ++row, history += layer.channels * kConvHistory) {
       if (row >= rows) break;
 #pragma unroll
-      for (int i = 0; i < kConvHistory; ++i) history[i] = values[row + 1 + i];
+      for (int i = 0; i < kConvHistory; ++i)
+        history[i] = has_history ? values[row + 1 + i] : kBf16Nan;
     }
   }
 };

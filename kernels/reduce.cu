@@ -41,19 +41,26 @@ __device__ T fold_share(const T* x, int64_t count, int lane, int team) {
   const int64_t head = lesser(count, -(reinterpret_cast<uintptr_t>(x) / sizeof(T)) % kWidth);
   const int64_t packs = (count - head) / kWidth;
   T result = Fold::kEmpty;
-  for (int64_t first = lane; first < packs; first += team * kFoldPacksInFlight) {
-    Pack<T, kWidth> values[kFoldPacksInFlight];
+  const auto absorb_pack = [&](const Pack<T, kWidth>& values) {
 #pragma unroll
-    for (int i = 0; i < kFoldPacksInFlight; ++i) {
-      const int64_t pack = first + i * team;
-      values[i] = {Fold::kEmpty, Fold::kEmpty, Fold::kEmpty, Fold::kEmpty};
-      if (pack < packs) values[i] = load_pack<kWidth>(x + head + pack * kWidth);
+    for (int e = 0; e < kWidth; ++e) result = Fold::absorb(result, values[e]);
+  };
+  const int stride = team * kWidth;
+  const T* next = x + head + lane * kWidth;
+  int64_t left = packs - lane;
+#pragma unroll 1
+  for (; left > (kFoldPacksInFlight - 1) * team; left -= kFoldPacksInFlight * team) {
+    Pack<T, kWidth> batch[kFoldPacksInFlight];
+#pragma unroll
+    for (auto& values : batch) {
+      values = load_pack<kWidth>(next);
+      next += stride;
     }
 #pragma unroll
-    for (int i = 0; i < kFoldPacksInFlight * kWidth; ++i) {
-      result = Fold::absorb(result, values[i / kWidth][i % kWidth]);
-    }
+    for (const auto& values : batch) absorb_pack(values);
   }
+#pragma unroll 1
+  for (; left > 0; left -= team, next += stride) absorb_pack(load_pack<kWidth>(next));
   const int ends = static_cast<int>(count - packs * kWidth);
 #pragma unroll 1
   for (int i = lane; i < ends; i += team) {
@@ -110,7 +117,7 @@ void enqueue_fold(Queue& queue, const T* x, T* y, int64_t rows, int64_t cols) {
 
 constexpr int kColumnLoadsInFlight = 8;
 constexpr int64_t kMinColumnDepth = 256;
-constexpr int64_t kColumnsWanted = int64_t{1} << 17;  // Enough to fill the device.
+constexpr int64_t kColumnsWanted = int64_t{1} << 14;  // Enough to fill the device.
 
 /// y[o,c] = x[o,c] + x[o,c + period] + x[o,c + 2 period] + ... With period = inner that is the sum
 /// over the axis; with a multiple of it, partial sums that are read coalesced however small inner
