@@ -39,10 +39,14 @@ __device__ Pack<T, kWidth> load_pack(const T* source) {
 template <int kWidth, typename T>
 __device__ void store_pack(T* target, const Pack<T, kWidth>& pack) {
   if constexpr (sizeof(pack) == sizeof(uint4)) {
-    // An intrinsic, because the compiler often splits a plain assignment into four stores.
+    // Spelled out, because the compiler often splits a plain assignment into four stores.
     uint4 words;
     memcpy(&words, &pack, sizeof(words));
-    __stwb(reinterpret_cast<uint4*>(target), words);
+    asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(__cvta_generic_to_global(target)), "r"(words.x), "r"(words.y), "r"(words.z),
+                   "r"(words.w)
+                 : "memory");
   } else {
     *reinterpret_cast<Pack<T, kWidth>*>(target) = pack;
   }

@@ -98,7 +98,7 @@ __device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const SampleTile& 
 /// Reference: reference::scan_seq_fwd
 __global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
   __shared__ SampleTile tile;
-  __shared__ alignas(kPackBytes) ReadoutWeights w;
+  alignas(kPackBytes) __shared__ ReadoutWeights w;
   for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
     tile.start_copy(p, sample);
     for (int first = 0; first < p.hidden; first += kReadoutChannels) {
