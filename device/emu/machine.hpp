@@ -86,6 +86,8 @@ struct KernelSignature {
 /// The PTX in a fat binary that suits the emulator best, or nothing if it has only machine code.
 /// `image` starts at the fat binary's header, whose length fields are trusted.
 std::optional<std::string> extract_ptx(const void* image);
+/// The same for an image that is not trusted: nothing outside it is read.
+std::optional<std::string> extract_ptx(std::span<const std::byte> image);
 
 /// An emulated GPU: global memory, loaded modules, and launches that run to their end.
 class Machine {
