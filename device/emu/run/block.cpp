@@ -59,7 +59,7 @@ void Block::start(u64 block_index) {
   for (const Buffer& buffer : shared_) poison(buffer, 0, buffer.bytes);
   for (const u32 barrier : LanesOf{barriers_in_use_}) barriers[barrier] = {};
   barriers_in_use_ = 0;
-  polling_ = false;
+  polled = false;
   live_warps_ = low_bits(warp_count_);
   for (const auto& warp : warps()) warp->start();
   for (Observer* observer : launch.observers) observer->block_started(*this);
@@ -86,14 +86,11 @@ Buffer* Block::find(Address address) {
 bool Block::run_round() {
   if (launch.is_adversarial()) launch.shuffle(order_);
   bool ran = false;
-  polling_ = false;
   for (const u32 next : order_) {
     Warp& warp = *warps_[next];
-    warp.polled = false;
     if (!warp.can_run()) continue;
     warp.run(launch.is_adversarial() ? launch.random.below(kLongestAdversarialSlice) : kEndlessSlice);
     ran = true;
-    polling_ = polling_ || warp.polled;
   }
   if (!ran && live_warps_ != 0) report_deadlock();
   return live_warps_ == 0;

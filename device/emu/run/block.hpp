@@ -34,8 +34,6 @@ class Block {
   void start(u64 block_index);
   /// Gives each warp a turn. Returns whether all have exited.
   bool run_round();
-  /// Whether the last round ended with a warp waiting for a store.
-  bool is_polling() const { return polling_; }
 
   void arrive(Warp& warp, const Instruction& instruction, Mask lanes, u32 barrier);
   void note_exit(Warp& warp);
@@ -48,6 +46,7 @@ class Block {
   Launch& launch;
   const u32 slot;
   u64 index = 0;
+  bool polled = false;  ///< A warp has given way, to wait for a store.
   std::array<Slot, kBlockIdCount> ids{};
   std::array<Barrier, kBarrierCount> barriers;
   Buffer stacks;
@@ -59,7 +58,6 @@ class Block {
   std::vector<std::unique_ptr<Warp>> warps_;
   std::vector<u32> order_;
   u32 warp_count_ = 0, live_warps_ = 0, barriers_in_use_ = 0;
-  bool polling_ = false;
   std::vector<Buffer> shared_;
   Pages memory_;
 };

@@ -78,7 +78,7 @@ void Launch::run_blocks() {
     for (std::size_t i = 0; i < resident_;) {
       Block& block = *blocks_[i];
       const bool finished = (!is_adversarial() || random.below(4) != 0) && block.run_round();
-      all_polling = all_polling && !finished && block.is_polling();
+      all_polling = all_polling && !finished && block.polled;
       if (finished) {
         std::swap(blocks_[i], blocks_[--resident_]);
       } else {
@@ -89,8 +89,9 @@ void Launch::run_blocks() {
       last_progress = progress;
       instructions_then = warp_instructions;
     }
-    if (all_polling && !start_next_block() &&
-        warp_instructions - instructions_then > options.warp_budget) {
+    if (!all_polling) continue;
+    for (std::size_t i = 0; i < resident_; ++i) blocks_[i]->polled = false;
+    if (!start_next_block() && warp_instructions - instructions_then > options.warp_budget) {
       report_livelock();
     }
   }
@@ -98,8 +99,9 @@ void Launch::run_blocks() {
 
 void Launch::report_livelock() const {
   const auto warps = blocks_[0]->warps();
-  const Warp& warp = **std::ranges::find_if(warps, [](const auto& one) { return one->polled; });
-  const Path& path = warp.parked().front();
+  const Warp& warp = **std::ranges::max_element(
+      warps, {}, [](const auto& one) { return std::pair(one->can_run(), one->live); });
+  const Path& path = *std::ranges::min_element(warp.parked(), {}, &Path::state);
   warp.stop(Finding::Kind::endless_loop, "an endless loop: threads wait for a store that never comes",
             program->code[path.pc], first_lane(path.lanes));
 }

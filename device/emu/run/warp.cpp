@@ -45,7 +45,7 @@ void Warp::prepare_for_launch() {
 void Warp::start() {
   live = present;
   executed = polls_ = 0;
-  watched = polled = false;
+  watched = false;
   undefined.clear();
   paths_.clear();
   paths_.push_back({.lanes = present});
@@ -185,7 +185,7 @@ void Warp::jump(Mask lanes, u32 pc) {
   const Instruction* const code = launch.program->code.data();
   if (polls_ >= kPollsBeforeYield && code[pc].rank <= code[running_.pc - 1].rank) {
     polls_ = 0;
-    polled = true;
+    block.polled = true;
     split_off({pc, lanes, running_.depth, Path::State::yielded});
   } else if (lanes == running_.lanes) {
     running_.pc = pc;

@@ -110,7 +110,6 @@ class Warp {
   Mask present = 0, live = 0;
   u64 executed = 0;
   bool watched = false;
-  bool polled = false;  ///< It gave up its last turn to wait for a store.
   std::array<Thread, kLanes> threads;
   bool has_thread_state = false;
   /// A bit for each bit of the registers, set where that is undefined. It is kept by an observer,

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "device/emu/machine.hpp"
+#include "warpcheck/files.hpp"
+
+namespace warpcheck::emu {
+
+inline std::string built_file(const std::string& name) {
+  return read_file(std::string(EMU_PTX_DIR) + "/" + name, 1 << 26);
+}
+
+/// A machine with one module, and launches that read like CUDA's.
+class Rig {
+ public:
+  explicit Rig(std::string ptx) : module(machine.load(std::move(ptx))) {}
+
+  template <typename T>
+  Address upload(const std::vector<T>& values, const std::string& name = "x") {
+    const Address address = allocate<T>(values.size(), name, Role::scratch);
+    machine.write(address, std::as_bytes(std::span(values)));
+    return address;
+  }
+
+  template <typename T>
+  Address allocate(std::size_t count, const std::string& name = "y", Role role = Role::output) {
+    const Address address = machine.allocate({name, count * sizeof(T), sizeof(T)});
+    machine.set_role(address, role);
+    return address;
+  }
+
+  template <typename T>
+  std::vector<T> download(Address address, std::size_t count) const {
+    std::vector<T> values(count);
+    if (const auto finding = machine.read(std::as_writable_bytes(std::span(values)), address)) {
+      throw std::runtime_error(finding->summary);
+    }
+    return values;
+  }
+
+  template <typename... Arguments>
+  std::optional<Finding> launch(std::string_view name, const LaunchShape& shape,
+                                const Arguments&... arguments) {
+    const Machine::KernelId kernel = machine.kernel(module, name);
+    const KernelSignature& signature = machine.signature(kernel);
+    std::vector<std::byte> bytes(signature.parameter_bytes);
+    [[maybe_unused]] std::size_t next = 0;
+    (std::memcpy(&bytes.at(signature.parameters.at(next++).offset), &arguments, sizeof arguments), ...);
+    return machine.launch(kernel, shape, bytes, options);
+  }
+
+  /// The finding as text, which is empty if there is none.
+  template <typename... Arguments>
+  std::string run(std::string_view name, const LaunchShape& shape, const Arguments&... arguments) {
+    const std::optional<Finding> finding = launch(name, shape, arguments...);
+    if (!finding) return "";
+    std::string text = finding->summary;
+    for (const std::string& line : finding->details) text += "\n" + line;
+    return text;
+  }
+
+  Machine machine;
+  Machine::ModuleId module;
+  RunOptions options;
+};
+
+}  // namespace warpcheck::emu
