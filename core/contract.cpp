@@ -1,0 +1,197 @@
+#include "warpcheck/contract.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "warpcheck/errors.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck {
+namespace {
+
+int index_of(const auto& specs, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(specs, [&](const auto& spec) { return spec.name == name; });
+  return found == specs.end() ? -1 : static_cast<int>(found - specs.begin());
+}
+
+bool is_identifier(const std::string& name) {
+  return !name.empty() && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_';
+  });
+}
+
+}  // namespace
+
+void Contract::claim_name(const std::string& name) const {
+  if (!is_identifier(name)) {
+    throw ContractError(
+        fmt::format("the name '{}' must be letters, digits and underscores", printable(name)));
+  }
+  if (find_size(name) >= 0 || find_scalar(name) >= 0 || find_tensor(name) >= 0) {
+    throw ContractError(fmt::format("'{}' is declared twice", name));
+  }
+}
+
+Size Contract::size(std::string name) {
+  claim_name(name);
+  if (spec_.sizes.size() == 64) throw ContractError("a contract has at most 64 sizes");
+  spec_.sizes.push_back({.name = std::move(name)});
+  return {spec_.sizes.back(), static_cast<int>(spec_.sizes.size()) - 1};
+}
+
+Size Contract::parameter(std::string name) {
+  Size added = size(std::move(name));
+  spec_.sizes.back().is_parameter = true;
+  return added;
+}
+
+Scalar Contract::scalar(std::string name) {
+  claim_name(name);
+  spec_.scalars.push_back({.name = std::move(name)});
+  return {spec_.scalars.back(), static_cast<int>(spec_.scalars.size()) - 1};
+}
+
+TensorHandle Contract::add_tensor(std::string name, DType dtype, TensorSpec::Role role,
+                                  std::vector<Extent> shape) {
+  claim_name(name);
+  if (shape.empty()) shape = {1};
+  spec_.tensors.push_back({.name = std::move(name),
+                           .dtype = dtype,
+                           .role = role,
+                           .shape = shape,
+                           .storage = std::move(shape)});
+  return {spec_.tensors.back(), static_cast<int>(spec_.tensors.size()) - 1};
+}
+
+void Contract::require(std::string text, std::function<bool(const Arguments&)> holds) {
+  spec_.requirements.push_back({std::move(text), std::move(holds)});
+}
+
+void Contract::gradient_of(std::vector<std::string> forward, std::string objective) {
+  spec_.forward = std::move(forward);
+  spec_.objective = std::move(objective);
+}
+
+void Contract::relation(std::string title, std::function<void(Script&)> write) {
+  spec_.relations.push_back({std::move(title), std::move(write)});
+}
+
+void Contract::invariance(std::string title, std::function<void(Script&)> write) {
+  spec_.invariances.push_back({std::move(title), std::move(write)});
+}
+
+void Contract::scenario(std::string title, std::function<void(Script&)> write) {
+  spec_.scenarios.push_back({std::move(title), std::move(write)});
+}
+
+int Contract::find_size(std::string_view name) const { return index_of(spec_.sizes, name); }
+int Contract::find_scalar(std::string_view name) const { return index_of(spec_.scalars, name); }
+int Contract::find_tensor(std::string_view name) const { return index_of(spec_.tensors, name); }
+
+std::string Contract::size_violation(const Sizes& sizes) const {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const SizeSpec& size = spec_.sizes[i];
+    if (sizes[i] < size.least(sizes) || (sizes[i] < 0 && !size.is_parameter)) {
+      return fmt::format("{} must be at least {}", size.name, size.least.text());
+    }
+    if (size.most && sizes[i] > (*size.most)(sizes)) {
+      return fmt::format("{} must be at most {}", size.name, size.most->text());
+    }
+    const std::int64_t factor = size.multiple_of ? (*size.multiple_of)(sizes) : 1;
+    if (factor > 0 && sizes[i] % factor != 0) {
+      return fmt::format("{} must be a multiple of {}", size.name, size.multiple_of->text());
+    }
+  }
+  return "";
+}
+
+std::string Contract::violation(const Arguments& arguments) const {
+  if (std::string broken = size_violation(arguments.sizes); !broken.empty()) return broken;
+  for (std::size_t i = 0; i < arguments.scalars.size(); ++i) {
+    const auto& [name, favoured, range, valid] = spec_.scalars[i];
+    if (valid && !(arguments.scalars[i] >= valid->first && arguments.scalars[i] <= valid->second)) {
+      return fmt::format("{} must be in [{}, {}]", name, static_cast<float>(valid->first),
+                         static_cast<float>(valid->second));
+    }
+  }
+  for (const Requirement& requirement : spec_.requirements) {
+    if (!requirement.holds(arguments)) return requirement.text;
+  }
+  return "";
+}
+
+std::string Contract::violation(const Call& call) const {
+  if (std::string broken = violation(call.arguments); !broken.empty()) return broken;
+  for (std::size_t i = 0; i < call.pointers.size(); ++i) {
+    const TensorSpec& tensor = spec_.tensors[i];
+    if (call.pointers[i].buffer < 0 && !tensor.optional &&
+        element_count(evaluate(tensor.storage, call.arguments.sizes)) != 0) {
+      return fmt::format("{} must not be null", tensor.name);
+    }
+  }
+  return "";
+}
+
+bool Contract::in_core(const Sizes& sizes) const {
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const SizeSpec& size = spec_.sizes[i];
+    const bool below = size.core_least > 0 && sizes[i] < size.core_least;
+    if (below || sizes[i] > size.core_most || sizes[i] % size.core_multiple != 0) return false;
+  }
+  return true;
+}
+
+NamedSizes Contract::named(const Sizes& sizes) const {
+  NamedSizes named;
+  for (std::size_t i = 0; i < sizes.size(); ++i) named.emplace_back(spec_.sizes[i].name, sizes[i]);
+  return named;
+}
+
+View Contract::view(const Call& call, int tensor) const {
+  const TensorSpec& spec = spec_.tensors[tensor];
+  const Pointer pointer = call.pointers[tensor];
+  View view =
+      View::dense(pointer.buffer, evaluate(spec.shape, call.arguments.sizes), pointer.offset);
+  if (!spec.strides.empty()) view.strides = evaluate(spec.strides, call.arguments.sizes);
+  return view;
+}
+
+std::int64_t Contract::elements(const Sizes& sizes) const {
+  std::int64_t total = 0;
+  for (const TensorSpec& tensor : spec_.tensors) {
+    total = std::min(total + element_count(evaluate(tensor.storage, sizes)), kUnbounded / 4);
+  }
+  return total;
+}
+
+std::int64_t Contract::cost(const Sizes& sizes) const {
+  // An empty tensor still costs a loop over its other axes.
+  Sizes filled = sizes;
+  for (std::int64_t& size : filled) size = std::max<std::int64_t>(size, 1);
+  // A multiplication costs far less than an element, which is generated, copied and judged.
+  return elements(filled) + (spec_.work ? (*spec_.work)(filled) / 8 : 0);
+}
+
+Arithmetic Contract::legal_arithmetic() const {
+  const auto declares = [&](Precision precision) {
+    return std::ranges::count(spec_.precisions, precision) != 0;
+  };
+  Arithmetic rules;
+  const bool gives_f64 = std::ranges::any_of(spec_.tensors, [](const TensorSpec& tensor) {
+    return tensor.is_written() && tensor.dtype == DType::f64;
+  });
+  // Twice the roundoff: the reference itself is then no more precise than the kernel.
+  if (gives_f64 && !declares(Precision::float32)) rules = {53, 0x1p-52, DBL_MIN, DBL_MAX};
+  if (declares(Precision::tf32_products)) rules.product_operands = Format{11, FLT_MIN, FLT_MAX};
+  if (declares(Precision::f16_products)) rules.product_operands = format_of(DType::f16);
+  if (declares(Precision::bf16_products)) rules.product_operands = format_of(DType::bf16);
+  // Tensor cores truncate each addend and each partial sum, where other units round one of them.
+  if (rules.product_operands) rules.unit *= 4;
+  rules.fast_math = declares(Precision::fast_math);
+  rules.rounds = arithmetic().rounds;
+  return rules;
+}
+
+}  // namespace warpcheck

@@ -1,0 +1,162 @@
+#include "warpcheck/dtype.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+
+namespace warpcheck {
+namespace {
+
+struct TypeFacts {
+  std::string_view name;
+  std::size_t bytes;
+  Format format;
+};
+
+constexpr std::array<TypeFacts, 8> kTypes{{
+    {"f64", 8, {53, DBL_MIN, DBL_MAX}},
+    {"f32", 4, {24, FLT_MIN, FLT_MAX}},
+    {"f16", 2, {11, 0x1p-14, 65504}},
+    {"bf16", 2, {8, FLT_MIN, 0x1.fep127}},
+    {"i64", 8, {64, 1, 0x1.fffffffffffffp62}},
+    {"i32", 4, {32, 1, INT32_MAX}},
+    {"u8", 1, {8, 1, 255}},
+    {"bool", 1, {1, 1, 1}},
+}};
+
+template <typename T>
+T read_element(const std::byte* data, std::int64_t index) {
+  T value;
+  std::memcpy(&value, data + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <typename T>
+void write_element(std::byte* data, std::int64_t index, T value) {
+  std::memcpy(data + index * sizeof(T), &value, sizeof(T));
+}
+
+/// Infinity or NaN, built from bits: the processor's conversion would quieten a signalling NaN.
+double widen_non_finite(bool negative, std::uint64_t fraction, int fraction_bits) {
+  return std::bit_cast<double>(std::uint64_t{negative} << 63 | std::uint64_t{0x7ff} << 52 |
+                               fraction << (52 - fraction_bits));
+}
+
+std::uint32_t narrow_nan(double nan, int width, int fraction_bits) {
+  const auto bits = std::bit_cast<std::uint64_t>(nan);
+  const std::uint32_t fraction_mask = (1U << fraction_bits) - 1;
+  const std::uint32_t fraction = bits >> (52 - fraction_bits) & fraction_mask;
+  const std::uint32_t exponent = ((1U << (width - 1)) - 1) & ~fraction_mask;
+  return (bits >> 63) << (width - 1) | exponent | std::max(fraction, 1U);
+}
+
+double widen_f32(std::uint32_t bits) {
+  if ((bits >> 23 & 0xff) != 0xff) return std::bit_cast<float>(bits);
+  return widen_non_finite(bits >> 31 != 0, bits & 0x7fffff, 23);
+}
+
+double widen_f16(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  if (exponent == 31) return widen_non_finite(bits >> 15 != 0, fraction, 10);
+  const double size =
+      exponent == 0 ? fraction * 0x1p-24 : std::ldexp(1024 + fraction, exponent - 25);
+  return bits >> 15 != 0 ? -size : size;
+}
+
+std::uint16_t narrow_f16(double value) {
+  if (std::isnan(value)) return narrow_nan(value, 16, 10);
+  const double size = std::abs(round_to(DType::f16, value));
+  const int sign = std::signbit(value) ? 0x8000 : 0;
+  if (std::isinf(size)) return sign | 0x7c00;
+  if (size < 0x1p-14) return sign | static_cast<int>(size * 0x1p24);
+  return sign | ((std::bit_cast<std::uint64_t>(size) >> 42) - ((1023 - 15) << 10));
+}
+
+std::uint32_t f32_bits(double value) {
+  return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+}
+
+}  // namespace
+
+std::size_t size_of(DType type) { return kTypes[static_cast<int>(type)].bytes; }
+std::string_view name_of(DType type) { return kTypes[static_cast<int>(type)].name; }
+Format format_of(DType type) { return kTypes[static_cast<int>(type)].format; }
+
+double round_to(DType type, double value) {
+  if (type == DType::f64 || !std::isfinite(value)) return value;
+  const Format format = format_of(type);
+  const int dropped = 53 - format.digits;
+  if (std::abs(value) < format.tiny) {
+    const double step = std::ldexp(format.tiny, 1 - format.digits);
+    return std::nearbyint(value / step) * step;
+  }
+  auto bits = std::bit_cast<std::uint64_t>(value);
+  bits += (std::uint64_t{1} << (dropped - 1)) - 1 + (bits >> dropped & 1);
+  const auto rounded = std::bit_cast<double>(bits >> dropped << dropped);
+  return std::abs(rounded) > format.largest ? std::copysign(INFINITY, value) : rounded;
+}
+
+double load_real(DType type, const std::byte* data, std::int64_t index) {
+  switch (type) {
+    case DType::f64:
+      return read_element<double>(data, index);
+    case DType::f32:
+      return widen_f32(read_element<std::uint32_t>(data, index));
+    case DType::f16:
+      return widen_f16(read_element<std::uint16_t>(data, index));
+    case DType::bf16:
+      return widen_f32(std::uint32_t{read_element<std::uint16_t>(data, index)} << 16);
+    default:
+      return static_cast<double>(load_integer(type, data, index));
+  }
+}
+
+std::int64_t load_integer(DType type, const std::byte* data, std::int64_t index) {
+  switch (type) {
+    case DType::i64:
+      return read_element<std::int64_t>(data, index);
+    case DType::i32:
+      return read_element<std::int32_t>(data, index);
+    default:
+      return read_element<std::uint8_t>(data, index);
+  }
+}
+
+void store_real(DType type, std::byte* data, std::int64_t index, double value) {
+  const bool nan = std::isnan(value);
+  switch (type) {
+    case DType::f64:
+      return write_element(data, index, value);
+    case DType::f32:
+      return write_element(data, index,
+                           nan ? narrow_nan(value, 32, 23) : f32_bits(round_to(type, value)));
+    case DType::f16:
+      return write_element(data, index, narrow_f16(value));
+    case DType::bf16:
+      return write_element<std::uint16_t>(
+          data, index, nan ? narrow_nan(value, 16, 7) : f32_bits(round_to(type, value)) >> 16);
+    default:
+      return store_integer(
+          type, data, index,
+          nan ? 0 : static_cast<std::int64_t>(std::clamp(value, -0x1p63, 0x1.fffffffffffffp62)));
+  }
+}
+
+void store_integer(DType type, std::byte* data, std::int64_t index, std::int64_t value) {
+  switch (type) {
+    case DType::i64:
+      return write_element(data, index, value);
+    case DType::i32:
+      return write_element(data, index, static_cast<std::int32_t>(value));
+    case DType::boolean:
+      return write_element<std::uint8_t>(data, index, value != 0 ? 1 : 0);
+    default:
+      return write_element(data, index, static_cast<std::uint8_t>(value));
+  }
+}
+
+}  // namespace warpcheck

@@ -1,0 +1,227 @@
+// The scalar functions on double and on Bounded.
+
+#include "warpcheck/functions.hpp"
+
+#include <algorithm>
+
+namespace warpcheck {
+namespace {
+
+/// One unit in the last place is at most two units of roundoff.
+constexpr double kFunctionUnits = 2 * kFunctionUlps;
+
+/// A function's own error: `units` roundoffs of the result, and `absolute` roundoffs of 1.
+struct Rounding {
+  double units;
+  double absolute = 0;
+};
+
+Bounded with_rounding(double value, double carried, Rounding rounding) {
+  const Arithmetic& rules = arithmetic();
+  const double own = rounding.units * (std::abs(value) + carried) + rounding.absolute;
+  return {value, carried + rules.unit * (1 + rounding.units * rules.unit) * own + rules.tiny};
+}
+
+/// What a function makes of an argument that is NaN or unknown.
+Bounded unordered(const Bounded& x, double value) {
+  const bool stays = x.kind() == Bounded::Kind::nan || x.kind() == Bounded::Kind::unset;
+  return Bounded(stays ? x.kind() : Bounded::Kind::undecidable, value);
+}
+
+/// `function` is monotone, so the ends of the argument's interval bound the error it carries.
+Bounded monotone(const Bounded& x, double (*function)(double), Rounding rounding) {
+  const double value = function(x.value());
+  if (!x.is_ordered()) return unordered(x, value);
+  const double error = x.error();
+  if (!x.is_finite()) return {value};
+  if (error == 0) {
+    // log(0) is an infinity by definition; exp(1000) is an overflow that wider arithmetic avoids.
+    const bool defined = std::isnan(value) || (std::isinf(value) && std::abs(x.value()) <= 1);
+    return defined ? Bounded(value) : with_rounding(value, 0, rounding);
+  }
+  const double low = function(x.value() - error), high = function(x.value() + error);
+  if (std::isnan(low) && std::isnan(high)) return {value};
+  if (std::isnan(low) || std::isnan(high)) return Bounded(Bounded::Kind::undecidable, value);
+  return with_rounding(value, std::max(std::abs(high - value), std::abs(value - low)), rounding);
+}
+
+double size_of_argument(const Bounded& x) {
+  return x.is_finite() ? std::abs(x.value()) + x.error() : 0;
+}
+
+/// `__expf` scales its argument in float32 first, which costs up to 1.173·|x| ulp.
+double exp_units(const Bounded& x) {
+  return kFunctionUnits +
+         (arithmetic().fast_math ? 2 * 1.173 * std::min(size_of_argument(x), 128.0) : 0);
+}
+
+/// `__logf` is within 3 ulp, or 2^−21.41 near 1.
+Rounding log_rounding() {
+  return arithmetic().fast_math ? Rounding{7, 6.1} : Rounding{kFunctionUnits};
+}
+
+Bounded periodic(const Bounded& x, double (*function)(double)) {
+  const double value = function(x.value());
+  if (!x.is_ordered()) return unordered(x, value);
+  if (!x.is_finite()) return {value};
+  // `__sinf` and `__cosf` are within 2^−21.19 up to π, and lose the argument's rounding beyond.
+  const double absolute = arithmetic().fast_math ? 7.1 + 4 * size_of_argument(x) : 0;
+  return with_rounding(value, std::min(x.error(), 2.0), {kFunctionUnits, absolute});
+}
+
+/// One correctly rounded operation that is monotone in each operand.
+Bounded correctly_rounded(const Bounded& a, const Bounded& b, double (*operation)(double, double)) {
+  const double value = operation(a.value(), b.value());
+  if (a.kind() == Bounded::Kind::nan || b.kind() == Bounded::Kind::nan) return {value};
+  if (!a.is_ordered() || !b.is_ordered()) return Bounded(Bounded::Kind::undecidable, value);
+  double low = value, high = value;
+  for (const double x : {a.lower(), a.upper()}) {
+    for (const double y : {b.lower(), b.upper()}) {
+      const double corner = operation(x, y);
+      if (std::isnan(corner) != std::isnan(value))
+        return Bounded(Bounded::Kind::undecidable, value);
+      low = std::min(low, corner);
+      high = std::max(high, corner);
+    }
+  }
+  if (std::abs(value) < arithmetic().tiny) {
+    low = std::min(low, 0.0);
+    high = std::max(high, 0.0);
+  }
+  return std::isnan(value) || low == high ? Bounded(value) : Bounded::between(low, value, high);
+}
+
+}  // namespace
+
+double rsqrt(double x) { return 1 / std::sqrt(x); }
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double silu(double x) { return x * sigmoid(x); }
+double elu(double x) { return x > 0 ? x : std::expm1(x); }
+double softplus(double x) { return x > 0 ? x + std::log1p(std::exp(-x)) : std::log1p(std::exp(x)); }
+double exactly(double x) { return x; }
+double verbatim(double x) { return x; }
+double maximum(double a, double b) { return std::isnan(a) || a > b ? a : b; }
+double minimum(double a, double b) { return std::isnan(a) || a < b ? a : b; }
+double either(double a, double /*b*/) { return a; }
+double float32_sum(double a, double b) { return rounded(DType::f32, a + b); }
+double float32_product(double a, double b) { return rounded(DType::f32, a * b); }
+double blend(double from, double to, double weight) { return (1 - weight) * from + weight * to; }
+double rounded(DType type, double x) { return arithmetic().rounds ? round_to(type, x) : x; }
+
+Bounded abs(const Bounded& x) { return std::signbit(x.value()) ? -x.closed() : x.closed(); }
+Bounded cos(const Bounded& x) { return periodic(x, std::cos); }
+Bounded sin(const Bounded& x) { return periodic(x, std::sin); }
+Bounded erf(const Bounded& x) { return monotone(x, std::erf, {kFunctionUnits}); }
+Bounded exp(const Bounded& x) { return monotone(x, std::exp, {exp_units(x)}); }
+Bounded expm1(const Bounded& x) { return monotone(x, std::expm1, {kFunctionUnits}); }
+Bounded log(const Bounded& x) { return monotone(x, std::log, log_rounding()); }
+Bounded log1p(const Bounded& x) { return monotone(x, std::log1p, {kFunctionUnits}); }
+
+Bounded tanh(const Bounded& x) {
+  // The hardware's tanh has a relative error of 2^−11.
+  return monotone(x, std::tanh, {arithmetic().fast_math ? 0x1p13 : kFunctionUnits});
+}
+
+Bounded sqrt(const Bounded& x) {
+  if (x.is_finite() && x.value() >= 0) {
+    if (x.upper() == 0) return {x.value()};
+    // A sum of squares cannot come out negative, though its bound may reach below zero.
+    return monotone(x, [](double v) { return std::sqrt(std::max(v, 0.0)); }, {kFunctionUnits + 1});
+  }
+  return monotone(x, std::sqrt, {kFunctionUnits + 1});
+}
+
+Bounded rsqrt(const Bounded& x) { return reciprocal(sqrt(x)); }
+
+Bounded sigmoid(const Bounded& x) {
+  // An exponential, an addition, and a division by way of a reciprocal.
+  return monotone(x, sigmoid, {exp_units(x) + 1 + kFunctionUnits + 1});
+}
+
+Bounded silu(const Bounded& x) { return (x.closed() * sigmoid(x)).closed(); }
+
+Bounded elu(const Bounded& x) {
+  if (x.is_ordered() && x.lower() > 0) return x.closed();
+  const double exponential = x.is_finite() ? std::exp(std::min(x.upper(), 0.0)) : 0;
+  return monotone(x, elu, {kFunctionUnits, exp_units(x) * exponential});
+}
+
+Bounded softplus(const Bounded& x) {
+  const double slope = x.is_finite() ? sigmoid(x.upper()) : 0;
+  const Rounding logarithm = log_rounding();
+  // The 1 is the rounding of 1 + e^x in the form without log1p.
+  return monotone(x, softplus,
+                  {logarithm.units + 1, logarithm.absolute + exp_units(x) * slope + 1});
+}
+
+Bounded pow(const Bounded& base, const Bounded& exponent) {
+  const double value = std::pow(base.value(), exponent.value());
+  if (!base.is_finite() || !exponent.is_finite() || base.lower() < 0) {
+    return Bounded(Bounded::Kind::undecidable, value);
+  }
+  double carried = 0;
+  for (const double x : {base.lower(), base.upper()}) {
+    for (const double y : {exponent.lower(), exponent.upper()}) {
+      carried = maximum(carried, std::abs(std::pow(x, y) - value));
+    }
+  }
+  if (arithmetic().fast_math && base.value() > 0)
+    return either(Bounded(value, carried), exp(exponent * log(base)));
+  return with_rounding(value, carried, {2 * kPowUlps});
+}
+
+Bounded exactly(const Bounded& x) { return x.matching(Bounded::Match::exact); }
+Bounded verbatim(const Bounded& x) { return x.matching(Bounded::Match::bits); }
+
+Bounded maximum(const Bounded& a, const Bounded& b) {
+  if (a.kind() == Bounded::Kind::nan || (a >= b).certain) return a.closed();
+  if (b.kind() == Bounded::Kind::nan || (b >= a).certain) return b.closed();
+  const double value = maximum(a.value(), b.value());
+  if (!a.is_ordered() || !b.is_ordered()) return Bounded(Bounded::Kind::undecidable, value);
+  return Bounded::between(std::max(a.lower(), b.lower()), value, std::max(a.upper(), b.upper()));
+}
+
+Bounded minimum(const Bounded& a, const Bounded& b) { return -maximum(-a, -b); }
+
+Bounded either(const Bounded& a, const Bounded& b) {
+  using Kind = Bounded::Kind;
+  if (a.is_finite() && b.is_finite()) {
+    return Bounded::between(std::min(a.lower(), b.lower()), a.value(),
+                            std::max(a.upper(), b.upper()));
+  }
+  if (a.kind() == b.kind() && (a.kind() != Kind::infinity || a.value() == b.value()))
+    return a.closed();
+  const auto never_finite = [](const Bounded& x) {
+    return !x.is_finite() && x.kind() <= Kind::non_finite;
+  };
+  return Bounded(never_finite(a) && never_finite(b) ? Kind::non_finite : Kind::undecidable,
+                 a.value());
+}
+
+Bounded float32_sum(const Bounded& a, const Bounded& b) {
+  return correctly_rounded(a, b, float32_sum);
+}
+Bounded float32_product(const Bounded& a, const Bounded& b) {
+  return correctly_rounded(a, b, float32_product);
+}
+
+Bounded blend(const Bounded& from, const Bounded& to, const Bounded& weight) {
+  // With weight = 1 − β, an implementation holds β itself, and 1 − weight is then exact; the
+  // bound of that subtraction covers it.
+  const Bounded start = from.closed(), end = to.closed(), share = weight.closed();
+  return either((1 - share).closed() * start + share * end, start + share * (end - start));
+}
+
+Bounded select(Truth condition, const Bounded& yes, const Bounded& no) {
+  if (condition.certain == condition.possible) return condition.certain ? yes : no;
+  return condition.nominal ? either(yes, no) : either(no, yes);
+}
+
+Bounded rounded(DType type, const Bounded& x) {
+  if (!x.is_finite() || x.match() == Bounded::Match::bits) return x;
+  const double low = round_to(type, x.lower()), high = round_to(type, x.upper());
+  if (arithmetic().rounds) return Bounded::between(low, round_to(type, x.value()), high);
+  return {x.value(), std::max(std::abs(x.value() - low), std::abs(high - x.value()))};
+}
+
+}  // namespace warpcheck

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <cfloat>
+#include <cstdint>
+#include <optional>
+
+#include "warpcheck/dtype.hpp"
+
+namespace warpcheck {
+
+/// The arithmetic that an implementation may use, which every bound is derived from.
+struct Arithmetic {
+  int digits = 24;
+  double unit = 0x1p-24;  ///< The relative error of one operation.
+  double tiny = FLT_MIN;  ///< Anything smaller may be flushed to zero.
+  double largest = FLT_MAX;
+  /// What the operands of a matrix product may be narrowed to.
+  std::optional<Format> product_operands;
+  bool fast_math = false;
+  /// Off while differentiating: a rounding step has no useful derivative.
+  bool rounds = true;
+};
+
+/// The arithmetic in force on this thread.
+const Arithmetic& arithmetic();
+
+/// Puts an arithmetic in force while a reference runs.
+class ArithmeticScope {
+ public:
+  explicit ArithmeticScope(const Arithmetic& rules);
+  ArithmeticScope(const ArithmeticScope&) = delete;
+  ArithmeticScope& operator=(const ArithmeticScope&) = delete;
+  ~ArithmeticScope();
+
+  /// Whether an `if` has followed a comparison that could have gone either way.
+  static bool guessed();
+
+ private:
+  Arithmetic previous_;
+  bool previously_guessed_;
+};
+
+/// The outcome of comparing bounded values. Hand it to `select`, which covers both outcomes of a
+/// near tie. An `if` on a near tie makes the whole call undecidable.
+struct Truth {
+  bool certain, possible;
+  bool nominal;  ///< In exact arithmetic.
+
+  operator bool() const;
+  friend Truth operator!(Truth a) { return {!a.possible, !a.certain, !a.nominal}; }
+  friend Truth operator&&(Truth a, Truth b) {
+    return {a.certain && b.certain, a.possible && b.possible, a.nominal && b.nominal};
+  }
+  friend Truth operator||(Truth a, Truth b) { return !(!a && !b); }
+};
+
+/// A float64 value with a bound on how far any legal evaluation can be from it.
+///
+/// Additions stay open: a chain of them is bounded as one sum in any order, so Eigen's own `sum()`
+/// and `dot()` are sound. Products likewise cover any association, and a factor moved across a sum.
+/// docs/bounds.md derives the rules.
+class Bounded {
+ public:
+  enum class Kind : std::uint8_t {
+    finite,
+    infinity,
+    nan,
+    non_finite,   ///< Legal orders disagree on which.
+    undecidable,  ///< Anything is legal.
+    unset,        ///< An output that the reference has not written yet.
+  };
+  enum class Match : std::uint8_t { value, exact, bits };
+
+  /// What is known of the terms while a value is still a sum.
+  struct Terms {
+    double error = 0;      ///< Of the terms themselves, before they are added.
+    double magnitude = 0;  ///< Σ|term|, with their errors.
+    /// The sum with every factor below 1 left out. It bounds any partial result, and how far one
+    /// that is flushed can be scaled up again. Only a sum of no terms has 0.
+    double gain = 1;
+    std::uint32_t count = 0;      ///< Terms that are not zero.
+    std::int16_t quantum = 2048;  ///< Exact terms are multiples of 2^quantum.
+  };
+
+  Bounded() = default;
+  /// An input or a constant. It is exact if the arithmetic can hold it.
+  Bounded(double constant);
+  Bounded(double value, double error);
+  explicit Bounded(Kind kind, double value = 0) : value_(value), kind_(kind) {}
+  static Bounded between(double low, double nominal, double high);
+  static Bounded open_sum(double value, const Terms& terms);
+
+  Kind kind() const { return kind_; }
+  bool is_finite() const { return kind_ == Kind::finite; }
+  /// Finite or one definite infinity, so that `lower` and `upper` mean something.
+  bool is_ordered() const { return kind_ <= Kind::infinity; }
+  double value() const { return value_; }
+  double error() const;
+  double lower() const { return value_ - error(); }
+  double upper() const { return value_ + error(); }
+
+  Terms terms() const { return {error_, magnitude_, gain_, count_, quantum_}; }
+  /// The error when a factor may be applied to each term before they are added.
+  double distributed_error() const;
+  /// The same value as a single term: later operations may not reach into its sum.
+  Bounded closed() const;
+
+  Match match() const { return static_cast<Match>(match_); }
+  Bounded matching(Match match) const;
+
+  friend Bounded operator+(const Bounded& a, const Bounded& b);
+  friend Bounded operator*(const Bounded& a, const Bounded& b);
+  friend Bounded operator-(const Bounded& a);
+
+ private:
+  bool is_exact() const;
+  static Bounded add_non_finite(const Bounded& a, const Bounded& b);
+  static Bounded multiply_non_finite(const Bounded& a, const Bounded& b);
+  Bounded scaled(double power_of_two) const;
+
+  double value_ = 0;
+  double error_ = 0, magnitude_ = 0, gain_ = 1;
+  std::uint32_t count_ = 0;
+  std::int16_t quantum_ = 2048;
+  Kind kind_ = Kind::finite;
+  std::uint8_t match_ : 2 = 0;
+  std::uint8_t is_sum_ : 1 = 0;
+  std::uint8_t is_product_ : 1 = 0;
+};
+
+Bounded reciprocal(const Bounded& x);
+inline Bounded operator-(const Bounded& a, const Bounded& b) { return a + -b; }
+inline Bounded operator/(const Bounded& a, const Bounded& b) { return a * reciprocal(b); }
+inline Bounded& operator+=(Bounded& a, const Bounded& b) { return a = a + b; }
+inline Bounded& operator-=(Bounded& a, const Bounded& b) { return a = a - b; }
+inline Bounded& operator*=(Bounded& a, const Bounded& b) { return a = a * b; }
+inline Bounded& operator/=(Bounded& a, const Bounded& b) { return a = a / b; }
+
+Truth operator<(const Bounded& a, const Bounded& b);
+Truth operator<=(const Bounded& a, const Bounded& b);
+inline Truth operator>(const Bounded& a, const Bounded& b) { return b < a; }
+inline Truth operator>=(const Bounded& a, const Bounded& b) { return b <= a; }
+inline Truth operator==(const Bounded& a, const Bounded& b) { return a <= b && b <= a; }
+inline Truth operator!=(const Bounded& a, const Bounded& b) { return !(a == b); }
+
+}  // namespace warpcheck

@@ -1,0 +1,214 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "warpcheck/bounded.hpp"
+#include "warpcheck/case.hpp"
+#include "warpcheck/handles.hpp"
+#include "warpcheck/verdict.hpp"
+
+struct CUstream_st;
+
+namespace warpcheck {
+
+template <typename S>
+class Evaluation;
+struct Dual;
+class Draft;
+class Script;
+
+/// What a launcher is called with.
+struct Launch : Arguments {
+  std::vector<void*> pointers;
+  void* workspace = nullptr;
+  std::size_t workspace_bytes = 0;
+  CUstream_st* stream = nullptr;
+
+  using Arguments::operator[];
+  template <typename T>
+  T* operator[](const Tensor<T>& tensor) const {
+    return static_cast<T*>(pointers[tensor.index()]);
+  }
+};
+
+/// Cheaper arithmetic that a kernel may use. Each widens the bounds by rule.
+enum class Precision {
+  tf32_products,  ///< `matmul` on tensor cores: operands cut to that type, sums truncated.
+  f16_products,
+  bf16_products,
+  fast_math,  ///< nvcc's --use_fast_math, or intrinsics such as __expf.
+  float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
+};
+
+/// An operator, declared once. Everything that warpcheck does with it is derived from this.
+class Contract {
+ public:
+  struct Requirement {
+    std::string text;
+    std::function<bool(const Arguments&)> holds;
+  };
+  struct NamedScript {
+    std::string title;
+    std::function<void(Script&)> write;
+  };
+  template <typename S>
+  using Reference = std::function<void(Evaluation<S>&)>;
+
+  /// Everything that has been declared.
+  struct Spec {
+    std::string name;
+    std::deque<SizeSpec> sizes;
+    std::deque<ScalarSpec> scalars;
+    std::deque<TensorSpec> tensors;
+    std::vector<Requirement> requirements;
+    std::tuple<Reference<double>, Reference<Bounded>, Reference<Dual>> references;
+    std::vector<Precision> precisions;
+    std::function<int(const Launch&)> launch;
+    std::function<std::size_t(const Arguments&)> workspace;
+    bool validates = true;
+    std::function<void(Draft&)> prepare;
+    std::optional<Extent> work;
+    std::vector<Sizes> production;
+    std::vector<std::string> forward;
+    std::string objective;
+    std::vector<NamedScript> relations, invariances, scenarios;
+  };
+
+  explicit Contract(std::string name) { spec_.name = std::move(name); }
+  Contract(const Contract&) = delete;
+  Contract& operator=(const Contract&) = delete;
+
+  // ---- Declaring ----
+
+  Size size(std::string name);
+  /// An integer that is no tensor's extent, such as a step count or a slot number.
+  Size parameter(std::string name);
+  /// A parameter that is 0 or 1.
+  Size flag(std::string name) { return parameter(std::move(name)).at_most(1); }
+  Scalar scalar(std::string name);
+
+  template <typename T = float>
+  Tensor<const T> input(std::string name, std::vector<Extent> shape) {
+    return add<const T>(std::move(name), TensorSpec::Role::input, std::move(shape));
+  }
+  template <typename T = float>
+  Tensor<T> inout(std::string name, std::vector<Extent> shape) {
+    return add<T>(std::move(name), TensorSpec::Role::inout, std::move(shape));
+  }
+  template <typename T = float>
+  Tensor<T> output(std::string name, std::vector<Extent> shape) {
+    return add<T>(std::move(name), TensorSpec::Role::output, std::move(shape));
+  }
+
+  /// A constraint that the handles cannot express.
+  void require(std::string text, std::function<bool(const Arguments&)> holds);
+
+  /// The mathematics: a generic lambda that takes an `Evaluation` and sets every output.
+  template <typename Function>
+  void reference(Function function) {
+    spec_.references = {function, function, function};
+  }
+  void precision(Precision precision) { spec_.precisions.push_back(precision); }
+
+  /// How to call the kernel: a lambda that takes a `Launch` and returns nothing or a cudaError_t.
+  /// Without one, the operator is `wc_NAME` in a shared library.
+  template <typename Function>
+  void launch(Function function) {
+    spec_.validates = false;
+    spec_.launch = [function](const Launch& on) {
+      if constexpr (std::is_void_v<decltype(function(on))>) {
+        function(on);
+        return 0;
+      } else {
+        return static_cast<int>(function(on));
+      }
+    };
+  }
+  /// The bytes of scratch memory that the launcher needs.
+  void workspace(std::function<std::size_t(const Arguments&)> bytes) {
+    spec_.workspace = std::move(bytes);
+  }
+  /// After `launch`: the launcher answers invalid arguments with cudaErrorInvalidValue.
+  void rejects_invalid_arguments() { spec_.validates = true; }
+
+  /// Adjusts generated inputs, for what one tensor's domain cannot say.
+  void prepare(std::function<void(Draft&)> adjust) { spec_.prepare = std::move(adjust); }
+  /// The multiplications in a call, where they far outnumber the elements. It sizes the cases.
+  void work(const Extent& operations) { spec_.work = operations; }
+  /// Every size of a shape that matters in practice.
+  void production(Sizes sizes) { spec_.production.push_back(std::move(sizes)); }
+
+  /// This operator is the backward pass of `forward`, whose calls feed each other by name. Its
+  /// output d_x is the gradient of their input x, and its input d_y that of their output y; or
+  /// else `objective` names the output that is differentiated. It then needs no reference.
+  void gradient_of(std::vector<std::string> forward, std::string objective = "");
+
+  /// Cases of several calls. Relations and invariances get generated sizes; scenarios are fixed.
+  void relation(std::string title, std::function<void(Script&)> write);
+  void invariance(std::string title, std::function<void(Script&)> write);
+  void scenario(std::string title, std::function<void(Script&)> write);
+  void bits_ignore_alignment();
+  /// A slice along `size` gets the same bits alone as in any batch.
+  void bits_ignore_batching(const Size& size);
+
+  // ---- Asking ----
+
+  const Spec& spec() const { return spec_; }
+  const std::string& name() const { return spec_.name; }
+  bool has_reference() const { return std::get<0>(spec_.references) != nullptr; }
+  /// Indices, or −1.
+  int find_size(std::string_view name) const;
+  int find_scalar(std::string_view name) const;
+  int find_tensor(std::string_view name) const;
+
+  /// The first constraint that is broken, or "" if none is.
+  std::string size_violation(const Sizes& sizes) const;
+  std::string violation(const Arguments& arguments) const;
+  std::string violation(const Call& call) const;
+  bool in_core(const Sizes& sizes) const;
+
+  NamedSizes named(const Sizes& sizes) const;
+  View view(const Call& call, int tensor) const;
+  /// Elements of all tensors, and those plus the declared work.
+  std::int64_t elements(const Sizes& sizes) const;
+  std::int64_t cost(const Sizes& sizes) const;
+  Arithmetic legal_arithmetic() const;
+
+ private:
+  template <typename T>
+  Tensor<T> add(std::string name, TensorSpec::Role role, std::vector<Extent> shape) {
+    const TensorHandle added =
+        add_tensor(std::move(name), dtype_of<std::remove_const_t<T>>(), role, std::move(shape));
+    return {added.spec(), added.index()};
+  }
+  TensorHandle add_tensor(std::string name, DType dtype, TensorSpec::Role role,
+                          std::vector<Extent> shape);
+  void claim_name(const std::string& name) const;
+
+  Spec spec_;
+};
+
+/// Every contract in this program, by name. Throws ContractError if one has a mistake.
+const std::vector<const Contract*>& catalogue();
+/// Throws InputError, naming the nearest operator.
+const Contract& find_contract(std::string_view name);
+/// Throws ContractError for a mistake that shows without running anything.
+void validate(const Contract& contract);
+
+namespace detail {
+bool register_contract(const char* name, void (*declare)(Contract&));
+}
+
+}  // namespace warpcheck
+
+/// Declares an operator. The body that follows describes it through `op`, a Contract.
+#define WARPCHECK_CONTRACT(name)                                               \
+  static void warpcheck_declare_##name(::warpcheck::Contract& op);             \
+  [[maybe_unused]] static const bool warpcheck_registered_##name =             \
+      ::warpcheck::detail::register_contract(#name, warpcheck_declare_##name); \
+  static void warpcheck_declare_##name(::warpcheck::Contract& op)

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "warpcheck/contract.hpp"
+#include "warpcheck/matrix.hpp"
+
+namespace warpcheck {
+
+/// One call as its reference sees it, over the scalar S: double for the value, Bounded for what is
+/// legal, Dual for derivatives. Inputs are loaded, and the reference sets the outputs. Whatever it
+/// leaves alone in an in/out tensor must keep its bits.
+template <typename S>
+class Evaluation {
+ public:
+  using Real = S;
+  struct Range {
+    std::int64_t low, high;
+  };
+  /// What the reference has said about one tensor.
+  struct Values {
+    Matrix<S> reals;
+    Integers integers;
+    std::map<Index, Range> allowed;
+    Matrix<S> keys;
+    bool is_ranked = false;
+  };
+
+  /// Loads the inputs. `after` holds the implementation's own outputs, if it has run.
+  Evaluation(const Case& test, const Call& call, const Memory& before,
+             const Memory* after = nullptr);
+  /// Loads the inputs from the results of earlier references.
+  Evaluation(const Case& test, const Call& call, const std::vector<std::vector<S>>& buffers);
+
+  // ---- For references ----
+
+  template <typename T>
+  auto& operator[](const Tensor<T>& tensor) {
+    if constexpr (Tensor<T>::kIsReal)
+      return values_[tensor.index()].reals;
+    else
+      return values_[tensor.index()].integers;
+  }
+  Index operator[](const Extent& extent) const { return call_.arguments[extent]; }
+  S operator[](const Scalar& scalar) const { return S(call_.arguments.scalars[scalar.index()]); }
+  /// Whether an optional tensor was given. One that was not is empty.
+  bool has(const TensorHandle& tensor) const { return call_.pointers[tensor.index()].buffer >= 0; }
+  /// A size as the device had it. It is larger than `call[size]` when only slices are judged.
+  Index full(const Size& size) const;
+
+  /// An output that is already set, as the next stage should read it: the implementation's own
+  /// value, so that errors do not compound.
+  Matrix<S> stage(const TensorHandle& tensor) const;
+  Matrix<S> stage(const TensorHandle& tensor, Index first_row, Index rows) const;
+  /// As `stage`, where the contract is about the stored bits themselves.
+  Matrix<S> stored(const TensorHandle& tensor) const;
+
+  /// Each row of `indices` lists the best of that row of `keys`, best first. Equal keys go to the
+  /// lower index, and NaN comes last. Sets `indices` to the implementation's choice if it is legal.
+  void rank(const TensorHandle& indices, const Matrix<S>& keys);
+  /// Sets an integer output that rests on near ties, and so may be anything in a range.
+  void allow(const TensorHandle& tensor, Index element, Range range) {
+    values_[tensor.index()].integers(element) = range.low;
+    if (range.high != range.low) values_[tensor.index()].allowed[element] = range;
+  }
+  /// Sets an integer output to 1 or 0 by a comparison.
+  void decide(const TensorHandle& tensor, Index element, auto condition) {
+    allow(tensor, element, {certainly(condition), possibly(condition)});
+  }
+
+  // ---- For judges ----
+
+  /// Runs the reference. Throws ContractError if it leaves an output unset or misshapen.
+  void run();
+  const Values& values(int tensor) const { return values_[tensor]; }
+  /// False if the reference followed one side of a near tie, so that its bounds prove nothing.
+  bool decidable() const { return decidable_; }
+
+ private:
+  Evaluation(const Case& test, const Call& call, const Memory* after);
+  template <typename Real, typename Integer>
+  void load(Real real_at, Integer integer_at);
+  Matrix<S> observe(int tensor, Index first_row, Index rows, bool as_stored) const;
+  void check_output(int tensor);
+
+  const Case& case_;
+  const Contract& contract_;
+  const Call& call_;
+  const Memory* after_;
+  std::vector<Values> values_;
+  bool decidable_ = true;
+};
+
+extern template class Evaluation<double>;
+extern template class Evaluation<Bounded>;
+extern template class Evaluation<Dual>;
+
+/// The scalar of the Evaluation that a generic lambda was given.
+template <typename Call>
+using RealOf = typename std::remove_cvref_t<Call>::Real;
+
+/// A case's buffers as the references alone compute them, with no device.
+template <typename S>
+class Simulation {
+ public:
+  explicit Simulation(const Case& test);
+
+  void run(const Call& call);
+  void run(const HostStep& step);
+  void run_all();
+
+  std::vector<S>& buffer(int index) { return buffers_[index]; }
+  const std::vector<S>& buffer(int index) const { return buffers_[index]; }
+
+ private:
+  const Case& case_;
+  std::vector<std::vector<S>> buffers_;
+};
+
+extern template class Simulation<double>;
+extern template class Simulation<Bounded>;
+extern template class Simulation<Dual>;
+
+}  // namespace warpcheck

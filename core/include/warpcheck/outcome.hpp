@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "warpcheck/case.hpp"
+#include "warpcheck/verdict.hpp"
+
+namespace warpcheck {
+
+/// What happened when a device ran a case.
+struct Outcome {
+  struct Status {
+    int code = 0;  ///< A cudaError_t.
+    std::string name;
+    std::uint64_t workspace_bytes = 0;
+    /// Runtime calls that the stream rules forbid, such as "cudaMalloc allocates".
+    std::vector<std::string> stream_breaches;
+  };
+  /// One for each step that was taken. A call that does not succeed is the last.
+  struct StepResult {
+    std::vector<Status> calls;
+    std::vector<std::pair<int, Bytes>> changed;  ///< Buffers, with their new contents.
+  };
+
+  std::vector<StepResult> steps;
+  std::optional<Failure> fault;  ///< A bad access, a crash or a hang ended the case.
+  bool hung = false;
+  std::string not_run;  ///< Why the device could not hold the case.
+  std::string printed;
+};
+
+}  // namespace warpcheck

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "warpcheck/case.hpp"
+#include "warpcheck/random.hpp"
+
+namespace warpcheck {
+
+/// The kinds of data, simplest first. A sound bound is weak on dense data, so most are chosen to
+/// make it tight.
+enum class ValueClass {
+  exact,    ///< Small dyadic numbers: every order of summation gives the same bits.
+  dense,    ///< Uniform over the ordinary range.
+  sparse,   ///< About eight terms of each sum are not zero.
+  wide,     ///< Magnitudes vary between and within tensors.
+  ties,     ///< Few distinct values and rows, with ±0, ±∞ and NaN among them.
+  extreme,  ///< Whole tensors near overflow or underflow.
+};
+
+std::string_view name_of(ValueClass values);
+
+/// A special value written over one generated element.
+struct Planted {
+  std::uint32_t tensor = 0;  ///< Among the real inputs, modulo their number.
+  std::uint32_t where = 0;   ///< As a fraction of 2³², so that it survives shrinking.
+  std::uint32_t what = 0;
+  bool operator==(const Planted&) const = default;
+};
+
+/// All that a generated case is made from. Its parts are independent, so each shrinks alone.
+struct Recipe {
+  Sizes sizes;
+  ValueClass values = ValueClass::dense;
+  std::uint64_t seed = 0;
+  std::vector<Planted> planted;
+  std::vector<std::uint32_t> choices;  ///< Answers `Script::choose`, in turn.
+  bool operator==(const Recipe&) const = default;
+};
+
+/// Fills the elements of `view` in `buffer` for the tensor that is number `ordinal` of a call's
+/// `count` real inputs.
+void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes,
+                     Random random, int ordinal, int count, const View& view, Buffer& buffer);
+
+}  // namespace warpcheck

@@ -1,0 +1,5 @@
+add_subdirectory(source)
+
+warpcheck_add_component(oracles
+  SOURCES bounds.cpp claims.cpp gradient.cpp judge.cpp ordering.cpp
+  LINK warpcheck_core)

@@ -1,0 +1,210 @@
+#include "oracles/bounds.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "oracles/ordering.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::oracles {
+namespace {
+
+using Kind = Bounded::Kind;
+
+struct Interval {
+  double low, high;
+};
+
+/// A 16-bit result is the rounding of a legal float32 one. Adding a relative error for the rounding
+/// instead would let truncation pass.
+Interval legal_results(const Bounded& expected, DType type) {
+  const double error = expected.error();
+  const Interval wide{expected.value() - error, expected.value() + error};
+  const bool narrows = format_of(type).digits < arithmetic().digits;
+  return narrows ? Interval{round_to(type, wide.low), round_to(type, wide.high)} : wide;
+}
+
+bool same_bits(double a, double b) { return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b); }
+
+std::string expectation(const Bounded& expected, DType type) {
+  if (expected.kind() == Kind::non_finite) return "expected NaN or an infinity";
+  if (expected.match() == Bounded::Match::bits) return fmt::format("expected the very bits of {}", number_text(expected.value(), type));
+  if (!expected.is_finite()) return "expected " + number_text(expected.value(), type);
+  if (expected.match() == Bounded::Match::exact || expected.error() == 0) {
+    return "expected exactly " + number_text(round_to(type, expected.value()), type);
+  }
+  if (!is_16_bit(type)) return fmt::format("expected {}, allowed error {:.2g}", number_text(expected.value(), type), expected.error());
+  const auto [low, high] = legal_results(expected, type);
+  return fmt::format("expected {:.9g}, which as {} is {}{}", expected.value(), name_of(type), number_text(low, type),
+                     low == high ? "" : " to " + number_text(high, type));
+}
+
+/// What is learnt from the elements of one output.
+class OutputTally {
+ public:
+  OutputTally(const TensorSpec& tensor, const View& view, Evidence& evidence)
+      : tensor_(tensor), shape_(view.shape), evidence_(evidence) {}
+
+  void add(Index k, const Bounded& expected, double got) {
+    if (expected.kind() == Kind::undecidable) return void(++evidence_.undecidable);
+    if (expected.is_finite() && expected.match() == Bounded::Match::value) {
+      const Interval legal = legal_results(expected, tensor_.dtype);
+      const double allowed = std::max(legal.high - expected.value(), expected.value() - legal.low);
+      const double off = std::abs(got - expected.value());
+      count(legal, allowed, std::abs(expected.value()));
+      if (!(got >= legal.low && got <= legal.high)) return reject(k, off, allowed, [&] { return describe(got, expected); });
+      if (expected.error() > 0 && !is_16_bit(tensor_.dtype)) ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
+      return;
+    }
+    count(std::isnan(expected.value()) ? Interval{INFINITY, -INFINITY} : Interval{expected.value(), expected.value()}, 0, 0);
+    if (!accepts(expected, tensor_.dtype, got)) reject(k, INFINITY, 0, [&] { return describe(got, expected); });
+  }
+
+  void add(Index k, std::int64_t low, std::int64_t high, std::int64_t got) {
+    count({static_cast<double>(low), static_cast<double>(high)}, static_cast<double>(high - low), std::abs(static_cast<double>(low)));
+    if (got >= low && got <= high) return;
+    reject(k, INFINITY, 0, [&] { return fmt::format("got {}, expected {}{}", got, low, low == high ? "" : fmt::format(" to {}", high)); });
+  }
+
+  Index judged() const { return judged_; }
+  Index wrong() const { return wrong_; }
+  /// Zeros would have passed, or some other constant.
+  bool vacuous() const { return common_.low <= common_.high && (judged_ != 1 || (common_.low <= 0 && common_.high >= 0)); }
+  const ErrorMap& map() const { return mapper_->map(); }
+
+  void report(std::vector<std::string>& lines) const {
+    lines.push_back("worst   " + worst_);
+    if (first_ != worst_) lines.push_back("first   " + first_);
+  }
+
+ private:
+  void count(Interval legal, double allowed, double size) {
+    ++judged_;
+    ++evidence_.elements;
+    common_ = {std::max(common_.low, legal.low), std::min(common_.high, legal.high)};
+    std::size_t bin = allowed == 0 ? 0 : 1;
+    for (double limit = 1e-6 * size; bin != 0 && bin < 7 && allowed >= limit; limit *= 10) ++bin;
+    ++evidence_.tightness[bin];
+  }
+
+  std::string describe(double got, const Bounded& expected) const {
+    return fmt::format("got {}, {}", number_text(got, tensor_.dtype), expectation(expected, tensor_.dtype));
+  }
+
+  void reject(Index k, double off, double allowed, auto describe) {
+    const double excess = std::isnan(off) ? INFINITY : off / std::max(allowed, 1e-300);
+    if (wrong_ == 0) mapper_.emplace(tensor_.name, shape_);
+    mapper_->mark(k);
+    if (wrong_++ != 0 && !(excess > worst_excess_)) return;
+    worst_excess_ = excess;
+    worst_ = element_name(tensor_.name, shape_, k) + ": " + describe();
+    if (wrong_ == 1) first_ = worst_;
+  }
+
+  const TensorSpec& tensor_;
+  Shape shape_;
+  Evidence& evidence_;
+  Index judged_ = 0, wrong_ = 0;
+  Interval common_{-INFINITY, INFINITY};
+  double worst_excess_ = 0;
+  std::string first_, worst_;
+  std::optional<ErrorMapper> mapper_;
+};
+
+void tally_output(OutputTally& tally, DType type, const View& view, const Evaluation<Bounded>::Values& expected, const std::byte* got) {
+  if (is_real(type)) {
+    return view.for_each([&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });
+  }
+  view.for_each([&](Index k, Index at) {
+    const auto range = expected.allowed.find(k);
+    tally.add(k, expected.integers(k), range == expected.allowed.end() ? expected.integers(k) : range->second.high, load_integer(type, got, at));
+  });
+}
+
+}  // namespace
+
+bool accepts(const Bounded& expected, DType type, double got) {
+  if (expected.match() == Bounded::Match::bits) return same_bits(got, expected.value());
+  switch (expected.kind()) {
+    case Kind::finite: break;
+    case Kind::infinity: return got == expected.value();
+    case Kind::nan: return std::isnan(got);
+    case Kind::non_finite: return !std::isfinite(got);
+    case Kind::undecidable: return true;
+    case Kind::unset: return false;
+  }
+  if (expected.match() == Bounded::Match::exact) {
+    const double value = expected.value();
+    return same_bits(got, round_to(type, value)) || (std::abs(value) < arithmetic().tiny && same_bits(got, std::copysign(0, value)));
+  }
+  const auto [low, high] = legal_results(expected, type);
+  return got >= low && got <= high;
+}
+
+double allowed_error(const Bounded& expected, DType type) {
+  if (!expected.is_finite()) return expected.error();
+  const auto [low, high] = legal_results(expected, type);
+  return std::max(std::abs(high - expected.value()), std::abs(expected.value() - low));
+}
+
+std::string number_text(double value, DType type) {
+  if (std::isnan(value)) {
+    std::uint64_t bits = 0;
+    store_real(type, reinterpret_cast<std::byte*>(&bits), 0, value);
+    return fmt::format("nan ({:#x})", bits);
+  }
+  return fmt::format("{:.{}g}", value, type == DType::f64 || !is_real(type) ? 17 : is_16_bit(type) ? 5 : 9);
+}
+
+ErrorMapper::ErrorMapper(std::string tensor, const Shape& shape) : map_{std::move(tensor), shape} {
+  map_.cols = std::min<Index>(shape.back(), 64);
+  map_.rows = std::min<Index>(element_count(shape) / shape.back(), 32);
+  map_.wrong.resize(map_.rows * map_.cols);
+}
+
+void ErrorMapper::mark(Index element) {
+  const Index cols = map_.shape.back(), rows = element_count(map_.shape) / cols;
+  ++map_.wrong[element / cols * map_.rows / rows * map_.cols + element % cols * map_.cols / cols];
+}
+
+Verdict judge_values(const Case& test, const Call& call, const Memory& before, const Memory& after) {
+  const Contract& contract = find_contract(call.op);
+  Evaluation<Bounded> evaluation(test, call, before, &after);
+  evaluation.run();
+  const ArithmeticScope scope(contract.legal_arithmetic());
+
+  Verdict verdict{.vacuous = true};
+  Index wrong = 0;
+  for (int i = 0; i < std::ssize(call.pointers); ++i) {
+    const TensorSpec& tensor = contract.spec().tensors[i];
+    const View view = contract.view(call, i);
+    if (!tensor.is_written() || view.is_null()) continue;
+    if (!evaluation.decidable()) {
+      verdict.evidence.undecidable += view.count();
+      continue;
+    }
+    const auto& expected = evaluation.values(i);
+    if (expected.is_ranked && wrong == 0) {
+      Integers chosen(expected.integers.rows(), expected.integers.cols());
+      view.for_each([&](Index k, Index at) { chosen(k) = load_integer(tensor.dtype, after[view.buffer].data(), at); });
+      if (auto failure = judge_ranking(tensor.name, chosen, expected.keys)) return Verdict::failing(std::move(*failure));
+    }
+    OutputTally tally(tensor, view, verdict.evidence);
+    tally_output(tally, tensor.dtype, view, expected, after[view.buffer].data());
+    verdict.vacuous &= tally.vacuous();
+    if (tally.wrong() == 0) continue;
+    if (wrong == 0) verdict.failure.map = tally.map();
+    tally.report(verdict.failure.details);
+    wrong += tally.wrong();
+  }
+  if (wrong != 0) {
+    verdict.kind = Verdict::Kind::fail;
+    verdict.failure.summary = fmt::format("{} of {} {}", wrong, count_of(verdict.evidence.elements, "output"),
+                                          wrong == 1 ? "exceeds its bound" : "exceed their bounds");
+  }
+  return verdict;
+}
+
+}  // namespace warpcheck::oracles
