@@ -46,7 +46,7 @@ struct StatePatch {
     for (int i = 0; i < kStatesPerThread; ++i) {
       float* to = head_state + (n + i) * kCoreHeadDim + p;
       if constexpr (kAligned) {
-        store_pack(to, values[i]);
+        store_streaming(to, values[i]);
       } else {
 #pragma unroll
         for (int e = 0; e < 4; ++e) to[e] = values[i][e];

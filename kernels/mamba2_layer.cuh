@@ -82,15 +82,22 @@ struct ConvFilter {
 /// One channel's inputs, oldest first: those of the selected slot, then one for each row. Until a
 /// slot's are loaded, every result is NaN.
 struct ConvInputs {
-  wc_bf16 values[kConvHistory + kMaxDraftRows] = {};
+  wc_bf16 values[kConvHistory + kMaxDraftRows];
   bool has_history = false;
+
+  // Only the history is preset: presetting the rows makes the compiler wait for their loads.
+  __device__ ConvInputs() {
+#pragma unroll
+    for (int i = 0; i < kConvHistory; ++i) values[i] = kBf16Nan;
+  }
 
   __device__ void load_rows(const MambaLayer& layer, int64_t channel) {
     const int rows = static_cast<int>(layer.rows);
     const wc_bf16* input = layer.proj + layer.inner + channel;
 #pragma unroll
     for (int row = 0; row < kMaxDraftRows; ++row, input += layer.proj_width) {
-      if (row < rows) values[kConvHistory + row] = *input;
+      if (row >= rows) break;
+      values[kConvHistory + row] = *input;
     }
   }
 

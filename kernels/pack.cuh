@@ -52,6 +52,15 @@ __device__ void store_pack(T* target, const Pack<T, kWidth>& pack) {
   }
 }
 
+/// store_pack for data that will not be read soon, and so should leave the cache first.
+__device__ inline void store_streaming(float* target, const Float4& pack) {
+  asm volatile("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(__cvta_generic_to_global(target)), "f"(pack[0]), "f"(pack[1]), "f"(pack[2]),
+                 "f"(pack[3])
+               : "memory");
+}
+
 /// `target` is in shared memory and 16-byte aligned.
 __device__ inline void store_shared(float* target, const Float4& pack) {
   *reinterpret_cast<Float4*>(target) = pack;

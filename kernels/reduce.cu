@@ -117,7 +117,8 @@ void enqueue_fold(Queue& queue, const T* x, T* y, int64_t rows, int64_t cols) {
 
 constexpr int kColumnLoadsInFlight = 8;
 constexpr int64_t kMinColumnDepth = 256;
-constexpr int64_t kColumnsWanted = int64_t{1} << 14;  // Enough to fill the device.
+constexpr int64_t kColumnsWanted = int64_t{1} << 14;
+constexpr int64_t kColumnThreadsWanted = int64_t{1} << 17;
 
 /// y[o,c] = x[o,c] + x[o,c + period] + x[o,c + 2 period] + ... With period = inner that is the sum
 /// over the axis; with a multiple of it, partial sums that are read coalesced however small inner
@@ -126,7 +127,7 @@ constexpr int64_t kColumnsWanted = int64_t{1} << 14;  // Enough to fill the devi
 /// Layout:    x [outer,extent], y [outer,period]; all aligned to kWidth elements.
 /// Launch:    `depth` threads for each pack of y, spread over the warps of one block.
 /// Threads:   all reach both barriers.
-/// Numerics:  a fixed order for a given shape.
+/// Numerics:  a fixed order for a given shape and alignment.
 /// Reference: reference::axis_sum
 template <int kWidth>
 __global__ void sum_columns(const float* x, float* y, int64_t outer, int64_t extent, int64_t period,
@@ -167,7 +168,9 @@ void enqueue_column_sums(Queue& queue, const float* x, float* y, int64_t outer, 
                          int64_t inner, int64_t groups) {
   const bool wide = inner % 4 == 0 && pack_aligned(x, y);
   const int64_t packs = outer * groups * inner / (wide ? 4 : 1);
-  const int depth = power_of_two_for(axis / groups / kColumnLoadsInFlight, kWarp);
+  // No deeper than fills the device, because a deep block reads narrow strips.
+  const int depth = power_of_two_for(
+      lesser(axis / groups / kColumnLoadsInFlight, kColumnThreadsWanted / packs), kWarp);
   queue.launch(wide ? sum_columns<4> : sum_columns<1>, grid_for(packs, depth), x, y, outer,
                axis * inner, groups * inner, depth);
 }

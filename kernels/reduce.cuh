@@ -1,5 +1,5 @@
 // The reductions that other operators are built from. Their order of summation depends on the
-// shape and on the alignment of x.
+// shape and on the alignment of the tensors.
 #pragma once
 
 #include "queue.cuh"
