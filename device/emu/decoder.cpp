@@ -12,7 +12,7 @@ namespace {
 using ptx::Argument;
 using ptx::Term;
 
-constexpr std::size_t kMaxInstructions = 1 << 22;
+constexpr std::size_t kMaxInstructions = 1 << 21;
 
 std::size_t written_operands(std::string_view letters) {
   return letters.size() - std::ranges::count(letters, 'c');

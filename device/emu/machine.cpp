@@ -6,8 +6,8 @@
 #include <deque>
 #include <utility>
 
+#include "device/emu/checks/checks.hpp"
 #include "device/emu/module.hpp"
-#include "device/emu/run/launch.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -39,6 +39,9 @@ struct Machine::State {
   std::deque<Program> programs;
   std::map<std::pair<ModuleId, std::string>, KernelId> kernels;
   Launch launch{memory};
+  // A race comes first: it is the cause where a read comes too early and finds nothing written.
+  std::array<std::unique_ptr<Observer>, 3> checks{
+      make_race_check(launch), make_undefined_check(launch), make_barrier_check(launch)};
 };
 
 Machine::Machine() : state_(std::make_unique<State>()) {}
@@ -125,6 +128,10 @@ std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape
     throw std::invalid_argument(fmt::format("{} takes {} bytes of parameters, not {}",
                                             program.functions[0].name,
                                             program.signature.parameter_bytes, parameters.size()));
+  }
+  state_->launch.observers.clear();
+  if (options.deep_checks) {
+    for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());
   }
   try {
     state_->launch.run(program, shape, parameters, options);

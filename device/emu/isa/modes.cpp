@@ -34,7 +34,7 @@ constexpr Word<Rounding> kRoundings[] = {{"rn", Rounding::nearest_even},
 constexpr Word<bool Modes::*> kFlags[] = {
     {"ftz", &Modes::ftz},         {"sat", &Modes::saturate},     {"relu", &Modes::relu},
     {"NaN", &Modes::keep_nan},    {"satfinite", &Modes::finite}, {"aligned", &Modes::aligned},
-    {"trans", &Modes::transposed}};
+    {"trans", &Modes::transposed}, {"exch", &Modes::exchanges}, {"cas", &Modes::compares}};
 constexpr Word<u8> kRelations[] = {{"eq", kEqual},
                                    {"ne", kLess | kGreater},
                                    {"lt", kLess},
@@ -122,6 +122,7 @@ Mnemonic read_mnemonic(std::string_view text) {
   Mnemonic mnemonic{.key = std::string(opcode)};
   Modes& modes = mnemonic.modes;
   modes.aligned = opcode == "bar";
+  if (opcode == "atom" || opcode == "red") modes.order = Order::relaxed;
   std::vector<std::string_view> modifiers, types, layouts;
   for (text.remove_prefix(opcode.size()); !text.empty();) {
     std::string_view word = text.substr(1, text.find('.', 1) - 1);

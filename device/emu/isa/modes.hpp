@@ -40,6 +40,7 @@ struct Modes {
   Space space = Space::generic;
   Order order = Order::weak;
   bool block_scope = false;
+  bool exchanges = false, compares = false;  ///< `.exch` and `.cas`.
   u8 vector = 1;  ///< `.v2`, `.x4`, ...
 
   bool aligned = false, transposed = false;

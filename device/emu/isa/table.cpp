@@ -29,7 +29,7 @@ struct FormTable {
   FormTable() {
     std::vector<Form> candidates;
     for (const auto rows : {integer_rows, bit_rows, float_rows, compare_rows, convert_rows,
-                            memory_rows, atomic_rows, warp_rows, control_rows}) {
+                            memory_rows, atomic_rows, warp_rows, matrix_rows, control_rows}) {
       for (const Row& row : rows()) {
         std::vector<std::string> mnemonics;
         expand("", row.pattern, mnemonics);

@@ -74,6 +74,12 @@ bool Warp::can_run() const {
                              [](const Path& path) { return path.state <= Path::State::yielded; });
 }
 
+bool Warp::all_wait_at_barrier() const {
+  return running_.lanes == 0 && std::ranges::all_of(paths_, [](const Path& path) {
+           return path.state == Path::State::at_barrier;
+         });
+}
+
 void Warp::run(u64 slice) {
   for (Path& path : paths_) {
     if (path.state == Path::State::yielded) path.state = Path::State::ready;

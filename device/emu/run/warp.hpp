@@ -56,6 +56,7 @@ class Warp {
   /// Runs until every lane waits or has exited, the warp yields, or `slice` instructions are up.
   void run(u64 slice);
   bool can_run() const;
+  bool all_wait_at_barrier() const;
 
   template <typename T>
   T* lanes(const Operand& operand) const {
