@@ -155,7 +155,10 @@ class ObjectReader {
   }
 
   static void decode(const Place& at, std::int64_t& number) {
-    at.expect(at.value.is_number_integer(), "a 64-bit integer");
+    // JSON Schema counts 12.0 as an integer, and some tools write it so.
+    const double real = at.value.is_number_float() ? at.value.get<double>() : NAN;
+    const bool is_whole = std::trunc(real) == real && std::abs(real) < 0x1p53;
+    at.expect(at.value.is_number_integer() || is_whole, "a 64-bit integer");
     number = at.value.get<std::int64_t>();
     at.expect(number >= 0 || !at.value.is_number_unsigned(), "a 64-bit integer");
   }

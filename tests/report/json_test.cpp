@@ -49,7 +49,7 @@ TEST(Json, RoundTripsEveryField) {
 
 TEST(Json, ReadsAMinimalReportAndIgnoresUnknownKeys) {
   const Report report = parse_report(
-      minimal_json(R"("status": "pass", "cases": 3, "counterexample": null)", R"(, "new": [{}])"),
+      minimal_json(R"("status": "pass", "cases": 3.0, "counterexample": null)", R"(, "new": [{}])"),
       "r");
   EXPECT_EQ(report.results.at(0).cases, 3);
   EXPECT_EQ(exit_status(report), 0);
@@ -83,6 +83,7 @@ TEST(Json, NamesTheFileAndTheCause) {
       {minimal_json(R"("status": "ok", "cases": 1)"), "results[0].status must be pass, fail"},
       {minimal_json(R"("status": "pass", "cases": "1")"), "results[0].cases must be a 64-bit"},
       {minimal_json(R"("status": "pass", "cases": 9223372036854775808)"), "must be a 64-bit"},
+      {minimal_json(R"("status": "pass", "cases": 1.5)"), "must be a 64-bit"},
       {minimal_json(R"("status": "pass", "cases": -1)"), "negative"},
       {minimal_json(R"("status": "fail", "cases": 1, "st\u0061tus": "pass")"),
        "'status' is repeated"},
