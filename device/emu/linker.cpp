@@ -9,6 +9,7 @@ namespace warpcheck::emu {
 namespace {
 
 constexpr u64 kMaxSharedBytes = 1 << 20;
+constexpr u32 kReservedSharedBytes = 1024;
 constexpr u64 kMaxStackBytes = 512 << 10;
 /// A card gives recursion 1 KiB unless told otherwise, but keeps more of a frame in registers.
 constexpr u64 kRecursionBytes = 32 << 10;
@@ -101,6 +102,13 @@ Operand Linker::constant(u64 value, bool wide) {
 std::optional<Operand> Linker::special_register(std::string_view name) {
   if (name == "%warpid") return Operand{kWarpIndex, Bank::warp_ids};
   if (name == "%dynamic_smem_size") return Operand{kDynamicShared, Bank::block_ids};
+  if (name == "%reserved_smem_offset_1") {  // Cooperative groups keep their scratch there.
+    if (reserved_shared_ == 0) {
+      reserved_shared_ = shared_address(program_.shared.size());
+      program_.shared.push_back({"reserved shared memory", kReservedSharedBytes});
+    }
+    return constant(reserved_shared_, false);
+  }
   for (const IdRegister& id : kIdRegisters) {
     const std::size_t axis = std::string_view("xyz").find(name.back());
     if (axis != std::string_view::npos && name == fmt::format("{}.{}", id.name, name.back())) {
@@ -125,13 +133,11 @@ u32 Linker::place_shared(const ptx::Variable& variable) {
   const auto [place, is_new] = shared_addresses_.try_emplace(&variable);
   if (!is_new) return place->second;
   std::size_t& total = program_.signature.static_shared_bytes;
-  const u64 offset = round_up(total, variable.alignment);
-  total = offset + variable.bytes;
+  total = round_up(total, variable.alignment) + variable.bytes;
   if (total > kMaxSharedBytes || program_.shared.size() > kMaxSharedVariables) {
     ptx::refuse(variable.line, "the kernel declares too much shared memory");
   }
-  program_.shared.push_back({"shared " + readable_name(variable.name), static_cast<u32>(offset),
-                             static_cast<u32>(variable.bytes)});
+  program_.shared.push_back({"shared " + readable_name(variable.name), variable.bytes});
   return place->second = shared_address(program_.shared.size() - 1);
 }
 

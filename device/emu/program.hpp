@@ -72,11 +72,6 @@ struct Call {
   std::vector<FrameSpan> results, arguments;
 };
 
-struct SharedVariable {
-  std::string name;
-  u32 offset = 0, bytes = 0;  ///< As a card would pack them.
-};
-
 /// A kernel and all that it calls, ready to run.
 struct Program {
   KernelSignature signature;
@@ -85,7 +80,7 @@ struct Program {
   std::vector<Call> calls;
   std::vector<std::vector<u32>> branch_tables;
   std::vector<Slot> constants;
-  std::vector<SharedVariable> shared;  ///< Dynamic shared memory comes first.
+  std::vector<Region> shared;  ///< Dynamic shared memory comes first.
   std::map<u32, std::string> files;
   u32 register_slots = 0;
   u32 stack_bytes = 0;  ///< For each thread.

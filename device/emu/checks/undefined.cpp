@@ -73,7 +73,15 @@ class UndefinedCheck : public Observer {
  public:
   explicit UndefinedCheck(Launch& launch) : launch_(launch) {}
 
-  void launch_started() override { stored_.clear(); }
+  void launch_started() override {
+    stored_.clear();
+    bad_output_.reset();
+  }
+
+  /// An output is reported last: if the value was only read too early, that race is the cause.
+  void launch_finished() override {
+    if (bad_output_) throw Stop{*bad_output_};
+  }
 
   void reached(Warp& warp, const Instruction& instruction, Mask lanes) override {
     if (instruction.guarded) forbid(warp, instruction, lanes, instruction.guard, "decides a branch");
@@ -195,8 +203,8 @@ class UndefinedCheck : public Observer {
   void write_undefined(Warp& warp, const Instruction& instruction, const Piece& piece, u64 bits,
                        const Origin& from) {
     const Buffer& buffer = piece.access.buffer;
-    if (buffer.role == Role::output) {
-      report(warp, instruction, piece.lane, from, "reaches " + buffer.element_at(piece.address()));
+    if (buffer.role == Role::output && !bad_output_) {
+      bad_output_ = finding_of(warp, instruction, piece.lane, from, "reaches " + buffer.element_at(piece.address()));
     }
     piece.set_undefined_in_memory(bits);
     if (stored_.size() < kMostStoredOrigins) stored_[piece.address()] = from;
@@ -274,10 +282,10 @@ class UndefinedCheck : public Observer {
   void forbid(Warp& warp, const Instruction& instruction, Mask lanes, const Operand& operand,
               std::string_view use) {
     const Mask bad = undefined_lanes(warp, operand) & lanes;
-    if (bad != 0) report(warp, instruction, first_lane(bad), origin(warp, operand, first_lane(bad)), use);
+    if (bad != 0) throw Stop{finding_of(warp, instruction, first_lane(bad), origin(warp, operand, first_lane(bad)), use)};
   }
 
-  [[noreturn]] void report(Warp& warp, const Instruction& instruction, u32 lane, const Origin& from,
+  Finding finding_of(Warp& warp, const Instruction& instruction, u32 lane, const Origin& from,
                            std::string_view use) const {
     Finding finding{Finding::Kind::uninitialised, "an uninitialised value"};
     if (const Buffer* const buffer = warp.block.find(from.address)) {
@@ -292,12 +300,13 @@ class UndefinedCheck : public Observer {
       finding.details.push_back("read: " + launch_.describe(*from.instruction, from.block, from.thread));
     }
     finding.details.push_back("used: " + warp.describe(instruction, lane));
-    throw Stop{std::move(finding)};
+    return finding;
   }
 
   Launch& launch_;
   PerBlock<std::array<std::vector<std::array<Origin, kLanes>>, kLanes>> origins_;
   std::unordered_map<Address, Origin> stored_;
+  std::optional<Finding> bad_output_;
   bool probing_ = false;
 };
 

@@ -97,7 +97,8 @@ void barrier(Warp& warp, const Instruction& instruction, Mask lanes) {
   });
 }
 
-#define WARPCHECK_BAR "{bar,barrier,barrier.aligned}{,.cta}"
+#define WARPCHECK_BAR(action) \
+  "{bar." action ",bar.cta." action ",barrier." action ",barrier.cta." action ",barrier." action ".aligned,barrier.cta." action ".aligned}"
 
 constexpr Row kRows[] = {
     {"bra{,.uni}", {"=t", branch, Kind::branch}},
@@ -108,15 +109,15 @@ constexpr Row kRows[] = {
     {"{trap,brkpt}", {"=", trap, Kind::leave}},
     {"nanosleep.u32", {"=r", sleep_briefly, Kind::effect}},
     {"%clock", {"x=", read_clock}},
-    {WARPCHECK_BAR ".sync", {"=r", barrier<true>, Kind::barrier}},
-    {WARPCHECK_BAR ".sync", {"=rr", barrier<true>, Kind::barrier}},
-    {WARPCHECK_BAR ".arrive", {"=rr", barrier<false>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.popc.u32", {"r=rp", barrier<true, count_votes>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.popc.u32", {"r=rrp", barrier<true, count_votes>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.and.pred", {"p=rp", barrier<true, all_voted>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.and.pred", {"p=rrp", barrier<true, all_voted>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.or.pred", {"p=rp", barrier<true, any_voted>, Kind::barrier}},
-    {WARPCHECK_BAR ".red.or.pred", {"p=rrp", barrier<true, any_voted>, Kind::barrier}},
+    {WARPCHECK_BAR("sync"), {"=r", barrier<true>, Kind::barrier}},
+    {WARPCHECK_BAR("sync"), {"=rr", barrier<true>, Kind::barrier}},
+    {WARPCHECK_BAR("arrive"), {"=rr", barrier<false>, Kind::barrier}},
+    {WARPCHECK_BAR("red.popc") ".u32", {"r=rp", barrier<true, count_votes>, Kind::barrier}},
+    {WARPCHECK_BAR("red.popc") ".u32", {"r=rrp", barrier<true, count_votes>, Kind::barrier}},
+    {WARPCHECK_BAR("red.and") ".pred", {"p=rp", barrier<true, all_voted>, Kind::barrier}},
+    {WARPCHECK_BAR("red.and") ".pred", {"p=rrp", barrier<true, all_voted>, Kind::barrier}},
+    {WARPCHECK_BAR("red.or") ".pred", {"p=rp", barrier<true, any_voted>, Kind::barrier}},
+    {WARPCHECK_BAR("red.or") ".pred", {"p=rrp", barrier<true, any_voted>, Kind::barrier}},
 };
 
 }  // namespace control

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <utility>
 
 #include "device/emu/run/launch.hpp"
 
@@ -17,8 +18,6 @@ constexpr u64 kLongestAdversarialSlice = 200;
 }  // namespace
 
 void Block::prepare_for_launch() {
-  static const Region kStacks{.name = "local memory"};
-  const Program& program = *launch.program;
   warp_count_ = (launch.threads_per_block + kLanes - 1) / kLanes;
   while (warps_.size() < warp_count_) {
     warps_.push_back(std::make_unique<Warp>(launch, *this, warps_.size()));
@@ -33,22 +32,24 @@ void Block::prepare_for_launch() {
                                            dynamic_bytes}) {
     ids[id++].lanes.fill(size);
   }
+  lay_out_memory();
+}
 
-  const u64 dynamic_start = round_up(program.signature.static_shared_bytes, 16);
-  const u64 stacks_start = round_up(dynamic_start + dynamic_bytes, 16);
-  const u64 stack_bytes = u64{program.stack_bytes} * launch.threads_per_block;
-  const u64 total = stacks_start + stack_bytes;
+void Block::lay_out_memory() {
+  static const Region kStacks{.name = "local memory"};
+  const u64 stack_bytes = u64{launch.program->stack_bytes} * launch.threads_per_block;
+  u64 total = round_up(stack_bytes, 16);
+  for (const Region& variable : launch.shared_variables) total += round_up(variable.bytes, 16);
   if (memory_.size() <= 2 * total) memory_ = Pages(2 * total + 1);
-  const auto buffer_at = [&](Address base, u64 start, u64 bytes, Space space, const Region& name) {
-    u8* const data = memory_.data() + start;
+  u8* next = memory_.data();
+  const auto take = [&](Address base, u64 bytes, Space space, const Region& name) {
+    u8* const data = std::exchange(next, next + round_up(bytes, 16));
     return Buffer{base, bytes, data, data + total, space, Role::scratch, &name};
   };
-  stacks = buffer_at(kLocalWindow, stacks_start, stack_bytes, Space::local, kStacks);
+  stacks = take(kLocalWindow, stack_bytes, Space::local, kStacks);
   shared_.clear();
-  for (u32 i = 0; i < program.shared.size(); ++i) {
-    shared_.push_back(buffer_at(
-        kSharedWindow + shared_address(i), i == 0 ? dynamic_start : program.shared[i].offset,
-        i == 0 ? dynamic_bytes : program.shared[i].bytes, Space::shared, launch.shared_names[i]));
+  for (const Region& variable : launch.shared_variables) {
+    shared_.push_back(take(kSharedWindow + shared_address(shared_.size()), variable.bytes, Space::shared, variable));
   }
 }
 

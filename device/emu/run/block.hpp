@@ -52,6 +52,7 @@ class Block {
   Buffer stacks;
 
  private:
+  void lay_out_memory();
   void open_if_complete(Warp& warp, u32 barrier);
   [[noreturn]] void report_deadlock() const;
 

@@ -35,14 +35,15 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
   std::ranges::copy(arguments.first(bytes), reinterpret_cast<std::byte*>(parameter_bytes_.data()));
   parameters = {kParameterWindow, bytes,       parameter_bytes_.data(), &parameter_bytes_[bytes],
                 Space::parameter, Role::input, &kParameters};
-  shared_names.resize(kernel.shared.size());
-  for (std::size_t i = 0; i < shared_names.size(); ++i) shared_names[i].name = kernel.shared[i].name;
+  shared_variables = kernel.shared;
+  shared_variables[0].bytes = shape.dynamic_shared_bytes;
 
   resident_ = prepared_ = next_block_ = 0;
   block_count_ = threads_per_block == 0 ? 0 : u64{shape.grid.x} * shape.grid.y * shape.grid.z;
   std::ranges::sort(blocks_, {}, [](const auto& block) { return block->slot; });
   for (Observer* observer : observers) observer->launch_started();
   run_blocks();
+  for (Observer* observer : observers) observer->launch_finished();
 }
 
 void Launch::shuffle(std::span<u32> values) {

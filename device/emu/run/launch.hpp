@@ -30,7 +30,7 @@ class Launch {
   u32 threads_per_block = 0;
   Random random{0};
   Buffer parameters;
-  std::vector<Region> shared_names;
+  std::vector<Region> shared_variables;
   std::string printed;
   u64 warp_instructions = 0;
   /// Counts stores and exits: while it stands still, polling cannot end.

@@ -29,6 +29,7 @@ class Observer {
   virtual ~Observer() = default;
 
   virtual void launch_started() {}
+  virtual void launch_finished() {}
   virtual void block_started(Block& /*block*/) {}
   /// These two are called only for a warp that an observer has set to `watched`.
   /// `reached` has the lanes before the guard, and `before` those that pass it, if any do.

@@ -188,6 +188,13 @@ HAZARD(async_copy_used_early) {
   await_copies();
 }
 
+HAZARD(own_async_copy_used_early) {
+  __shared__ int tile[64];
+  start_copy(&tile[here()], &x[item()]);
+  y[item()] = tile[here()];
+  await_copies();
+}
+
 HAZARD(exit_before_barrier) {
   __shared__ int tile[64];
   if (here() >= 40) return;

@@ -1,0 +1,112 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+#include <sstream>
+
+#include "tests/emu/rig.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+using Kind = Finding::Kind;
+
+struct Hazard {
+  std::string kernel;
+  std::optional<Kind> kind;
+  std::string summary;  ///< A part of it, when blocks and warps run in order.
+};
+
+const std::vector<Hazard>& hazards() {
+  static const std::vector<Hazard> all = {
+      {"copy"},
+      {"read_past_end", Kind::out_of_bounds, "a read of 4 bytes at x[128], past the end of its 128 elements"},
+      {"write_before_start", Kind::out_of_bounds, "y[-1], before the start"},
+      {"write_input", Kind::input_written, "x[0], which is an input"},
+      {"null_pointer", Kind::out_of_bounds, "null pointer"},
+      {"misaligned_vector", Kind::misaligned, "16 bytes at x[1]"},
+      {"shared_overrun", Kind::out_of_bounds, "byte 4096 of shared tile"},
+      {"overrun_into_next_array", Kind::out_of_bounds, "byte 256 of shared first"},
+      {"local_overrun", Kind::out_of_bounds, "local memory"},
+      {"uninitialised_scratch", Kind::uninitialised, "the uninitialised w[0] reaches y[0]"},
+      {"uninitialised_index", Kind::uninitialised, "w[0] is used as an address"},
+      {"uninitialised_accumulator", Kind::uninitialised, "y[0] reaches y[0]"},
+      {"uninitialised_shared", Kind::uninitialised, "byte 252 of shared tile reaches y[0]"},
+      {"uninitialised_but_masked"},
+      {"reverse"},
+      {"missing_barrier", Kind::race, "two warps of one block"},
+      {"missing_second_barrier", Kind::race, "two warps of one block"},
+      {"warp_sum"},
+      {"warp_sum_by_volatile", Kind::race, "two lanes of one warp"},
+      {"sync_of_the_wrong_half", Kind::race, "two lanes of one warp"},
+      {"neighbouring_bytes"},
+      {"same_value_stores"},
+      {"different_value_stores", Kind::race, "a write and a write"},
+      {"counter_cleared_late", Kind::race, "shared counter"},
+      {"atomic_sum"},
+      {"plain_sum_across_blocks", Kind::race, "a race on z[0]"},
+      {"shift_in_place", Kind::race, "a race on z["},
+      {"block_atomic_across_blocks", Kind::race, "two blocks"},
+      {"last_block"},
+      {"last_block_without_fence", Kind::race, "a race on w[0]"},
+      {"async_copy"},
+      {"async_copy_used_early", Kind::race, "shared tile"},
+ {"own_async_copy_used_early", Kind::uninitialised, "before its cp.async was waited for"},
+      {"exit_before_barrier"},
+      {"barrier_in_branch", Kind::barrier, "in a branch"},
+      {"barriers_in_both_branches", Kind::barrier, "different barriers"},
+      {"barrier_in_uneven_loop", Kind::barrier, "in a branch"},
+      {"shuffle_of_a_half"},
+      {"shuffle_from_absent_lane", Kind::barrier, "a lane that takes no part reaches y[8]"},
+      {"mask_without_the_caller", Kind::barrier, "a mask that leaves it out"},
+      {"shuffle_against_barrier", Kind::barrier, "deadlock"},
+      {"endless_loop", Kind::endless_loop, "more than 20000 instructions"},
+      {"wait_for_nothing", Kind::endless_loop, "endless loop"},
+  };
+  return all;
+}
+
+std::optional<Finding> run_hazard(Rig& rig, const std::string& kernel, std::uint64_t schedule = 0) {
+  std::vector<int> values(128);
+  std::iota(values.begin(), values.end(), 1);
+  const Address x = rig.upload(values);
+  rig.machine.set_role(x, Role::input);
+  rig.options = {.deep_checks = true, .schedule = schedule, .warp_budget = 20'000};
+  return rig.launch(kernel, {{2}, {64}}, x, rig.allocate<int>(128), rig.allocate<int>(128, "w", Role::scratch), rig.upload(std::vector<int>(128), "z"));
+}
+
+TEST(EmuHazards, EachFaultIsNamedAndNothingElse) {
+  Rig rig(built_file("hazards.ptx"));
+  for (const Hazard& hazard : hazards()) {
+    SCOPED_TRACE(hazard.kernel);
+    const std::optional<Finding> finding = run_hazard(rig, hazard.kernel);
+    EXPECT_EQ(finding ? std::optional(finding->kind) : std::nullopt, hazard.kind) << (finding ? finding->summary : "");
+    if (!finding) continue;
+    EXPECT_THAT(finding->summary, testing::HasSubstr(hazard.summary));
+    EXPECT_THAT(finding->details, testing::Contains(testing::ContainsRegex(hazard.kernel + ", block .*, thread .*hazards.cu:[0-9]+")));
+  }
+}
+
+TEST(EmuHazards, VerdictsDoNotDependOnTheSchedule) {
+  Rig rig(built_file("hazards.ptx"));
+  for (const Hazard& hazard : hazards()) {
+    for (std::uint64_t schedule = 1; schedule <= 20; ++schedule) {
+      const std::optional<Finding> finding = run_hazard(rig, hazard.kernel, schedule);
+      EXPECT_EQ(finding.has_value(), hazard.kind.has_value()) << hazard.kernel << " under " << schedule << (finding ? finding->summary : "");
+    }
+  }
+}
+
+TEST(EmuHazards, WithoutChecksUnsetSharedMemoryIsANanThatVaries) {
+  Rig rig(built_file("hazards.ptx"));
+  const auto first_output = [&](std::uint64_t schedule) {
+    const Address x = rig.upload(std::vector<int>(128)), y = rig.allocate<float>(128);
+    rig.options.schedule = schedule;
+    EXPECT_EQ(rig.run("uninitialised_shared", {{2}, {64}}, x, y, x, x), "");
+    EXPECT_THAT(rig.download<float>(y, 1)[0], testing::IsNan());
+    return rig.download<int>(y, 1)[0];
+  };
+  EXPECT_NE(first_output(0), first_output(1));
+}
+
+}  // namespace
+}  // namespace warpcheck::emu

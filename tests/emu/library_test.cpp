@@ -1,0 +1,82 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "tests/emu/rig.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+class EmuLibraries : public testing::Test {
+ protected:
+  EmuLibraries() {
+    for (int i = 0; i < 256; ++i) x_.push_back(i * 7919 % 251 - 100);
+  }
+
+  int sum(int begin, int end) const { return std::accumulate(&x_[begin], x_.data() + end, 0); }
+
+  /// With every check on, in order and under adversarial schedules.
+  void expect_output(const char* kernel, const std::vector<int>& expected, int count = 0) {
+    for (const std::uint64_t schedule : {0, 1, 2}) {
+      rig_.options = {.deep_checks = true, .schedule = schedule};
+      const Address x = rig_.upload(x_), y = rig_.allocate<int>(expected.size());
+      ASSERT_EQ(count == 0 ? rig_.run(kernel, {{1}, {128}}, x, y) : rig_.run(kernel, {{1}, {128}}, x, y, count), "");
+      EXPECT_EQ(rig_.download<int>(y, expected.size()), expected);
+    }
+  }
+
+  std::vector<int> x_;
+  Rig rig_{built_file("libraries.ptx")};
+};
+
+TEST_F(EmuLibraries, CubReducesWholeAndPartialTiles) {
+  for (const int count : {128, 70, 1}) expect_output("cub_reduce", std::vector(3, sum(0, count)), count);
+}
+
+TEST_F(EmuLibraries, CubScans) {
+  std::vector<int> expected(256);
+  for (int i = 0; i < 256; ++i) expected[i] = sum(0, i % 128 + 1);
+  expect_output("cub_scan", expected);
+  expected.resize(7);
+  expected.push_back(sum(0, 20));
+  expect_output("cub_warps", expected);
+}
+
+TEST_F(EmuLibraries, CubSorts) {
+  std::vector<int> sorted = x_;
+  std::ranges::sort(sorted);
+  std::vector<int> expected = sorted;
+  expected.insert(expected.end(), sorted.rbegin(), sorted.rend());
+  expect_output("cub_sort", expected);
+}
+
+TEST_F(EmuLibraries, CubCounts) {
+  std::vector<int> expected(4);
+  for (int i = 0; i < 128; ++i) ++expected[x_[i] & 3];
+  expect_output("cub_histogram", expected);
+}
+
+TEST_F(EmuLibraries, CooperativeGroups) {
+  std::vector<int> expected;
+  for (int t = 0; t < 128; ++t) {
+    expected.insert(expected.end(), {sum(t & ~7, (t | 7) + 1), sum(t & ~63, (t | 63) + 1), sum(t & ~31, t + 1), t % 4 == 0 ? 8 : 0});
+  }
+  expect_output("use_groups", expected);
+}
+
+TEST_F(EmuLibraries, TensorCores) {
+  std::vector<int> expected(256);
+  for (int i = 0; i < 256; ++i) {
+    for (int k = 0; k < 16; ++k) expected[i] += x_[i / 16 * 16 + k] * x_[i % 16 * 16 + k];
+  }
+  expect_output("use_wmma", expected);
+}
+
+TEST(EmuMathApi, EveryFunctionDecodes) {
+  Rig rig(built_file("math_api.ptx"));
+  EXPECT_EQ(rig.machine.signature(rig.machine.kernel(rig.module, "use_everything")).parameters.size(), 9);
+}
+
+}  // namespace
+}  // namespace warpcheck::emu
