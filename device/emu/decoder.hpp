@@ -34,7 +34,6 @@ class Linker {
   std::map<std::pair<u64, bool>, Operand> constants_;
   std::map<std::string_view, Operand> lane_constants_;
   std::map<const ptx::Variable*, u32> shared_addresses_;
-  u32 reserved_shared_ = 0;
 };
 
 void decode_function(Linker& linker, const ptx::Function& syntax, u32 index);

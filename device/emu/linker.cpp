@@ -103,11 +103,11 @@ std::optional<Operand> Linker::special_register(std::string_view name) {
   if (name == "%warpid") return Operand{kWarpIndex, Bank::warp_ids};
   if (name == "%dynamic_smem_size") return Operand{kDynamicShared, Bank::block_ids};
   if (name == "%reserved_smem_offset_1") {  // Cooperative groups keep their scratch there.
-    if (reserved_shared_ == 0) {
-      reserved_shared_ = shared_address(program_.shared.size());
+    if (program_.reserved_shared == 0) {
+      program_.reserved_shared = program_.shared.size();
       program_.shared.push_back({"reserved shared memory", kReservedSharedBytes});
     }
-    return constant(reserved_shared_, false);
+    return constant(shared_address(program_.reserved_shared), false);
   }
   for (const IdRegister& id : kIdRegisters) {
     const std::size_t axis = std::string_view("xyz").find(name.back());

@@ -82,6 +82,7 @@ struct Program {
   std::vector<Slot> constants;
   std::vector<Region> shared;  ///< Dynamic shared memory comes first.
   std::map<u32, std::string> files;
+  u32 reserved_shared = 0;     ///< The index of what cooperative groups use, if they do.
   u32 register_slots = 0;
   u32 stack_bytes = 0;  ///< For each thread.
   bool has_fence = false;

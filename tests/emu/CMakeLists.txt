@@ -1,25 +1,32 @@
-# emu_test_ptx(NAME SOURCE flag...) compiles kernels/SOURCE.cu to NAME.ptx.
-set(ptx_files "")
-function(emu_test_ptx name source)
+# emu_test_input(FILE SOURCE flag...) compiles kernels/SOURCE.cu to FILE.
+set(inputs "")
+function(emu_test_input name source)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${source}.cu)
-  add_custom_command(OUTPUT ${name}.ptx DEPENDS ${file} VERBATIM
-    COMMAND ${CMAKE_CUDA_COMPILER_LAUNCHER} ${CMAKE_CUDA_COMPILER} -std=c++20 -arch=compute_80 -ptx
-            ${ARGN} ${file} -o ${name}.ptx)
-  set(ptx_files ${ptx_files} ${name}.ptx PARENT_SCOPE)
+  add_custom_command(OUTPUT ${name} DEPENDS ${file} VERBATIM
+    COMMAND ${CMAKE_CUDA_COMPILER} -std=c++20 ${ARGN} ${file} -o ${name})
+  set(inputs ${inputs} ${name} PARENT_SCOPE)
 endfunction()
 
-emu_test_ptx(execution execution -lineinfo)
-emu_test_ptx(execution_debug execution -G)
-emu_test_ptx(hazards hazards -lineinfo)
-emu_test_ptx(libraries libraries -lineinfo)
-emu_test_ptx(math_api math_api)
-add_custom_target(emu_test_ptx DEPENDS ${ptx_files})
+foreach(name IN ITEMS execution hazards libraries speed)
+  emu_test_input(${name}.ptx ${name} -ptx -arch=compute_80 -lineinfo)
+endforeach()
+emu_test_input(execution_debug.ptx execution -ptx -arch=compute_80 -G)
+emu_test_input(math_api.ptx math_api -ptx -arch=compute_80)
+
+foreach(architecture IN ITEMS 75 80 86 90)
+  set(ptx${architecture} -gencode=arch=compute_${architecture},code=compute_${architecture})
+endforeach()
+emu_test_input(compressed.fatbin nothing -fatbin -Xfatbin=-compress-all ${ptx75} ${ptx80} ${ptx90})
+emu_test_input(plain.fatbin nothing -fatbin --no-compress ${ptx90} ${ptx86})
+emu_test_input(lz4.fatbin nothing -fatbin -Xfatbin=-compress-all --compress-mode=speed ${ptx80})
+emu_test_input(no_ptx.fatbin nothing -fatbin -gencode=arch=compute_90,code=sm_90)
+add_custom_target(emu_test_inputs DEPENDS ${inputs})
 
 add_library(emu_test_support INTERFACE)
 target_link_libraries(emu_test_support INTERFACE warpcheck_emu)
 target_compile_definitions(emu_test_support INTERFACE
   EMU_PTX_DIR="${CMAKE_CURRENT_BINARY_DIR}" EMU_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
-add_dependencies(emu_test_support emu_test_ptx)
+add_dependencies(emu_test_support emu_test_inputs)
 
 warpcheck_add_component(emu_trials
   SOURCES card/operands.cpp card/results.cpp card/trials.cpp
@@ -27,11 +34,16 @@ warpcheck_add_component(emu_trials
 set_target_properties(warpcheck_emu_trials PROPERTIES UNITY_BUILD ON)
 target_compile_options(warpcheck_emu_trials PRIVATE -Og)
 
+warpcheck_add_unit_tests(emu
+  SOURCES card_test.cpp execution_test.cpp hazard_test.cpp library_test.cpp reader_test.cpp
+  LINK emu_test_support warpcheck_emu_trials)
+
 add_executable(emu_card card/main.cpp)
 target_link_libraries(emu_card PRIVATE warpcheck_emu_trials CUDA::toolkit ${CMAKE_DL_LIBS})
 target_compile_options(emu_card PRIVATE -O0)
 warpcheck_host_settings(emu_card)
 
-warpcheck_add_unit_tests(emu
-  SOURCES execution_test.cpp hazard_test.cpp library_test.cpp
-  LINK emu_test_support)
+add_executable(emu_benchmark benchmark.cpp)
+target_link_libraries(emu_benchmark PRIVATE emu_test_support)
+target_compile_options(emu_benchmark PRIVATE -fno-tree-vectorize)
+warpcheck_host_settings(emu_benchmark)

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <map>
 #include <numeric>
+#include <set>
 #include <sstream>
 
 #include "tests/emu/rig.hpp"
@@ -94,6 +96,29 @@ TEST(EmuHazards, VerdictsDoNotDependOnTheSchedule) {
       EXPECT_EQ(finding.has_value(), hazard.kind.has_value()) << hazard.kernel << " under " << schedule << (finding ? finding->summary : "");
     }
   }
+}
+
+TEST(EmuHazards, FindsAllThatComputeSanitizerFound) {
+  const std::map<std::string, std::set<Kind>> kinds = {
+      {"memcheck", {Kind::out_of_bounds, Kind::misaligned, Kind::barrier}},
+      {"initcheck", {Kind::uninitialised, Kind::out_of_bounds}},
+      {"racecheck", {Kind::race, Kind::uninitialised}},
+      {"synccheck", {Kind::barrier}}};
+  std::istringstream lines(read_file(EMU_SOURCE_DIR "/card/sanitizer.txt", 1 << 16));
+  std::string line, kernel, tool;
+  std::getline(lines, line);
+  ASSERT_EQ(line, "warpcheck sanitizer results, version 1");
+  std::getline(lines, line);
+  Rig rig(built_file("hazards.ptx"));
+  std::size_t kernels = 0;
+  for (; std::getline(lines, line); ++kernels) {
+    std::istringstream words(line);
+    words >> kernel;
+    if (kernel == "same_value_stores") continue;  // racecheck objects to this harmless race.
+    const std::optional<Finding> finding = run_hazard(rig, kernel);
+    while (words >> tool) EXPECT_TRUE(finding && kinds.at(tool).contains(finding->kind)) << line;
+  }
+  EXPECT_EQ(kernels + 3, hazards().size()) << "only the kernels that hang a card are left out";
 }
 
 TEST(EmuHazards, WithoutChecksUnsetSharedMemoryIsANanThatVaries) {

@@ -63,6 +63,28 @@ struct Lift<operation> {
     return modes.saturate ? saturate(result) : result;
   }
 
+  /// For an operation that can round up to the least normal number. A card flushes a result that
+  /// would be below it if the exponent had no limit.
+  template <double (*precisely)(Each<Sources, double>...)>
+  static float single_or_tiny(const Modes& modes, Each<Sources, float>... x) {
+    const auto doubled = static_cast<float>(2 * precisely(flush(x, modes.ftz)...));
+    const float least = modes.ftz ? 0x1p-125F : 0;
+    const u32 kept = std::abs(doubled) < least ? 0x80000000 : ~u32{0};
+    return from_bits<float>(to_bits<u32>(single(modes, x...)) & kept);
+  }
+
+  /// f64 passes on the first NaN among its operands in the given order, made quiet.
+  template <std::size_t... kOrder>
+  static double wide(Each<Sources, double>... x) {
+    const double operands[] = {x...};
+    const double result = operation(x...);
+    double nan = from_bits<double>(u64{0xfff8} << 48);
+    bool found = false;
+    ((nan = !found && std::isnan(operands[kOrder]) ? operands[kOrder] : nan,
+      found = found || std::isnan(operands[kOrder])), ...);
+    return std::isnan(result) ? quiet(nan) : result;
+  }
+
   /// f16 and bf16, alone or in pairs.
   static u32 narrow(const Modes& modes, Each<Sources, u32>... x) {
     const Format format = format_of(modes.types[0]);
@@ -72,7 +94,9 @@ struct Lift<operation> {
       double result = operation(decode_float(format, flushed(x >> shift))...);
       if (modes.saturate) result = saturate(result);
       if (modes.relu && result <= 0) result = 0;
-      results |= flushed(encode_float(format, result)) << shift;
+      const u64 twice_least = u64{2} << format.fraction_bits;
+      if (modes.ftz && encode_float(format, 2 * std::abs(result)) < twice_least) result *= 0;
+      results |= encode_float(format, result) << shift;
     }
     return results;
   }

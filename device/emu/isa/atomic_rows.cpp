@@ -34,8 +34,11 @@ u64 add_single(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
                                                       from_bits<float>(old), from_bits<float>(a)));
 }
 
-u64 add_double(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) {
-  return to_bits(from_bits<double>(old) + from_bits<double>(a));
+/// In global memory, a NaN is not made quiet.
+u64 add_double(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
+  const auto x = from_bits<double>(old), y = from_bits<double>(a);
+  if (modes.space == Space::global && std::isunordered(x, y)) return std::isnan(y) ? a : old;
+  return to_bits(real::Lift<real::add<double>>::wide<0, 1>(x, y));
 }
 
 u64 add_narrow(const Modes& modes, u64 old, u64 a, u64 /*b*/) {

@@ -1,6 +1,7 @@
 // PTX ISA, "Logic and Shift Instructions", the bit fields, and moves between registers.
 
 #include <algorithm>
+#include <limits>
 
 #include "device/emu/isa/lanes.hpp"
 #include "device/emu/memory.hpp"
@@ -92,6 +93,7 @@ u32 find_top(const Modes& modes, T a) {
 
 u32 find_nth_one(u32 mask, u32 base, s32 offset) {
   if (offset == 0) return base < 32 && has_lane(mask, base) ? base : ~u32{0};
+  if (offset == std::numeric_limits<s32>::min()) return 0;  // As a card does.
   const s32 step = offset > 0 ? 1 : -1;
   for (u32 at = base; at < 32; at += step) {
     if (has_lane(mask, at)) offset -= step;
@@ -100,10 +102,16 @@ u32 find_nth_one(u32 mask, u32 base, s32 offset) {
   return ~u32{0};
 }
 
+/// The manual takes a field's start and length modulo 256. For 64 bits, a card does not.
+template <typename T>
+u32 field_operand(u32 value) {
+  return sizeof(T) == 8 ? std::min<u32>(value, 0xff) : value & 0xff;
+}
+
 template <typename T>
 T extract_field(const Modes& modes, T a, u32 start, u32 length) {
-  start &= 0xff;
-  length &= 0xff;
+  start = field_operand<T>(start);
+  length = field_operand<T>(length);
   if (length == 0) return 0;
   const u32 taken = start < kBits<T> ? std::min(length, kBits<T> - start) : 0;
   const u32 top = std::min(start + length, kBits<T>) - 1;
@@ -113,8 +121,9 @@ T extract_field(const Modes& modes, T a, u32 start, u32 length) {
 
 template <typename T>
 T insert_field(T field, T into, u32 start, u32 length) {
-  const T mask = shift_left<T>(low_bits(length & 0xff), start & 0xff);
-  return (into & ~mask) | (shift_left(field, start & 0xff) & mask);
+  start = field_operand<T>(start);
+  const T mask = shift_left<T>(low_bits(field_operand<T>(length)), start);
+  return (into & ~mask) | (shift_left(field, start) & mask);
 }
 
 template <bool kClamp>

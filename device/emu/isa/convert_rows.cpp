@@ -19,9 +19,10 @@ s128 clamped(const Type& type, s128 value) {
   return std::clamp(value, type.is_signed() ? -most - 1 : 0, most);
 }
 
-/// `.ftz` applies to f32 alone.
+/// `.ftz` applies to f32 alone, and a card ignores it on the way to f16.
 u64 flushed(const Modes& modes, const Type& type, u64 bits) {
-  return modes.ftz && type.bits == 32 ? kSingle.flushed(bits) : bits;
+  const bool to_half = modes.types[0].is_float() && modes.types[0].bits == 16;
+  return modes.ftz && type.bits == 32 && !to_half ? kSingle.flushed(bits) : bits;
 }
 
 double source_value(const Modes& modes, u64 bits) {
@@ -55,12 +56,25 @@ u64 float_from_integer(const Modes& modes, u64 bits) {
   return encode_float(format_of(modes.types[0]), value < 0, value < 0 ? -value : value, 0, modes.rounding);
 }
 
+/// To or from f64, a NaN keeps its sign and as much of its payload as fits.
+u64 converted_nan(const Modes& modes, double nan) {
+  const Format format = format_of(modes.types[0]);
+  if (modes.types[1].bits != 64 && modes.types[0].bits != 64) return format.nan();
+  if (modes.ftz && modes.types[1].bits == 32) nan = decode_float(kSingle, kSingle.nan());
+  const u64 payload = (to_bits(quiet(nan)) & low_bits(52)) >> (52 - format.fraction_bits);
+  return (std::signbit(nan) ? format.sign() : 0) | format.infinity() | payload;
+}
+
 u64 float_from_float(const Modes& modes, u64 bits) {
   const Type& result = modes.types[0];
   const Format format = format_of(result);
+  const bool is_move = result.bits >= 32 && result.bits == modes.types[1].bits &&
+                       !modes.to_integral && !modes.saturate && !modes.ftz;
+  if (is_move) return bits;
   double value = source_value(modes, bits);
   if (modes.saturate) value = saturate(value);
   if (modes.relu && value <= 0) value = 0;
+  if (std::isnan(value)) return converted_nan(modes, value);
   u64 encoded = flushed(modes, result, encode_float(format, value, modes.rounding));
   if (modes.finite && (encoded & ~format.sign()) == format.infinity()) --encoded;
   return encoded;

@@ -46,6 +46,8 @@ T saturate(T x) {
   return positive < 1 ? positive : 1;
 }
 
+inline double quiet(double nan) { return from_bits<double>(to_bits(nan) | u64{1} << 51); }
+
 inline float canonical(float x) {
   return from_bits<float>(std::isnan(x) ? u32{0x7fffffff} : to_bits<u32>(x));
 }

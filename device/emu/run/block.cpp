@@ -58,6 +58,11 @@ void Block::start(u64 block_index) {
   u32 id = kBlockX;
   for (const u32 coordinate : coordinates(index, launch.shape.grid)) ids[id++].lanes.fill(coordinate);
   for (const Buffer& buffer : shared_) poison(buffer, 0, buffer.bytes);
+  if (launch.program->reserved_shared != 0) {  // Its barriers are made to work from any value.
+    const Buffer& reserved = shared_[launch.program->reserved_shared];
+    std::memset(reserved.data, 0, reserved.bytes);
+    std::memset(reserved.defined, 0xff, reserved.bytes);
+  }
   for (const u32 barrier : LanesOf{barriers_in_use_}) barriers[barrier] = {};
   barriers_in_use_ = 0;
   polled = false;
