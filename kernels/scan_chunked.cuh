@@ -104,24 +104,8 @@ void enqueue_recurrence(Queue& queue, const Recurrence& recurrence, const ScanSh
   queue.launch(run_chunks<Recurrence>, grid_for(items), recurrence, shape, chunks, starts);
 }
 
-/// x[t] = sigmoid(a[t]) * x[t-1] + b[t].
-struct StateRecurrence {
-  const float* a;
-  const float* b;
-  float* x;
-
-  __device__ static int64_t time(int64_t position, int64_t /*steps*/) { return position; }
-  __device__ Link link(int64_t at, int64_t /*t*/) const { return {sigmoid(a[at]), b[at]}; }
-  __device__ void emit(int64_t at, int64_t /*t*/, float value) const { x[at] = value; }
-};
-
 /// Every state [n,steps,state], in scratch.
-inline const float* enqueue_states(Queue& queue, const float* a, const float* b,
-                                   const ScanShape& shape) {
-  auto* x = queue.scratch<float>(element_count({shape.n, shape.steps, shape.state}));
-  enqueue_recurrence(queue, StateRecurrence{a, b, x}, shape);
-  return x;
-}
+const float* enqueue_states(Queue& queue, const float* a, const float* b, const ScanShape& shape);
 
 /// The rows of `x` that hold the last step. With no steps, every row is the initial state, 0.
 inline Rows<const float> last_states(Queue& queue, const float* x, const ScanShape& shape) {

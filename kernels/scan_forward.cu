@@ -199,6 +199,17 @@ __global__ void scan_step_chunks(wc_scan_step_args p, float* readouts, Chunks ch
   });
 }
 
+/// x[t] = sigmoid(a[t]) * x[t-1] + b[t].
+struct StateRecurrence {
+  const float* a;
+  const float* b;
+  float* x;
+
+  __device__ static int64_t time(int64_t position, int64_t /*steps*/) { return position; }
+  __device__ Link link(int64_t at, int64_t /*t*/) const { return {sigmoid(a[at]), b[at]}; }
+  __device__ void emit(int64_t at, int64_t /*t*/, float value) const { x[at] = value; }
+};
+
 /// y = residual + x w^T, with `rows_per_sample` rows of x for each sample.
 template <typename Args>
 void enqueue_readout(Queue& queue, const Args& p, const Rows<const float>& x,
@@ -253,8 +264,9 @@ constexpr int64_t kStepChunk = 1024;
 /// Whether a sample's states come in packs, give a block enough to do and fit a 32-bit index.
 bool suits_packed_step(const wc_scan_step_args& p) {
   constexpr int64_t kMaxSampleStates = int64_t{1} << 28;
+  constexpr int64_t kMaxSamples = kMaxLayers * 1024;  // Bounds the number of launches.
   const int64_t states = p.hidden * p.state;
-  return p.state % 4 == 0 && p.state <= 4 * kWarp && states >= kBlock &&
+  return p.n <= kMaxSamples && p.state % 4 == 0 && p.state <= 4 * kWarp && states >= kBlock &&
          states <= kMaxSampleStates && pack_aligned(p.a, p.b, p.w, p.x);
 }
 
@@ -278,6 +290,13 @@ void enqueue(Queue& queue, const wc_scan_step_args& p) {
 }
 
 }  // namespace
+
+const float* enqueue_states(Queue& queue, const float* a, const float* b, const ScanShape& shape) {
+  auto* x = queue.scratch<float>(element_count({shape.n, shape.steps, shape.state}));
+  enqueue_recurrence(queue, StateRecurrence{a, b, x}, shape);
+  return x;
+}
+
 }  // namespace warpcheck::kernels
 
 WC_DEFINE_OPERATOR(scan_fwd)
