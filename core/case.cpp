@@ -47,7 +47,7 @@ bool Call::operator==(const Call& other) const {
   return op == other.op && arguments.sizes == other.arguments.sizes &&
          std::ranges::equal(arguments.scalars, other.arguments.scalars, {}, bits, bits) &&
          pointers == other.pointers && workspace_poison == other.workspace_poison &&
-         null_workspace == other.null_workspace && simulated == other.simulated;
+         simulated == other.simulated;
 }
 
 std::vector<const Call*> Case::calls() const {
@@ -71,7 +71,8 @@ Memory initial_memory(const Case& test) {
   Memory memory;
   memory.reserve(test.buffers.size());
   // Nothing runs in a launch-only case, whose buffers may be far larger than the host's memory.
-  for (const Buffer& buffer : test.buffers) memory.push_back(test.checks.launch_only ? Bytes() : buffer.contents());
+  for (const Buffer& buffer : test.buffers)
+    memory.push_back(test.checks.launch_only ? Bytes() : buffer.contents());
   return memory;
 }
 

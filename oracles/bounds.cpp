@@ -26,19 +26,24 @@ Interval legal_results(const Bounded& expected, DType type) {
   return narrows ? Interval{round_to(type, wide.low), round_to(type, wide.high)} : wide;
 }
 
-bool same_bits(double a, double b) { return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b); }
+bool same_bits(double a, double b) {
+  return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
+}
 
 std::string expectation(const Bounded& expected, DType type) {
   if (expected.kind() == Kind::non_finite) return "expected NaN or an infinity";
-  if (expected.match() == Bounded::Match::bits) return fmt::format("expected the very bits of {}", number_text(expected.value(), type));
+  if (expected.match() == Bounded::Match::bits)
+    return fmt::format("expected the very bits of {}", number_text(expected.value(), type));
   if (!expected.is_finite()) return "expected " + number_text(expected.value(), type);
   if (expected.match() == Bounded::Match::exact || expected.error() == 0) {
     return "expected exactly " + number_text(round_to(type, expected.value()), type);
   }
-  if (!is_16_bit(type)) return fmt::format("expected {}, allowed error {:.2g}", number_text(expected.value(), type), expected.error());
+  if (!is_16_bit(type))
+    return fmt::format("expected {}, allowed error {:.2g}", number_text(expected.value(), type),
+                       expected.error());
   const auto [low, high] = legal_results(expected, type);
-  return fmt::format("expected {:.9g}, which as {} is {}{}", expected.value(), name_of(type), number_text(low, type),
-                     low == high ? "" : " to " + number_text(high, type));
+  return fmt::format("expected {:.9g}, which as {} is {}{}", expected.value(), name_of(type),
+                     number_text(low, type), low == high ? "" : " to " + number_text(high, type));
 }
 
 /// What is learnt from the elements of one output.
@@ -54,24 +59,35 @@ class OutputTally {
       const double allowed = std::max(legal.high - expected.value(), expected.value() - legal.low);
       const double off = std::abs(got - expected.value());
       count(legal, allowed, std::abs(expected.value()));
-      if (!(got >= legal.low && got <= legal.high)) return reject(k, off, allowed, [&] { return describe(got, expected); });
-      if (expected.error() > 0 && !is_16_bit(tensor_.dtype)) ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
+      if (!(got >= legal.low && got <= legal.high))
+        return reject(k, off, allowed, [&] { return describe(got, expected); });
+      if (expected.error() > 0 && !is_16_bit(tensor_.dtype))
+        ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
       return;
     }
-    count(std::isnan(expected.value()) ? Interval{INFINITY, -INFINITY} : Interval{expected.value(), expected.value()}, 0, 0);
-    if (!accepts(expected, tensor_.dtype, got)) reject(k, INFINITY, 0, [&] { return describe(got, expected); });
+    count(std::isnan(expected.value()) ? Interval{INFINITY, -INFINITY}
+                                       : Interval{expected.value(), expected.value()},
+          0, 0);
+    if (!accepts(expected, tensor_.dtype, got))
+      reject(k, INFINITY, 0, [&] { return describe(got, expected); });
   }
 
   void add(Index k, std::int64_t low, std::int64_t high, std::int64_t got) {
-    count({static_cast<double>(low), static_cast<double>(high)}, static_cast<double>(high - low), std::abs(static_cast<double>(low)));
+    count({static_cast<double>(low), static_cast<double>(high)}, static_cast<double>(high - low),
+          std::abs(static_cast<double>(low)));
     if (got >= low && got <= high) return;
-    reject(k, INFINITY, 0, [&] { return fmt::format("got {}, expected {}{}", got, low, low == high ? "" : fmt::format(" to {}", high)); });
+    reject(k, INFINITY, 0, [&] {
+      return fmt::format("got {}, expected {}{}", got, low,
+                         low == high ? "" : fmt::format(" to {}", high));
+    });
   }
 
   Index judged() const { return judged_; }
   Index wrong() const { return wrong_; }
   /// Zeros would have passed, or some other constant.
-  bool vacuous() const { return common_.low <= common_.high && (judged_ != 1 || (common_.low <= 0 && common_.high >= 0)); }
+  bool vacuous() const {
+    return common_.low <= common_.high && (judged_ != 1 || (common_.low <= 0 && common_.high >= 0));
+  }
   const ErrorMap& map() const { return mapper_->map(); }
 
   void report(std::vector<std::string>& lines) const {
@@ -90,7 +106,8 @@ class OutputTally {
   }
 
   std::string describe(double got, const Bounded& expected) const {
-    return fmt::format("got {}, {}", number_text(got, tensor_.dtype), expectation(expected, tensor_.dtype));
+    return fmt::format("got {}, {}", number_text(got, tensor_.dtype),
+                       expectation(expected, tensor_.dtype));
   }
 
   void reject(Index k, double off, double allowed, auto describe) {
@@ -113,13 +130,17 @@ class OutputTally {
   std::optional<ErrorMapper> mapper_;
 };
 
-void tally_output(OutputTally& tally, DType type, const View& view, const Evaluation<Bounded>::Values& expected, const std::byte* got) {
+void tally_output(OutputTally& tally, DType type, const View& view,
+                  const Evaluation<Bounded>::Values& expected, const std::byte* got) {
   if (is_real(type)) {
-    return view.for_each([&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });
+    return view.for_each(
+        [&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });
   }
   view.for_each([&](Index k, Index at) {
     const auto range = expected.allowed.find(k);
-    tally.add(k, expected.integers(k), range == expected.allowed.end() ? expected.integers(k) : range->second.high, load_integer(type, got, at));
+    tally.add(k, expected.integers(k),
+              range == expected.allowed.end() ? expected.integers(k) : range->second.high,
+              load_integer(type, got, at));
   });
 }
 
@@ -128,16 +149,23 @@ void tally_output(OutputTally& tally, DType type, const View& view, const Evalua
 bool accepts(const Bounded& expected, DType type, double got) {
   if (expected.match() == Bounded::Match::bits) return same_bits(got, expected.value());
   switch (expected.kind()) {
-    case Kind::finite: break;
-    case Kind::infinity: return got == expected.value();
-    case Kind::nan: return std::isnan(got);
-    case Kind::non_finite: return !std::isfinite(got);
-    case Kind::undecidable: return true;
-    case Kind::unset: return false;
+    case Kind::finite:
+      break;
+    case Kind::infinity:
+      return got == expected.value();
+    case Kind::nan:
+      return std::isnan(got);
+    case Kind::non_finite:
+      return !std::isfinite(got);
+    case Kind::undecidable:
+      return true;
+    case Kind::unset:
+      return false;
   }
   if (expected.match() == Bounded::Match::exact) {
     const double value = expected.value();
-    return same_bits(got, round_to(type, value)) || (std::abs(value) < arithmetic().tiny && same_bits(got, std::copysign(0, value)));
+    return same_bits(got, round_to(type, value)) ||
+           (std::abs(value) < arithmetic().tiny && same_bits(got, std::copysign(0, value)));
   }
   const auto [low, high] = legal_results(expected, type);
   return got >= low && got <= high;
@@ -155,7 +183,10 @@ std::string number_text(double value, DType type) {
     store_real(type, reinterpret_cast<std::byte*>(&bits), 0, value);
     return fmt::format("nan ({:#x})", bits);
   }
-  return fmt::format("{:.{}g}", value, type == DType::f64 || !is_real(type) ? 17 : is_16_bit(type) ? 5 : 9);
+  return fmt::format("{:.{}g}", value,
+                     type == DType::f64 || !is_real(type) ? 17
+                     : is_16_bit(type)                    ? 5
+                                                          : 9);
 }
 
 ErrorMapper::ErrorMapper(std::string tensor, const Shape& shape) : map_{std::move(tensor), shape} {
@@ -169,7 +200,8 @@ void ErrorMapper::mark(Index element) {
   ++map_.wrong[element / cols * map_.rows / rows * map_.cols + element % cols * map_.cols / cols];
 }
 
-Verdict judge_values(const Case& test, const Call& call, const Memory& before, const Memory& after) {
+Verdict judge_values(const Case& test, const Call& call, const Memory& before,
+                     const Memory& after) {
   const Contract& contract = find_contract(call.op);
   Evaluation<Bounded> evaluation(test, call, before, &after);
   evaluation.run();
@@ -188,8 +220,11 @@ Verdict judge_values(const Case& test, const Call& call, const Memory& before, c
     const auto& expected = evaluation.values(i);
     if (expected.is_ranked && wrong == 0) {
       Integers chosen(expected.integers.rows(), expected.integers.cols());
-      view.for_each([&](Index k, Index at) { chosen(k) = load_integer(tensor.dtype, after[view.buffer].data(), at); });
-      if (auto failure = judge_ranking(tensor.name, chosen, expected.keys)) return Verdict::failing(std::move(*failure));
+      view.for_each([&](Index k, Index at) {
+        chosen(k) = load_integer(tensor.dtype, after[view.buffer].data(), at);
+      });
+      if (auto failure = judge_ranking(tensor.name, chosen, expected.keys))
+        return Verdict::failing(std::move(*failure));
     }
     OutputTally tally(tensor, view, verdict.evidence);
     tally_output(tally, tensor.dtype, view, expected, after[view.buffer].data());
@@ -201,8 +236,9 @@ Verdict judge_values(const Case& test, const Call& call, const Memory& before, c
   }
   if (wrong != 0) {
     verdict.kind = Verdict::Kind::fail;
-    verdict.failure.summary = fmt::format("{} of {} {}", wrong, count_of(verdict.evidence.elements, "output"),
-                                          wrong == 1 ? "exceeds its bound" : "exceed their bounds");
+    verdict.failure.summary =
+        fmt::format("{} of {} {}", wrong, count_of(verdict.evidence.elements, "output"),
+                    wrong == 1 ? "exceeds its bound" : "exceed their bounds");
   }
   return verdict;
 }

@@ -34,7 +34,8 @@ class ClaimJudge {
       mapper->mark(k);
     });
     if (wrong == 0) return std::nullopt;
-    failure.summary = fmt::format("broken in {} of {}: {}", wrong, count_of(claim.left.count(), "element"), claim.text);
+    failure.summary = fmt::format("broken in {} of {}: {}", wrong,
+                                  count_of(claim.left.count(), "element"), claim.text);
     failure.map = mapper->map();
     return failure;
   }
@@ -46,15 +47,21 @@ class ClaimJudge {
   };
 
   DType type_of(Element element) const { return case_.buffers[element.buffer].dtype; }
-  const std::byte* bytes_of(Element element) const { return memory_[element.buffer].data() + element.at * size_of(type_of(element)); }
-  double value_at(Element element) const { return load_real(type_of(element), bytes_of(element), 0); }
+  const std::byte* bytes_of(Element element) const {
+    return memory_[element.buffer].data() + element.at * size_of(type_of(element));
+  }
+  double value_at(Element element) const {
+    return load_real(type_of(element), bytes_of(element), 0);
+  }
 
   bool same_bytes(Element left, Element right, Index count) const {
-    return type_of(left) == type_of(right) && std::memcmp(bytes_of(left), bytes_of(right), count * size_of(type_of(left))) == 0;
+    return type_of(left) == type_of(right) &&
+           std::memcmp(bytes_of(left), bytes_of(right), count * size_of(type_of(left))) == 0;
   }
 
   bool have_same_bytes(const View& left, const View& right) const {
-    return left.count() != 0 && left.is_dense() && right.is_dense() && same_bytes({left.buffer, left.offset}, {right.buffer, right.offset}, left.count());
+    return left.count() != 0 && left.is_dense() && right.is_dense() &&
+           same_bytes({left.buffer, left.offset}, {right.buffer, right.offset}, left.count());
   }
 
   const Bounded& reference_at(Element element) {
@@ -62,15 +69,21 @@ class ClaimJudge {
     return simulation_->buffer(element.buffer)[element.at];
   }
 
-  double slack(Element left, Element right) { return reference_at(left).error() + reference_at(right).error(); }
+  double slack(Element left, Element right) {
+    return reference_at(left).error() + reference_at(right).error();
+  }
 
   /// Nothing if the claim is undecidable there. Comparisons are written so that NaN fails.
   std::optional<bool> holds_for(const Claim& claim, Element left, Element right) {
     switch (claim.kind) {
-      case Claim::Kind::same_bits: return same_bytes(left, right, 1);
-      case Claim::Kind::within: return value_at(left) >= claim.low && value_at(left) <= claim.high;
-      case Claim::Kind::near_reference: return std::abs(value_at(left) - reference_at(left).value()) <= claim.high;
-      case Claim::Kind::equal: break;
+      case Claim::Kind::same_bits:
+        return same_bytes(left, right, 1);
+      case Claim::Kind::within:
+        return value_at(left) >= claim.low && value_at(left) <= claim.high;
+      case Claim::Kind::near_reference:
+        return std::abs(value_at(left) - reference_at(left).value()) <= claim.high;
+      case Claim::Kind::equal:
+        break;
     }
     if (!reference_at(left).is_finite() || !reference_at(right).is_finite()) return std::nullopt;
     return std::abs(value_at(left) - value_at(right)) <= slack(left, right);
@@ -79,19 +92,27 @@ class ClaimJudge {
   std::string describe(Element element) const {
     const Buffer& buffer = case_.buffers[element.buffer];
     const std::size_t width = size_of(buffer.dtype);
-    const bool is_poison = buffer.poison && std::memcmp(bytes_of(element), Bytes(width, std::byte{*buffer.poison}).data(), width) == 0;
-    return fmt::format("{} = {}{}", element_name(buffer.name, buffer.shape, element.at), number_text(value_at(element), buffer.dtype),
+    const bool is_poison =
+        buffer.poison &&
+        std::memcmp(bytes_of(element), Bytes(width, std::byte{*buffer.poison}).data(), width) == 0;
+    return fmt::format("{} = {}{}", element_name(buffer.name, buffer.shape, element.at),
+                       number_text(value_at(element), buffer.dtype),
                        is_poison ? ", its poison: it was never written" : "");
   }
 
   std::string describe(const Claim& claim, Element left, Element right) {
     switch (claim.kind) {
-      case Claim::Kind::same_bits: return fmt::format("{}; {}", describe(left), describe(right));
-      case Claim::Kind::within: return fmt::format("{}, outside [{}, {}]", describe(left), claim.low, claim.high);
-      case Claim::Kind::near_reference: return fmt::format("{}, expected {:.9g}", describe(left), reference_at(left).value());
-      case Claim::Kind::equal: break;
+      case Claim::Kind::same_bits:
+        return fmt::format("{}; {}", describe(left), describe(right));
+      case Claim::Kind::within:
+        return fmt::format("{}, outside [{}, {}]", describe(left), claim.low, claim.high);
+      case Claim::Kind::near_reference:
+        return fmt::format("{}, expected {:.9g}", describe(left), reference_at(left).value());
+      case Claim::Kind::equal:
+        break;
     }
-    return fmt::format("{}; {}; allowed difference {:.2g}", describe(left), describe(right), slack(left, right));
+    return fmt::format("{}; {}; allowed difference {:.2g}", describe(left), describe(right),
+                       slack(left, right));
   }
 
   const Case& case_;
@@ -106,7 +127,8 @@ Verdict judge_claims(const Case& test, const Memory& memory) {
   ClaimJudge judge(test, memory);
   Verdict verdict;
   for (const Claim& claim : test.claims) {
-    if (auto failure = judge.judge(claim, verdict.evidence)) return Verdict::failing(std::move(*failure));
+    if (auto failure = judge.judge(claim, verdict.evidence))
+      return Verdict::failing(std::move(*failure));
   }
   verdict.vacuous = verdict.evidence.elements == 0;
   return verdict;

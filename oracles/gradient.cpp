@@ -21,16 +21,19 @@ using Direction = std::vector<Move>;
 
 class GradientJudge {
  public:
-  GradientJudge(const Case& test, const Memory& memory) : case_(test), memory_(memory), parts_(test) {}
+  GradientJudge(const Case& test, const Memory& memory)
+      : case_(test), memory_(memory), parts_(test) {}
 
   void confirm_reference(const GradientCase::Input& input) const;
-  std::optional<Failure> judge_directions(const GradientCase::Input& input, Evidence& evidence) const;
+  std::optional<Failure> judge_directions(const GradientCase::Input& input,
+                                          Evidence& evidence) const;
   std::optional<Failure> judge_kernel_differences() const;
   const GradientCase& parts() const { return parts_; }
 
  private:
   double stored(const View& view, Index k) const {
-    return load_real(case_.buffers[view.buffer].dtype, memory_[view.buffer].data(), view.position(k));
+    return load_real(case_.buffers[view.buffer].dtype, memory_[view.buffer].data(),
+                     view.position(k));
   }
 
   template <typename S>
@@ -42,7 +45,8 @@ class GradientJudge {
   void for_each_term(const std::vector<const Call*>& chain, auto visit) const {
     for (const GradientCase::Upstream& upstream : parts_.upstreams) {
       const View output = GradientCase::find(chain, upstream.name);
-      for (Index k = 0; k < output.count(); ++k) visit(output, k, upstream.gradient.is_null() ? 1 : stored(upstream.gradient, k));
+      for (Index k = 0; k < output.count(); ++k)
+        visit(output, k, upstream.gradient.is_null() ? 1 : stored(upstream.gradient, k));
     }
   }
 
@@ -50,10 +54,13 @@ class GradientJudge {
   template <typename S>
   S objective(const Direction& direction, auto move) const {
     Simulation<S> simulation(case_);
-    for (const auto& [input, element, by] : direction) move(simulation.buffer(input->value.buffer)[input->value.position(element)], by);
+    for (const auto& [input, element, by] : direction)
+      move(simulation.buffer(input->value.buffer)[input->value.position(element)], by);
     for (const Call* call : parts_.forward) simulation.run(*call);
     S total(0);
-    for_each_term(parts_.forward, [&](const View& output, Index k, double weight) { total += S(weight) * simulated(simulation, output, k); });
+    for_each_term(parts_.forward, [&](const View& output, Index k, double weight) {
+      total += S(weight) * simulated(simulation, output, k);
+    });
     return total;
   }
 
@@ -68,7 +75,8 @@ class GradientJudge {
       const Format format = format_of(case_.buffers[input->gradient.buffer].dtype);
       const double gradient = stored(input->gradient, element);
       total += gradient * by;
-      rounding += std::abs(by) * std::ldexp(std::max(std::abs(gradient), format.tiny), -format.digits);
+      rounding +=
+          std::abs(by) * std::ldexp(std::max(std::abs(gradient), format.tiny), -format.digits);
     }
     return {total, rounding};
   }
@@ -82,7 +90,8 @@ class GradientJudge {
       if (saved.is_null() || !is_16_bit(tensor.dtype) || !is_forward_output(tensor.name)) continue;
       saved_rounding += 2 * std::ldexp(1, -format_of(tensor.dtype).digits);
     }
-    return slope.is_finite() ? slope.distributed_error() + saved_rounding * slope.terms().magnitude : INFINITY;
+    return slope.is_finite() ? slope.distributed_error() + saved_rounding * slope.terms().magnitude
+                             : INFINITY;
   }
 
   bool is_forward_output(const std::string& name) const {
@@ -115,7 +124,9 @@ void GradientJudge::confirm_reference(const GradientCase::Input& input) const {
   // The upstream gradient may be a forward output; the objective holds it at the stored value.
   for (const GradientCase::Upstream& upstream : parts_.upstreams) {
     if (upstream.gradient.is_null()) continue;
-    upstream.gradient.for_each([&](Index k, Index at) { simulation.buffer(upstream.gradient.buffer)[at] = stored(upstream.gradient, k); });
+    upstream.gradient.for_each([&](Index k, Index at) {
+      simulation.buffer(upstream.gradient.buffer)[at] = stored(upstream.gradient, k);
+    });
   }
   simulation.run(*parts_.backward);
   double claimed = 0, size = 0;
@@ -125,31 +136,46 @@ void GradientJudge::confirm_reference(const GradientCase::Input& input) const {
   }
 
   constexpr double kStep = 1e-7;
-  const auto at = [&](double step) { return objective<double>(direction, [step](double& x, double by) { x += step * by; }); };
+  const auto at = [&](double step) {
+    return objective<double>(direction, [step](double& x, double by) { x += step * by; });
+  };
   const double above = at(kStep), below = at(-kStep), centre = exact.value.value();
   const double richardson = (8 * (above - below) - (at(2 * kStep) - at(-2 * kStep))) / (12 * kStep);
   // The bounds, scaled to float64, measure its rounding; one-sided differences part at a kink.
   const double to_float64 = 16 * 0x1p-53 / arithmetic().unit;
-  const double noise = to_float64 * (exact.value.distributed_error() + arithmetic().unit * exact.value.terms().magnitude) / kStep;
+  const double noise =
+      to_float64 *
+      (exact.value.distributed_error() + arithmetic().unit * exact.value.terms().magnitude) / kStep;
   const double kink = std::abs(above - 2 * centre + below) / kStep;
-  const double slope = exact.tangent.value(), rounding = to_float64 * exact.tangent.distributed_error() + 1e-12 * size;
-  const bool duals_agree = std::abs(claimed - slope) <= rounding + (kink > noise + 1e-4 * size ? kink : 0);
-  const bool differences_agree = !std::isfinite(richardson) || std::abs(claimed - richardson) <= rounding + noise + 2 * kink + 1e-6 * size;
+  const double slope = exact.tangent.value(),
+               rounding = to_float64 * exact.tangent.distributed_error() + 1e-12 * size;
+  const bool duals_agree =
+      std::abs(claimed - slope) <= rounding + (kink > noise + 1e-4 * size ? kink : 0);
+  const bool differences_agree =
+      !std::isfinite(richardson) ||
+      std::abs(claimed - richardson) <= rounding + noise + 2 * kink + 1e-6 * size;
   if (duals_agree && differences_agree) return;
   throw ContractError(fmt::format(
-      "contract '{}': its reference for d_{} is not the gradient of the forward reference, at {}: along one direction it gives "
+      "contract '{}': its reference for d_{} is not the gradient of the forward reference, at {}: "
+      "along one direction it gives "
       "{:.12g}, dual numbers {:.12g}, finite differences {:.12g}",
-      case_.op, input.name, to_string(parts_.contract.named(parts_.backward->arguments.sizes)), claimed, slope, richardson));
+      case_.op, input.name, to_string(parts_.contract.named(parts_.backward->arguments.sizes)),
+      claimed, slope, richardson));
 }
 
-std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input& input, Evidence& evidence) const {
+std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input& input,
+                                                       Evidence& evidence) const {
   // Single elements make the bound tight; the dense direction sees every element at once.
   constexpr Index kSingles = 6;
   const Index count = input.value.count();
   Random random = Random(count).at(input.name);
   std::vector<Direction> directions;
   for (Index k = 0; k < std::min(count, kSingles); ++k) {
-    directions.push_back({{&input, count <= kSingles || k == 0 ? k : k == 1 ? count - 1 : random.below(count), 1}});
+    directions.push_back({{&input,
+                           count <= kSingles || k == 0 ? k
+                           : k == 1                    ? count - 1
+                                                       : random.below(count),
+                           1}});
   }
   if (count > kSingles) directions.push_back(random_signs(input));
 
@@ -157,13 +183,19 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
     const Bounded slope = derivative(direction).tangent;
     const auto [got, rounding] = kernel_derivative(direction);
     const double allowed = allowance(slope) + rounding;
-    const bool may_overflow = std::abs(slope.value()) + allowance(slope) > format_of(case_.buffers[input.gradient.buffer].dtype).largest;
+    const bool may_overflow = std::abs(slope.value()) + allowance(slope) >
+                              format_of(case_.buffers[input.gradient.buffer].dtype).largest;
     ++(may_overflow || !slope.is_finite() ? evidence.undecidable : evidence.elements);
-    if (may_overflow || !slope.is_finite() || (std::isfinite(got) && std::abs(got - slope.value()) <= allowed)) continue;
+    if (may_overflow || !slope.is_finite() ||
+        (std::isfinite(got) && std::abs(got - slope.value()) <= allowed))
+      continue;
     const std::string name = "d_" + input.name;
-    const std::string what = direction.size() == 1 ? element_name(name, input.gradient.shape, direction[0].element) : name + " along a direction of ±1";
+    const std::string what = direction.size() == 1
+                                 ? element_name(name, input.gradient.shape, direction[0].element)
+                                 : name + " along a direction of ±1";
     return Failure{name + " is not the derivative of the forward reference",
-                   {fmt::format("first   {}: got {:.9g}, expected {:.9g}, allowed error {:.2g}", what, got, slope.value(), allowed)}};
+                   {fmt::format("first   {}: got {:.9g}, expected {:.9g}, allowed error {:.2g}",
+                                what, got, slope.value(), allowed)}};
   }
   return std::nullopt;
 }
@@ -176,19 +208,26 @@ std::optional<Failure> GradientJudge::judge_kernel_differences() const {
   Direction direction;
   double gradient_error = 0;
   for (const GradientCase::Input& input : parts_.inputs) {
-    const View above = GradientCase::find(parts_.above, input.name), below = GradientCase::find(parts_.below, input.name);
-    if (above.is_null() || below.is_null() || above.count() != input.value.count() || below.count() != above.count()) continue;
+    const View above = GradientCase::find(parts_.above, input.name),
+               below = GradientCase::find(parts_.below, input.name);
+    if (above.is_null() || below.is_null() || above.count() != input.value.count() ||
+        below.count() != above.count())
+      continue;
     for (Index k = 0; k < above.count(); ++k) {
       direction.push_back({&input, k, stored(above, k) - stored(below, k)});
-      if (parts_.contract.has_reference()) gradient_error += std::abs(direction.back().by) * simulated(bounded, input.gradient, k).error();
+      if (parts_.contract.has_reference())
+        gradient_error +=
+            std::abs(direction.back().by) * simulated(bounded, input.gradient, k).error();
     }
   }
   double measured = 0, true_difference = 0, noise = 0;
-  for (const auto& [chain, side] : {std::pair{&parts_.above, 1.0}, std::pair{&parts_.below, -1.0}}) {
+  for (const auto& [chain, side] :
+       {std::pair{&parts_.above, 1.0}, std::pair{&parts_.below, -1.0}}) {
     for_each_term(*chain, [&, side = side](const View& output, Index k, double weight) {
       measured += side * weight * stored(output, k);
       true_difference += side * weight * simulated(bounded, output, k).value();
-      noise += std::abs(weight) * (simulated(bounded, output, k).error() + 0x1p-50 * std::abs(stored(output, k)));
+      noise += std::abs(weight) *
+               (simulated(bounded, output, k).error() + 0x1p-50 * std::abs(stored(output, k)));
     });
   }
   const Bounded slope = derivative(direction).tangent;
@@ -197,8 +236,11 @@ std::optional<Failure> GradientJudge::judge_kernel_differences() const {
   const double curvature = std::abs(true_difference - slope.value());
   const double allowed = noise + curvature + rounding + gradient_error + allowance(slope);
   if (!std::isfinite(allowed) || std::abs(measured - predicted) <= allowed) return std::nullopt;
-  return Failure{"the backward kernel disagrees with finite differences of the forward kernel",
-                 {fmt::format("change  forward kernel {:.9g}, from the gradients {:.9g}, allowed difference {:.2g}", measured, predicted, allowed)}};
+  return Failure{
+      "the backward kernel disagrees with finite differences of the forward kernel",
+      {fmt::format(
+          "change  forward kernel {:.9g}, from the gradients {:.9g}, allowed difference {:.2g}",
+          measured, predicted, allowed)}};
 }
 
 }  // namespace
@@ -217,7 +259,8 @@ Verdict judge_gradient(const Case& test, const Memory& memory) {
     }
   }
   if (!judge.parts().above.empty()) {
-    if (auto failure = judge.judge_kernel_differences()) return Verdict::failing(std::move(*failure));
+    if (auto failure = judge.judge_kernel_differences())
+      return Verdict::failing(std::move(*failure));
   }
   verdict.vacuous = verdict.evidence.elements == 0;
   return verdict;

@@ -25,9 +25,11 @@ void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
     const View view = contract.view(call, i);
     const std::size_t width = size_of(tensor.dtype);
     if (view.is_dense()) {
-      std::copy_n(from.begin() + view.offset * width, view.count() * width, to.begin() + view.offset * width);
+      std::copy_n(from.begin() + view.offset * width, view.count() * width,
+                  to.begin() + view.offset * width);
     } else {
-      view.for_each([&](Index, Index at) { std::memcpy(&to[at * width], &from[at * width], width); });
+      view.for_each(
+          [&](Index, Index at) { std::memcpy(&to[at * width], &from[at * width], width); });
     }
   }
 }
@@ -35,20 +37,23 @@ void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
 /// Follows a case step by step, keeping the buffers as the device had them.
 class TraceJudge {
  public:
-  explicit TraceJudge(const Case& test) : case_(test), before_(initial_memory(test)), after_(before_) {}
+  explicit TraceJudge(const Case& test)
+      : case_(test), before_(initial_memory(test)), after_(before_) {}
 
   Verdict judge(const Outcome& outcome) {
     for (std::size_t i = 0; i < case_.steps.size(); ++i) {
       if (const auto* host = std::get_if<HostStep>(&case_.steps[i])) {
         apply(*host, case_.buffers, before_);
         apply(*host, case_.buffers, after_);
-      } else if (auto ending = judge_step(std::get<DeviceStep>(case_.steps[i]), outcome.steps.at(i))) {
+      } else if (auto ending =
+                     judge_step(std::get<DeviceStep>(case_.steps[i]), outcome.steps.at(i))) {
         return *ending;
       }
     }
     if (!case_.claims.empty() && !absorb(judge_claims(case_, after_))) return total_;
     if (case_.checks.gradient && !absorb(judge_gradient(case_, after_))) return total_;
-    if (total_.evidence.elements == 0 && total_.evidence.undecidable != 0) total_.kind = Verdict::Kind::undecidable;
+    if (total_.evidence.elements == 0 && total_.evidence.undecidable != 0)
+      total_.kind = Verdict::Kind::undecidable;
     total_.vacuous = has_compared_ && !has_substance_ && total_.kind == Verdict::Kind::pass;
     return total_;
   }
@@ -70,52 +75,72 @@ class TraceJudge {
     for (std::size_t k = 0; k < step.calls.size(); ++k) {
       ++calls_made_;
       if (step.calls[k].simulated) return std::nullopt;
-      if (auto ending = judge_status(step.calls[k], result.calls.at(k), result)) return located(*ending, step.calls[k]);
+      if (auto ending = judge_status(step.calls[k], result.calls.at(k), result))
+        return located(*ending, step.calls[k]);
     }
     if (case_.checks.launch_only) return std::nullopt;
-    if (auto failure = stray_change(step.calls, result)) return located(Verdict::failing(*failure), step.calls[0]);
+    if (auto failure = stray_change(step.calls, result))
+      return located(Verdict::failing(*failure), step.calls[0]);
     for (const Call& call : step.calls) {
       const bool judges_values = case_.checks.values && find_contract(call.op).has_reference();
-      if (judges_values && !absorb(judge_values(case_, call, before_, after_))) return located(total_, call);
-      for (const auto& changed : result.changed) copy_outputs(call, changed.first, changed.second, before_[changed.first]);
+      if (judges_values && !absorb(judge_values(case_, call, before_, after_)))
+        return located(total_, call);
+      for (const auto& changed : result.changed)
+        copy_outputs(call, changed.first, changed.second, before_[changed.first]);
     }
     return std::nullopt;
   }
 
-  std::optional<Verdict> judge_status(const Call& call, const Outcome::Status& status, const Outcome::StepResult& result) const {
+  std::optional<Verdict> judge_status(const Call& call, const Outcome::Status& status,
+                                      const Outcome::StepResult& result) const {
     const Contract& contract = find_contract(call.op);
     const auto failing = [](std::string summary, std::vector<std::string> details = {}) {
       return Verdict::failing({std::move(summary), std::move(details)});
     };
-    std::string broken = contract.violation(call);
-    if (broken.empty() && call.null_workspace && status.workspace_bytes != 0) broken = "the workspace must not be null";
+    const std::string broken = contract.violation(call);
     if (!broken.empty()) {
-      if (status.code != kInvalidValue) return failing(fmt::format("returned {} where cudaErrorInvalidValue is due: {}", status.name, broken));
-      if (auto wrote = stray_change({}, result)) return failing("wrote before it rejected the call: " + broken, wrote->details);
-      if (status.workspace_bytes != 0 && !contract.spec().launch && !contract.violation(call.arguments).empty()) {
-        return failing(fmt::format("asks for {} bytes of workspace for invalid arguments: {}", status.workspace_bytes, broken));
+      if (status.code != kInvalidValue)
+        return failing(
+            fmt::format("returned {} where cudaErrorInvalidValue is due: {}", status.name, broken));
+      if (auto wrote = stray_change({}, result))
+        return failing("wrote before it rejected the call: " + broken, wrote->details);
+      if (status.workspace_bytes != 0 && !contract.spec().launch &&
+          !contract.violation(call.arguments).empty()) {
+        return failing(fmt::format("asks for {} bytes of workspace for invalid arguments: {}",
+                                   status.workspace_bytes, broken));
       }
       return Verdict{};
     }
-    if (case_.checks.stream && !status.stream_breaches.empty()) return failing("the launcher breaks the stream rules", status.stream_breaches);
+    if (case_.checks.stream && !status.stream_breaches.empty())
+      return failing("the launcher breaks the stream rules", status.stream_breaches);
     if (status.code == 0) return std::nullopt;
-    if (status.code != kNotSupported) return failing(fmt::format("returned {} for a valid call", status.name));
-    if (contract.in_core(device_sizes(case_, call))) return failing("declined sizes that are in the operator's core");
-    if (auto wrote = stray_change({}, result)) return failing("wrote before it declined the call", wrote->details);
+    if (status.code != kNotSupported)
+      return failing(fmt::format("returned {} for a valid call", status.name));
+    if (contract.in_core(device_sizes(case_, call)))
+      return failing("declined sizes that are in the operator's core");
+    if (auto wrote = stray_change({}, result))
+      return failing("wrote before it declined the call", wrote->details);
     return Verdict{Verdict::Kind::declined};
   }
 
   /// A change to anything but the outputs of `writers`.
-  std::optional<Failure> stray_change(const std::vector<Call>& writers, const Outcome::StepResult& result) const {
+  std::optional<Failure> stray_change(const std::vector<Call>& writers,
+                                      const Outcome::StepResult& result) const {
     for (const auto& [index, contents] : result.changed) {
       Bytes legal = before_[index];
       for (const Call& call : writers) copy_outputs(call, index, contents, legal);
       if (legal == contents) continue;
       const Buffer& buffer = case_.buffers[index];
-      const Index at = (std::ranges::mismatch(legal, contents).in1 - legal.begin()) / size_of(buffer.dtype);
-      const auto text_in = [&](const Bytes& bytes) { return number_text(load_real(buffer.dtype, bytes.data(), at), buffer.dtype); };
-      return Failure{fmt::format("changed '{}' where it must not: in an input, or between an output's rows", buffer.name),
-                     {fmt::format("first   {}: was {}, is {}", element_name(buffer.name, buffer.shape, at), text_in(legal), text_in(contents))}};
+      const Index at =
+          (std::ranges::mismatch(legal, contents).in1 - legal.begin()) / size_of(buffer.dtype);
+      const auto text_in = [&](const Bytes& bytes) {
+        return number_text(load_real(buffer.dtype, bytes.data(), at), buffer.dtype);
+      };
+      return Failure{
+          fmt::format("changed '{}' where it must not: in an input, or between an output's rows",
+                      buffer.name),
+          {fmt::format("first   {}: was {}, is {}", element_name(buffer.name, buffer.shape, at),
+                       text_in(legal), text_in(contents))}};
     }
     return std::nullopt;
   }
@@ -124,8 +149,9 @@ class TraceJudge {
   Verdict located(Verdict verdict, const Call& call) const {
     const std::size_t calls = case_.calls().size();
     if (verdict.failed() && calls > 1) {
-      verdict.failure.details.push_back(fmt::format("in      call {} of {}: {} at {}", calls_made_, calls, call.op,
-                                                    to_string(find_contract(call.op).named(call.arguments.sizes))));
+      verdict.failure.details.push_back(
+          fmt::format("in      call {} of {}: {} at {}", calls_made_, calls, call.op,
+                      to_string(find_contract(call.op).named(call.arguments.sizes))));
     }
     return verdict;
   }

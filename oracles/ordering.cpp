@@ -19,17 +19,20 @@ bool may_precede(const Bounded& key, Index id, const Bounded& other, Index other
 }
 
 /// The first place in one row that breaks the order, and how.
-std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen, const Matrix<Bounded>& keys, Index row) {
+std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen,
+                                                          const Matrix<Bounded>& keys, Index row) {
   std::vector<bool> taken(keys.cols());
   const auto key_text = [&](Index id) { return number_text(keys(row, id).value(), DType::f32); };
   for (Index place = 0; place < chosen.cols(); ++place) {
     const Index id = chosen(row, place);
-    if (id < 0 || id >= keys.cols()) return {{place, fmt::format("got {}, which is outside [0, {})", id, keys.cols())}};
+    if (id < 0 || id >= keys.cols())
+      return {{place, fmt::format("got {}, which is outside [0, {})", id, keys.cols())}};
     if (taken[id]) return {{place, fmt::format("got {} a second time", id)}};
     taken[id] = true;
     for (Index rival = 0; rival < keys.cols(); ++rival) {
       if (taken[rival] || may_precede(keys(row, id), id, keys(row, rival), rival)) continue;
-      return {{place, fmt::format("got {} with key {}, but {} with key {} comes before it", id, key_text(id), rival, key_text(rival))}};
+      return {{place, fmt::format("got {} with key {}, but {} with key {} comes before it", id,
+                                  key_text(id), rival, key_text(rival))}};
     }
   }
   return std::nullopt;
@@ -37,7 +40,8 @@ std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen
 
 }  // namespace
 
-std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& chosen, const Matrix<Bounded>& keys) {
+std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& chosen,
+                                     const Matrix<Bounded>& keys) {
   const Shape shape{chosen.rows(), chosen.cols()};
   std::optional<ErrorMapper> mapper;
   Failure failure;
@@ -48,13 +52,15 @@ std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& 
     const Index element = row * chosen.cols() + breach->first;
     if (wrong_rows++ == 0) {
       mapper.emplace(tensor, shape);
-      failure.details.push_back(fmt::format("first   {}: {}", element_name(tensor, shape, element), breach->second));
+      failure.details.push_back(
+          fmt::format("first   {}: {}", element_name(tensor, shape, element), breach->second));
     }
     mapper->mark(element);
   }
   if (wrong_rows == 0) return std::nullopt;
-  failure.summary = fmt::format("{} of {} out of order: the best key comes first, ties go to the lower index, NaN comes last",
-                                wrong_rows, count_of(chosen.rows(), "row"));
+  failure.summary = fmt::format(
+      "{} of {} out of order: the best key comes first, ties go to the lower index, NaN comes last",
+      wrong_rows, count_of(chosen.rows(), "row"));
   failure.map = mapper->map();
   return failure;
 }

@@ -10,6 +10,7 @@ namespace warpcheck::oracles {
 
 /// Whether each row of `chosen` lists the best of that row of `keys`, best first: equal keys by
 /// index, NaN last. Keys within each other's bounds may come in either order.
-std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& chosen, const Matrix<Bounded>& keys);
+std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& chosen,
+                                     const Matrix<Bounded>& keys);
 
 }  // namespace warpcheck::oracles

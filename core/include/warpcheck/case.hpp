@@ -25,7 +25,8 @@ struct Buffer {
   /// If set there is no `data`: the buffer counts as uninitialised, and every byte has this value.
   std::optional<std::uint8_t> poison;
   Placement placement = Placement::padded;
-  std::int64_t misalignment = 0;  ///< Bytes past a 256-byte boundary.
+  /// Bytes past a 256-byte boundary; or, `against_end`, short of the unmapped page.
+  std::int64_t misalignment = 0;
 
   std::size_t byte_count() const { return element_count(shape) * size_of(dtype); }
   Bytes contents() const { return poison ? Bytes(byte_count(), std::byte{*poison}) : data; }
@@ -73,7 +74,7 @@ struct Call {
   Arguments arguments;
   std::vector<Pointer> pointers;  ///< In the order of the contract.
   std::uint8_t workspace_poison = 0xff;
-  bool null_workspace = false;
+
   /// The implementation lacks this operator, so its outputs were filled in from the reference.
   bool simulated = false;
 

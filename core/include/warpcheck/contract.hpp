@@ -70,7 +70,7 @@ class Contract {
     std::vector<Precision> precisions;
     std::function<int(const Launch&)> launch;
     std::function<std::size_t(const Arguments&)> workspace;
-    bool validates = true;
+    bool validates = true, takes_stream = true;
     std::function<void(Draft&)> prepare;
     std::optional<Extent> work;
     std::vector<Sizes> production;
@@ -135,6 +135,9 @@ class Contract {
   }
   /// After `launch`: the launcher answers invalid arguments with cudaErrorInvalidValue.
   void rejects_invalid_arguments() { spec_.validates = true; }
+
+  /// The launcher works on the default stream. `stream` is then skipped, and says so.
+  void takes_no_stream() { spec_.takes_stream = false; }
 
   /// Adjusts generated inputs, for what one tensor's domain cannot say.
   void prepare(std::function<void(Draft&)> adjust) { spec_.prepare = std::move(adjust); }

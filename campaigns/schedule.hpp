@@ -1,0 +1,35 @@
+#pragma once
+
+#include "campaigns/check.hpp"
+#include "campaigns/tally.hpp"
+
+namespace warpcheck::campaigns {
+
+/// One property of one operator, and how far its search has come.
+struct Search {
+  const Contract* contract;
+  properties::Plan plan;
+  std::vector<properties::Trial> corpus;
+  Tally tally;
+
+  std::int64_t issued = 0, settled = 0;
+  std::map<std::int64_t, Finding> early;  ///< Findings that wait for an earlier one.
+  bool stopped = false, reported = false;
+
+  std::int64_t size() const { return std::ssize(corpus) + plan.size(); }
+  properties::Trial trial(std::int64_t k) const {
+    return k < std::ssize(corpus) ? corpus[k] : plan.trial(k - std::ssize(corpus));
+  }
+};
+
+/// Turns the first failure of a search into its counterexample. It runs outside any lock.
+using Conclude =
+    std::function<report::Counterexample(Search&, const properties::Trial&, properties::Attempt)>;
+
+/// Runs the searches' trials on `options.jobs` threads. Findings count in the order of their
+/// trials, up to the first failure, so the order in which they finish never shows.
+report::Report run_searches(std::vector<Search>& searches, const CheckOptions& options,
+                            device::Device& device, const Conclude& conclude,
+                            const CheckObserver& observer);
+
+}  // namespace warpcheck::campaigns

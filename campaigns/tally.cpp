@@ -1,0 +1,91 @@
+#include "campaigns/tally.hpp"
+
+#include <algorithm>
+
+#include "campaigns/digest.hpp"
+#include "fixtures/case_file.hpp"
+
+namespace warpcheck::campaigns {
+namespace {
+
+std::string short_digest(std::string_view bytes) { return sha256(bytes).substr(0, 16); }
+
+report::SizeCoverage coverage_of(const std::string& name, const std::set<std::int64_t>& seen) {
+  const std::vector<std::int64_t> all(seen.begin(), seen.end());
+  report::SizeCoverage coverage{name, all.front(), all.back(), std::ssize(all)};
+  const std::size_t kept = std::min<std::size_t>(all.size(), 64);
+  for (std::size_t k = 0; k < kept; ++k)
+    coverage.values.push_back(all[kept == 1 ? 0 : k * (all.size() - 1) / (kept - 1)]);
+  return coverage;
+}
+
+}  // namespace
+
+Finding Finding::of(properties::Attempt attempt, bool with_fingerprints) {
+  Finding finding{attempt.verdict, attempt.sizes()};
+  if (with_fingerprints && attempt.verdict.kind == Verdict::Kind::pass &&
+      !attempt.outcome.steps.empty()) {
+    const std::string inputs =
+        short_digest(fixtures::to_safetensors(fixtures::to_file(attempt.test)));
+    for (const auto& [buffer, bytes] : attempt.outcome.steps.back().changed) {
+      finding.fingerprints.push_back(
+          {inputs, finding.sizes, attempt.test.buffers[buffer].name,
+           short_digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()})});
+    }
+  }
+  if (attempt.verdict.failed()) finding.failing = std::move(attempt);
+  return finding;
+}
+
+Tally::Tally(std::string op, std::string property, const properties::Plan& plan)
+    : result_{std::move(op), std::move(property)}, skipped_(plan.skipped) {
+  for (const std::string& part : plan.not_checked) note(part);
+}
+
+void Tally::note(const std::string& not_checked) {
+  if (std::ranges::count(result_.not_checked, not_checked) == 0)
+    result_.not_checked.push_back(not_checked);
+}
+
+void Tally::add(const Finding& finding) {
+  const Verdict& verdict = finding.verdict;
+  if (!finding.error.empty()) {
+    result_.status = report::Status::error;
+    result_.reason = finding.error;
+    return;
+  }
+  if (verdict.kind == Verdict::Kind::not_run) return note(verdict.reason);
+  ++result_.cases;
+  result_.declined += verdict.kind == Verdict::Kind::declined ? 1 : 0;
+  result_.undecidable += verdict.kind == Verdict::Kind::undecidable ? 1 : 0;
+  result_.vacuous += verdict.vacuous ? 1 : 0;
+  result_.evidence += verdict.evidence;
+  result_.fingerprints.insert(result_.fingerprints.end(), finding.fingerprints.begin(),
+                              finding.fingerprints.end());
+  if (verdict.failed()) result_.status = report::Status::fail;
+  if (verdict.kind == Verdict::Kind::declined) return;
+  for (const auto& [name, value] : finding.sizes) {
+    auto known = std::ranges::find(sizes_, name, &decltype(sizes_)::value_type::first);
+    (known == sizes_.end() ? sizes_.emplace_back(name, std::set<std::int64_t>()) : *known)
+        .second.insert(value);
+  }
+}
+
+report::Result Tally::finish() {
+  for (const auto& [name, seen] : sizes_) result_.coverage.push_back(coverage_of(name, seen));
+  if (result_.status != report::Status::skipped) return result_;
+  if (!skipped_.empty()) {
+    result_.reason = skipped_;
+  } else if (result_.cases == 0) {
+    result_.reason =
+        result_.not_checked.empty() ? "no case ran" : "left out: " + result_.not_checked.back();
+    if (!result_.not_checked.empty()) result_.not_checked.pop_back();
+  } else if (result_.cases == result_.declined + result_.undecidable) {
+    result_.reason = "every case was declined or undecidable";
+  } else {
+    result_.status = report::Status::pass;
+  }
+  return result_;
+}
+
+}  // namespace warpcheck::campaigns

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "properties/search.hpp"
+#include "report/report.hpp"
+
+namespace warpcheck::campaigns {
+
+/// What is kept of one attempt. Only a failure keeps its case.
+struct Finding {
+  Verdict verdict;
+  NamedSizes sizes;
+  std::vector<report::Fingerprint> fingerprints;
+  std::string error;  ///< Why the check cannot be made at all.
+  std::optional<properties::Attempt> failing;
+
+  static Finding of(properties::Attempt attempt, bool with_fingerprints);
+};
+
+/// Adds the findings of one check up into its result.
+class Tally {
+ public:
+  Tally(std::string op, std::string property, const properties::Plan& plan);
+
+  void add(const Finding& finding);
+  void note(const std::string& not_checked);
+  report::Result& result() { return result_; }
+  /// Settles the status and the coverage.
+  report::Result finish();
+
+ private:
+  report::Result result_;
+  std::string skipped_;
+  std::vector<std::pair<std::string, std::set<std::int64_t>>> sizes_;
+};
+
+}  // namespace warpcheck::campaigns

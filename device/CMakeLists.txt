@@ -1,0 +1,11 @@
+warpcheck_add_component(device
+  SOURCES device.cpp executor.cpp implementation.cpp stretched.cpp
+          cuda/cuda_backend.cpp cuda/guarded_memory.cpp
+          runtime/emulated_backend.cpp runtime/emulated_runtime.cpp runtime/imports.cpp
+          runtime/interposer.cpp runtime/record.cpp
+          worker/serve.cpp worker/wire.cpp worker/worker.cpp
+  LINK warpcheck_core warpcheck_emu CUDA::cudart Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(warpcheck_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+# Launchers must bind to the interposer, and a worker must start before the program's own main.
+target_link_options(warpcheck_device INTERFACE
+  "$<HOST_LINK:-rdynamic>" "$<HOST_LINK:LINKER:--wrap=main>")

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "device/device.hpp"
+#include "device/implementation.hpp"
+
+namespace warpcheck::device {
+
+/// The device cannot hold a case.
+struct OutOfMemory {
+  std::size_t bytes;
+};
+
+/// What the executor needs of a device. Addresses are the device's own.
+class Backend {
+ public:
+  enum class Use { input, output, scratch };
+
+  virtual ~Backend() = default;
+
+  virtual Info info() const = 0;
+  /// Throws CannotCheck if it cannot run this implementation at all.
+  virtual void admit(const Implementation& implementation) = 0;
+  /// False once a fault has killed the context.
+  virtual bool usable() const = 0;
+  /// A non-blocking stream.
+  virtual CUstream_st* stream() = 0;
+
+  /// Frees all that the last case held.
+  virtual void end_case() = 0;
+  /// `instructions` is how many one warp may execute in one launch.
+  virtual void begin_step(const Checks& checks, std::uint64_t schedule,
+                          std::uint64_t instructions) = 0;
+
+  /// Placed as the buffer says, and not filled. Throws OutOfMemory.
+  virtual std::byte* allocate(const Buffer& buffer) = 0;
+  virtual void set_use(std::byte* allocation, Use use) = 0;
+  virtual void upload(std::byte* to, std::span<const std::byte> from) = 0;
+  virtual void download(std::span<std::byte> to, const std::byte* from) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes) = 0;
+  /// Fills memory that still counts as uninitialised.
+  virtual void poison(std::byte* to, std::uint8_t value, std::size_t bytes) = 0;
+
+  virtual void begin_capture() = 0;
+  /// The graph's number, or nothing if the calls broke the capture.
+  virtual std::optional<int> end_capture() = 0;
+  virtual void launch_graph(int graph) = 0;
+
+  /// Waits for the device, and returns what stopped it. Throws CannotCheck.
+  virtual std::optional<Failure> finish(Outcome& outcome) = 0;
+};
+
+}  // namespace warpcheck::device

@@ -1,0 +1,203 @@
+#include "device/cuda/cuda_backend.hpp"
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "device/cuda/guarded_memory.hpp"
+
+namespace warpcheck::device {
+namespace {
+
+/// Bytes beside a buffer that are mapped, and so hold NaN to read and a pattern to keep.
+constexpr std::size_t kMargin = 1024;
+constexpr int kMarginByte = 0xff;
+
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+std::string driver_text() {
+  int version = 0;
+  cudaDriverGetVersion(&version);
+  std::ifstream module("/sys/module/nvidia/version");
+  std::string release;
+  return module >> release ? fmt::format("{} (CUDA {})", release, version_text(version))
+                           : "CUDA " + version_text(version);
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int ordinal) : ordinal_(ordinal), memory_(ordinal) {
+    cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
+  }
+
+  Info info() const override {
+    cudaDeviceProp card{};
+    cudaGetDeviceProperties(&card, ordinal_);
+    return {fmt::format("cuda:{}", ordinal_),
+            card.name,
+            fmt::format("sm_{}{}", card.major, card.minor),
+            driver_text(),
+            version_text(CUDART_VERSION),
+            card.totalGlobalMem};
+  }
+
+  void admit(const Implementation& /*implementation*/) override {}
+  bool usable() const override { return usable_; }
+  CUstream_st* stream() override { return stream_; }
+
+  void end_case() override {
+    checks_margins_ = false;
+    if (!usable_) return;
+    cudaStreamSynchronize(stream_);
+    for (cudaGraphExec_t graph : std::exchange(graphs_, {})) cudaGraphExecDestroy(graph);
+    for (const Allocation& allocation : std::exchange(allocations_, {}))
+      memory_.give_back(allocation.block);
+  }
+
+  void begin_step(const Checks& checks, std::uint64_t /*schedule*/,
+                  std::uint64_t /*instructions*/) override {
+    checks_margins_ = checks.races;
+    for (Allocation& allocation : allocations_) {
+      if (checks_margins_) guard(allocation);
+    }
+    // Work that a launcher puts on another stream must not overtake the uploads.
+    insist(cudaStreamSynchronize(stream_));
+  }
+
+  std::byte* allocate(const Buffer& buffer) override {
+    const std::size_t bytes = buffer.byte_count();
+    const GuardedMemory::Block block =
+        memory_.take(bytes + 3 * kMargin, buffer.placement == Buffer::Placement::pinned_host);
+    std::byte* begin = buffer.placement == Buffer::Placement::against_end
+                           ? block.begin + block.bytes - bytes - buffer.misalignment
+                       : buffer.placement == Buffer::Placement::against_start
+                           ? block.begin
+                           : block.begin + kMargin + buffer.misalignment;
+    allocations_.push_back({buffer.name, block, begin, bytes});
+    if (checks_margins_) guard(allocations_.back());
+    return begin;
+  }
+
+  void set_use(std::byte* /*allocation*/, Use /*use*/) override {}
+  void upload(std::byte* to, std::span<const std::byte> from) override {
+    copy(to, from.data(), from.size());
+  }
+
+  void download(std::span<std::byte> to, const std::byte* from) override {
+    copy(to.data(), from, to.size());
+    insist(cudaStreamSynchronize(stream_));
+  }
+
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    if (bytes != 0) insist(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
+  }
+
+  void poison(std::byte* to, std::uint8_t value, std::size_t bytes) override {
+    if (bytes != 0) insist(cudaMemsetAsync(to, value, bytes, stream_));
+  }
+
+  void begin_capture() override {
+    insist(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+  }
+
+  std::optional<int> end_capture() override {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    const bool captured = cudaStreamEndCapture(stream_, &graph) == cudaSuccess &&
+                          cudaGraphInstantiate(&executable, graph, 0) == cudaSuccess;
+    if (graph != nullptr) cudaGraphDestroy(graph);
+    cudaGetLastError();
+    if (!captured) return std::nullopt;
+    graphs_.push_back(executable);
+    return graphs_.size() - 1;
+  }
+
+  void launch_graph(int graph) override { insist(cudaGraphLaunch(graphs_[graph], stream_)); }
+
+  std::optional<Failure> finish(Outcome& /*outcome*/) override {
+    // The whole device: a launcher may have used other streams.
+    const cudaError_t status = cudaDeviceSynchronize();
+    if (status == cudaSuccess) return checks_margins_ ? damaged_margin() : std::nullopt;
+    usable_ = false;
+    return Failure{fmt::format("the kernel faulted: {} ({})", cudaGetErrorString(status),
+                               cudaGetErrorName(status)),
+                   {"hint    replay it with --device emu, which names the access"}};
+  }
+
+ private:
+  struct Allocation {
+    std::string name;
+    GuardedMemory::Block block;
+    std::byte* begin;
+    std::size_t bytes;
+    bool is_guarded = false;
+
+    std::span<std::byte> before() const { return {std::max(block.begin, begin - kMargin), begin}; }
+    std::span<std::byte> after() const {
+      return {begin + bytes, std::min(block.begin + block.bytes, begin + bytes + kMargin)};
+    }
+  };
+
+  /// For the harness's own calls, whose failure is no verdict on the kernel.
+  void insist(cudaError_t status) {
+    if (status == cudaSuccess) return;
+    usable_ = false;
+    throw CannotCheck(
+        fmt::format("the GPU failed outside a kernel: {}", cudaGetErrorString(status)));
+  }
+
+  void guard(Allocation& allocation) {
+    if (std::exchange(allocation.is_guarded, true)) return;
+    for (const std::span<std::byte> margin : {allocation.before(), allocation.after()})
+      poison(margin.data(), kMarginByte, margin.size());
+  }
+
+  std::optional<Failure> damaged_margin() {
+    for (const Allocation& allocation : allocations_) {
+      for (const std::span<std::byte> margin : {allocation.before(), allocation.after()}) {
+        Bytes seen(margin.size());
+        download(seen, margin.data());
+        const auto changed = std::ranges::find_if(
+            seen, [](std::byte value) { return value != std::byte{kMarginByte}; });
+        if (changed == seen.end()) continue;
+        return Failure{fmt::format("wrote outside '{}': at byte {} of {}", allocation.name,
+                                   margin.data() + (changed - seen.begin()) - allocation.begin,
+                                   allocation.bytes)};
+      }
+    }
+    return std::nullopt;
+  }
+
+  int ordinal_;
+  GuardedMemory memory_;
+  cudaStream_t stream_ = nullptr;
+  std::vector<Allocation> allocations_;
+  std::vector<cudaGraphExec_t> graphs_;
+  bool usable_ = true, checks_margins_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_cuda(int ordinal) {
+  int count = 0, driver = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  cudaDriverGetVersion(&driver);
+  if (status != cudaSuccess) {
+    throw NoGpu(
+        fmt::format("no CUDA GPU: {}; --device emu needs none",
+                    driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status)));
+  }
+  if (ordinal >= count)
+    throw CannotCheck(fmt::format("there is no cuda:{}: this machine has {} GPU{}", ordinal, count,
+                                  count == 1 ? "" : "s"));
+  if (const cudaError_t opened = cudaSetDevice(ordinal); opened != cudaSuccess) {
+    throw CannotCheck(fmt::format("cannot open cuda:{}: {}", ordinal, cudaGetErrorString(opened)));
+  }
+  return std::make_unique<CudaBackend>(ordinal);
+}
+
+}  // namespace warpcheck::device

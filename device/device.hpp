@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "warpcheck/outcome.hpp"
+
+namespace warpcheck::device {
+
+struct Options {
+  enum class Kind { automatic, cuda, emu };
+  Kind kind = Kind::automatic;
+  int ordinal = 0;
+  /// The shared library with the `wc_*` entry points; empty if every contract has its own launcher.
+  std::string library;
+  std::vector<std::string> environment;  ///< NAME=VALUE, added for the workers.
+  std::vector<std::string> wrapper;      ///< A command that workers run under, such as a sanitizer.
+
+  /// Takes "auto", "emu", "cuda" or "cuda:N". Throws InputError.
+  static Options parse(const std::string& text);
+};
+
+struct Info {
+  std::string name;  ///< "emu" or "cuda:N"
+  std::string gpu, architecture, driver, toolkit;
+  std::uint64_t memory_bytes = 0;
+  bool records_calls = true;           ///< False for a library with a static runtime.
+  std::vector<std::string> operators;  ///< Those that the implementation has.
+
+  bool is_emulated() const { return name == "emu"; }
+  bool has(const std::string& op) const;
+};
+
+/// How long a case may run before it counts as endless. Shrinking a hang reruns it many times, so
+/// it is hasty, and confirms only its result with full patience.
+enum class Patience { full, hasty };
+
+/// Thrown out of `Device::run` once `interrupt` has been called.
+struct Interrupted {};
+/// Safe to call from a signal handler.
+void interrupt();
+bool interrupted();
+
+class Worker;
+
+/// Runs cases in worker processes, so that a fault, a crash or a hang costs one case only.
+class Device {
+ public:
+  /// Starts the first worker. Throws InputError for a bad library, CannotCheck for no such device.
+  Device(Options options, int jobs);
+  ~Device();
+
+  const Info& info() const { return info_; }
+  const Options& options() const { return options_; }
+  /// May be called from many threads. Throws CannotCheck for what the emulator lacks.
+  Outcome run(const Case& test, Patience patience = Patience::full);
+
+ private:
+  std::unique_ptr<Worker> borrow();
+  void give_back(std::unique_ptr<Worker> worker);
+
+  Options options_;
+  Info info_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+  int unstarted_ = 0;
+};
+
+}  // namespace warpcheck::device

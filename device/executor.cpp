@@ -1,0 +1,233 @@
+#include "device/executor.hpp"
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "device/runtime/record.hpp"
+#include "device/stretched.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/stretch.hpp"
+
+namespace warpcheck::device {
+namespace {
+
+double cost_of(const Case& test, const Call& call) {
+  return static_cast<double>(find_contract(call.op).cost(device_sizes(test, call)));
+}
+
+class Execution {
+ public:
+  Execution(const Case& test, Patience patience, Implementation& implementation, Backend& backend)
+      : case_(test),
+        patience_(patience),
+        implementation_(implementation),
+        backend_(backend),
+        mirror_(initial_memory(test)) {}
+
+  Outcome run() {
+    place_buffers();
+    for (const Step& step : case_.steps) {
+      outcome_.steps.emplace_back();
+      if (const auto* host = std::get_if<HostStep>(&step)) {
+        apply(*host, case_.buffers, mirror_);
+        backend_.upload(addresses_[host->to.buffer], mirror_[host->to.buffer]);
+      } else if (!take(std::get<DeviceStep>(step), outcome_.steps.back())) {
+        break;
+      }
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  struct Workspace {
+    std::byte* address = nullptr;
+    std::size_t bytes = 0;
+  };
+  struct Graph {
+    const DeviceStep* step;
+    int number;
+    std::vector<Workspace> workspaces;
+    std::vector<Outcome::Status> statuses;
+  };
+
+  void place_buffers() {
+    if (case_.stretch) {
+      const std::vector<Pointer>& pointers = case_.main_call().pointers;
+      for (int i = 0; i < std::ssize(pointers); ++i) {
+        if (pointers[i].buffer >= 0) stretched_.try_emplace(pointers[i].buffer, case_, i);
+      }
+    }
+    for (int i = 0; i < std::ssize(case_.buffers); ++i) {
+      const Buffer& buffer = case_.buffers[i];
+      const auto stretched = stretched_.find(i);
+      std::byte* address = addresses_.emplace_back(
+          stretched == stretched_.end() ? backend_.allocate(buffer)
+                                        : backend_.allocate(stretched->second.on_device()));
+      if (case_.checks.launch_only) continue;
+      if (stretched != stretched_.end())
+        stretched->second.upload(backend_, address);
+      else if (buffer.poison)
+        backend_.poison(address, *buffer.poison, buffer.byte_count());
+      else
+        backend_.upload(address, buffer.data);
+    }
+  }
+
+  Launch launch_of(const Call& call) const {
+    Launch launch{{device_sizes(case_, call), call.arguments.scalars}};
+    for (const auto& [buffer, offset] : call.pointers) {
+      launch.pointers.push_back(buffer < 0 ? nullptr
+                                           : addresses_[buffer] +
+                                                 offset * size_of(case_.buffers[buffer].dtype));
+    }
+    launch.stream = backend_.stream();
+    return launch;
+  }
+
+  Workspace workspace_for(const Call& call) {
+    const std::size_t bytes =
+        implementation_.workspace_bytes(find_contract(call.op), launch_of(call));
+    if (bytes == 0 || !find_contract(call.op).violation(call.arguments).empty())
+      return {nullptr, bytes};
+    if (bytes > std::size_t{1} << 50) throw OutOfMemory{bytes};
+    Buffer scratch{"workspace", DType::u8, {static_cast<std::int64_t>(bytes)}};
+    if (!case_.buffers.empty() && case_.buffers[0].placement != Buffer::Placement::pinned_host)
+      scratch.placement = case_.buffers[0].placement;
+    if (scratch.placement == Buffer::Placement::against_end) scratch.misalignment = -bytes % 256;
+    return {backend_.allocate(scratch), bytes};
+  }
+
+  void begin(const DeviceStep& step, const std::vector<Workspace>& workspaces) {
+    for (std::size_t k = 0; k < workspaces.size() && !case_.checks.launch_only; ++k) {
+      if (workspaces[k].address != nullptr)
+        backend_.poison(workspaces[k].address, step.calls[k].workspace_poison, workspaces[k].bytes);
+    }
+    double cost = 0;
+    for (const Call& call : step.calls) cost += cost_of(case_, call);
+    // Enough for one thread to do all the work, at hundreds of instructions an element.
+    const double instructions = (500'000 + 200 * cost) * (patience_ == Patience::full ? 8 : 1);
+    backend_.begin_step(case_.checks, step.schedule,
+                        static_cast<std::uint64_t>(std::min(instructions, 1e18)));
+  }
+
+  Outcome::Status call_launcher(const Call& call, const Workspace& workspace) {
+    Launch launch = launch_of(call);
+    launch.workspace = workspace.address;
+    launch.workspace_bytes = workspace.bytes;
+    cudaGetLastError();
+    CallRecord record(launch.stream);
+    int code = implementation_.call(find_contract(call.op), launch);
+    // A launcher that ignores a failed launch has still failed.
+    const cudaError_t unreported = cudaGetLastError();
+    if (code == 0) code = unreported;
+    if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorUnsupportedPtxVersion) {
+      throw CannotCheck(fmt::format("this GPU cannot load the kernels: {}",
+                                    cudaGetErrorString(static_cast<cudaError_t>(code))));
+    }
+    return {code, cudaGetErrorName(static_cast<cudaError_t>(code)), workspace.bytes,
+            record.breaches()};
+  }
+
+  static bool all_succeeded(const std::vector<Outcome::Status>& statuses) {
+    return std::ranges::all_of(statuses,
+                               [](const Outcome::Status& status) { return status.code == 0; });
+  }
+
+  std::vector<Outcome::Status> launch(const DeviceStep& step) {
+    const auto known =
+        std::ranges::find_if(graphs_, [&](const Graph& graph) { return *graph.step == step; });
+    if (known != graphs_.end()) {
+      begin(step, known->workspaces);
+      backend_.launch_graph(known->number);
+      return known->statuses;
+    }
+    Graph graph{&step};
+    for (const Call& call : step.calls) graph.workspaces.push_back(workspace_for(call));
+    const bool captures = step.captured || case_.checks.launch_only;
+    begin(step, graph.workspaces);
+    if (captures) backend_.begin_capture();
+    for (std::size_t k = 0; k < step.calls.size() && all_succeeded(graph.statuses); ++k) {
+      graph.statuses.push_back(call_launcher(step.calls[k], graph.workspaces[k]));
+    }
+    if (!captures) return graph.statuses;
+
+    const std::optional<int> number = backend_.end_capture();
+    if (!number && case_.checks.launch_only)
+      outcome_.not_run =
+          "launches cannot be tried without running them, as the launcher cannot be captured";
+    if (!number && all_succeeded(graph.statuses))
+      outcome_.fault = {"the call cannot be captured in a graph",
+                        graph.statuses.back().stream_breaches};
+    if (!number || !all_succeeded(graph.statuses) || case_.checks.launch_only)
+      return graph.statuses;
+    graph.number = *number;
+    graphs_.push_back(std::move(graph));
+    return launch(step);
+  }
+
+  /// False if the case cannot go on.
+  bool take(const DeviceStep& step, Outcome::StepResult& result) {
+    if (step.calls.empty() || step.calls[0].simulated) return true;
+    std::map<int, Backend::Use> uses;
+    for (const Call& call : step.calls) {
+      for (std::size_t i = 0; i < call.pointers.size(); ++i) {
+        if (call.pointers[i].buffer < 0) continue;
+        Backend::Use& use =
+            uses.try_emplace(call.pointers[i].buffer, Backend::Use::input).first->second;
+        if (find_contract(call.op).spec().tensors[i].is_written()) use = Backend::Use::output;
+      }
+    }
+    for (const auto& [buffer, use] : uses) backend_.set_use(addresses_[buffer], use);
+    result.calls = launch(step);
+    if (auto fault = backend_.finish(outcome_)) outcome_.fault = std::move(fault);
+    if (outcome_.fault || case_.checks.launch_only) return false;
+    for (const auto& [buffer, use] : uses) {
+      Bytes contents(mirror_[buffer].size());
+      if (stretched_.contains(buffer))
+        contents = stretched_.at(buffer).download(backend_, addresses_[buffer]);
+      else
+        backend_.download(contents, addresses_[buffer]);
+      if (contents != mirror_[buffer])
+        result.changed.emplace_back(buffer, mirror_[buffer] = std::move(contents));
+    }
+    return all_succeeded(result.calls);
+  }
+
+  const Case& case_;
+  Patience patience_;
+  Implementation& implementation_;
+  Backend& backend_;
+  Memory mirror_;  ///< What the device holds, as last seen.
+  std::vector<std::byte*> addresses_;
+  std::map<int, StretchedTensor> stretched_;
+  std::vector<Graph> graphs_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+double cost_of(const Case& test) {
+  double cost = 0;
+  for (const Call* call : test.calls()) cost += cost_of(test, *call);
+  return cost;
+}
+
+Outcome execute(const Case& test, Patience patience, Implementation& implementation,
+                Backend& backend) {
+  Outcome outcome;
+  try {
+    outcome = Execution(test, patience, implementation, backend).run();
+  } catch (const OutOfMemory& shortage) {
+    outcome.not_run = fmt::format("too little device memory for a buffer of {:.1f} GiB",
+                                  shortage.bytes * 0x1p-30);
+  } catch (...) {
+    backend.end_case();
+    throw;
+  }
+  backend.end_case();
+  return outcome;
+}
+
+}  // namespace warpcheck::device

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "device/backend.hpp"
+
+namespace warpcheck::device {
+
+/// The sum of `Contract::cost` over a case's calls.
+double cost_of(const Case& test);
+
+/// Takes a case's steps on a device, in this process.
+Outcome execute(const Case& test, Patience patience, Implementation& implementation,
+                Backend& backend);
+
+}  // namespace warpcheck::device

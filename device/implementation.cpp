@@ -1,0 +1,97 @@
+#include "device/implementation.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "device/runtime/registry.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/files.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::device {
+
+Implementation::Implementation(const std::string& library) : library_(printable(library)) {
+  if (library.empty()) return;
+  const bool has_kernels =
+      read_file(library, std::size_t{4} << 30).find(".nv_fatbin") != std::string::npos;
+  const std::size_t registered = registry().images.size();
+  // Local, or a library's calls to its own wc_* functions could bind to another's.
+  void* handle = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle == nullptr)
+    throw InputError(fmt::format("cannot load the library: {}", printable(::dlerror())));
+  has_static_runtime_ = has_kernels && registry().images.size() == registered;
+
+  for (const Contract* contract : catalogue()) {
+    const std::string symbol = "wc_" + contract->name();
+    void* call = ::dlsym(handle, symbol.c_str());
+    if (call == nullptr) continue;
+    entry_points_[contract->name()] = {reinterpret_cast<decltype(EntryPoints::call)>(call),
+                                       reinterpret_cast<decltype(EntryPoints::workspace)>(
+                                           ::dlsym(handle, (symbol + "_workspace").c_str()))};
+  }
+  if (entry_points_.empty()) {
+    throw InputError(fmt::format(
+        "{}: it exports no wc_* symbol of a known operator; declare entry points extern \"C\"",
+        library_));
+  }
+}
+
+std::vector<std::string> Implementation::operators() const {
+  std::vector<std::string> names;
+  for (const Contract* contract : catalogue()) {
+    if (library_.empty() ? contract->spec().launch != nullptr
+                         : entry_points_.contains(contract->name()))
+      names.push_back(contract->name());
+  }
+  return names;
+}
+
+const Implementation::EntryPoints& Implementation::entry_points(const Contract& contract) const {
+  const auto found = entry_points_.find(contract.name());
+  if (found == entry_points_.end())
+    throw CannotCheck(fmt::format("the implementation has no wc_{}", contract.name()));
+  return found->second;
+}
+
+const void* Implementation::pack(const Contract& contract, const Launch& launch) {
+  packed_.clear();
+  const auto append = [&](auto field) {
+    const auto* bytes = reinterpret_cast<const std::byte*>(&field);
+    packed_.insert(packed_.end(), bytes, bytes + sizeof field);
+  };
+  for (const auto role :
+       {TensorSpec::Role::input, TensorSpec::Role::inout, TensorSpec::Role::output}) {
+    for (std::size_t i = 0; i < launch.pointers.size(); ++i) {
+      if (contract.spec().tensors[i].role == role)
+        append(reinterpret_cast<std::uintptr_t>(launch.pointers[i]));
+    }
+  }
+  for (const std::int64_t size : launch.sizes) append(size);
+  for (const double scalar : launch.scalars) append(static_cast<float>(scalar));
+  append(0.0F);  // Room for the struct's padding.
+  return packed_.data();
+}
+
+std::size_t Implementation::workspace_bytes(const Contract& contract, const Launch& launch) {
+  if (library_.empty()) {
+    return contract.spec().workspace && contract.violation(launch).empty()
+               ? contract.spec().workspace(launch)
+               : 0;
+  }
+  const auto query = entry_points(contract).workspace;
+  return query == nullptr ? 0 : query(pack(contract, launch));
+}
+
+int Implementation::call(const Contract& contract, const Launch& launch) {
+  if (library_.empty() && contract.spec().launch) return contract.spec().launch(launch);
+  const int status =
+      entry_points(contract).call(pack(contract, launch), launch.workspace, launch.stream);
+  // The arguments may be gone once the call returns, so work that still reads them must go wrong.
+  std::ranges::fill(packed_, std::byte{0xdd});
+  return status;
+}
+
+}  // namespace warpcheck::device

@@ -1,0 +1,83 @@
+#include "device/stretched.hpp"
+
+#include <algorithm>
+
+#include "warpcheck/stretch.hpp"
+
+namespace warpcheck::device {
+
+StretchedTensor::StretchedTensor(const Case& test, int tensor)
+    : stretch_(*test.stretch),
+      tensor_(find_contract(test.op).spec().tensors[tensor]),
+      buffer_(test.buffers[test.main_call().pointers[tensor].buffer]),
+      axis_(axis_of(tensor_, stretch_.size)),
+      contents_(buffer_.contents()) {
+  if (tensor_.domain.indexes && tensor_.domain.indexes->is(stretch_.size)) {
+    const auto largest = static_cast<std::int64_t>(format_of(buffer_.dtype).largest);
+    for (std::int64_t k = 0; k < element_count(buffer_.shape); ++k) {
+      const std::int64_t index =
+          std::min(load_integer(buffer_.dtype, contents_.data(), k), largest / 2);
+      store_integer(buffer_.dtype, contents_.data(), k,
+                    std::min(stretched_index(stretch_, index), largest));
+    }
+  }
+  if (!axis_) return;
+  outer_ = element_count({buffer_.shape.begin(), buffer_.shape.begin() + *axis_});
+  slice_bytes_ = element_count({buffer_.shape.begin() + *axis_ + 1, buffer_.shape.end()}) *
+                 size_of(buffer_.dtype);
+  const Contract::Spec& spec = find_contract(test.op).spec();
+  is_summed_ = spec.sizes[stretch_.size].slicing == SizeSpec::Slicing::independent &&
+               std::ranges::any_of(spec.tensors, [&](const TensorSpec& other) {
+                 return other.is_written() && !axis_of(other, stretch_.size);
+               });
+}
+
+Buffer StretchedTensor::on_device() const {
+  Buffer whole{buffer_.name,   buffer_.dtype,     buffer_.shape,       {},
+               buffer_.poison, buffer_.placement, buffer_.misalignment};
+  if (axis_) whole.shape[*axis_] = stretch_.extent;
+  return whole;
+}
+
+template <typename Move>
+void StretchedTensor::for_each_run(Move move) const {
+  if (!axis_) return move(0, 0, contents_.size());
+  const std::vector<std::int64_t>& positions = stretch_.positions;
+  for (std::size_t outer = 0; outer < outer_; ++outer) {
+    for (std::size_t first = 0, end = 1; first < positions.size(); first = end++) {
+      while (end < positions.size() && positions[end] == positions[end - 1] + 1) ++end;
+      move((outer * stretch_.extent + positions[first]) * slice_bytes_,
+           (outer * positions.size() + first) * slice_bytes_, (end - first) * slice_bytes_);
+    }
+  }
+}
+
+/// The other slices repeat the case's with a prime period, so that a value depends on its position
+/// and a wrapped offset finds another. Where slices are summed they hold what adds nothing.
+void StretchedTensor::fill_background(Backend& backend, std::byte* to) const {
+  const std::size_t total = outer_ * stretch_.extent * slice_bytes_;
+  if (buffer_.poison) return backend.poison(to, *buffer_.poison, total);
+  Bytes pattern = contents_;
+  for (std::int64_t k = 0; is_summed_ && k < element_count(buffer_.shape); ++k)
+    store_real(buffer_.dtype, pattern.data(), k, tensor_.domain.neutral);
+  backend.upload(to, pattern);
+  for (std::size_t done = pattern.size(); done != 0 && done < total; done *= 2)
+    backend.copy(to + done, to, std::min(done, total - done));
+}
+
+void StretchedTensor::upload(Backend& backend, std::byte* to) const {
+  if (axis_) fill_background(backend, to);
+  for_each_run([&](std::size_t far, std::size_t near, std::size_t bytes) {
+    backend.upload(to + far, std::span(contents_).subspan(near, bytes));
+  });
+}
+
+Bytes StretchedTensor::download(Backend& backend, const std::byte* from) const {
+  Bytes slices(contents_.size());
+  for_each_run([&](std::size_t far, std::size_t near, std::size_t bytes) {
+    backend.download(std::span(slices).subspan(near, bytes), from + far);
+  });
+  return slices == contents_ ? buffer_.contents() : slices;
+}
+
+}  // namespace warpcheck::device

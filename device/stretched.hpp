@@ -1,0 +1,33 @@
+#pragma once
+
+#include "device/backend.hpp"
+
+namespace warpcheck::device {
+
+/// One tensor of a huge case: the few slices that the case holds, and where they lie on the device.
+class StretchedTensor {
+ public:
+  StretchedTensor(const Case& test, int tensor);
+
+  /// The buffer as the device holds it, without contents.
+  Buffer on_device() const;
+  /// Fills the whole tensor on the device, then plants the case's slices in it.
+  void upload(Backend& backend, std::byte* to) const;
+  Bytes download(Backend& backend, const std::byte* from) const;
+
+ private:
+  /// Calls `move(offset on the device, offset in the case, bytes)` for each run of adjacent slices.
+  template <typename Move>
+  void for_each_run(Move move) const;
+  void fill_background(Backend& backend, std::byte* to) const;
+
+  const Stretch& stretch_;
+  const TensorSpec& tensor_;
+  const Buffer& buffer_;
+  std::optional<int> axis_;
+  std::size_t outer_ = 1, slice_bytes_ = 0;
+  bool is_summed_ = false;
+  Bytes contents_;  ///< With indices moved to where their slices lie.
+};
+
+}  // namespace warpcheck::device

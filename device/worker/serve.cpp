@@ -1,0 +1,116 @@
+// A worker process, from inside. The linker wraps `main`, so that any executable with contracts in
+// it can be one, a GoogleTest binary included.
+
+#include <poll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <thread>
+
+#include "device/cuda/cuda_backend.hpp"
+#include "device/executor.hpp"
+#include "device/runtime/emulated_backend.hpp"
+#include "device/worker/wire.hpp"
+#include "warpcheck/errors.hpp"
+
+namespace warpcheck::device {
+namespace {
+
+constexpr int kTickMilliseconds = 50;
+
+/// Ticks that the current case has left; negative between cases.
+std::atomic<std::int64_t> ticks_left{-1};
+
+/// Ends the process when warpcheck has gone, or a case is out of time. It counts ticks, not the
+/// clock, so a suspended or starved machine does not look like a hang. The emulator counts
+/// instructions, so its time is free.
+[[noreturn]] void keep_watch() {
+  for (;;) {
+    pollfd parent{kWorkerSocket, POLLRDHUP, 0};
+    if (::poll(&parent, 1, kTickMilliseconds) > 0) ::_exit(0);
+    std::int64_t left = ticks_left;
+    if (left == 0) ::_exit(kHungStatus);
+    if (left > 0 && !EmulatedBackend::is_busy()) ticks_left.compare_exchange_strong(left, left - 1);
+  }
+}
+
+std::int64_t ticks_for(const Case& test, Patience patience, const Options& options) {
+  double seconds = 1 + 1e-6 * cost_of(test);
+  if (patience == Patience::full) seconds *= 10;
+  if (test.stretch) seconds = 30;
+  if (!options.wrapper.empty()) seconds *= 20;
+  return std::llround(std::min(seconds, 1e6) * 1000 / kTickMilliseconds);
+}
+
+Refusal refusal_from(auto action) {
+  try {
+    action();
+    return {};
+  } catch (const InputError& error) {
+    return {Refusal::Kind::input, error.what()};
+  } catch (const CannotCheck& error) {
+    return {Refusal::Kind::cannot_check, error.what()};
+  }
+}
+
+std::unique_ptr<Backend> open_backend(const Options& options) {
+  if (options.kind == Options::Kind::emu) return std::make_unique<EmulatedBackend>();
+  try {
+    return open_cuda(options.ordinal);
+  } catch (const NoGpu&) {
+    if (options.kind == Options::Kind::cuda) throw;
+    return std::make_unique<EmulatedBackend>();
+  }
+}
+
+[[noreturn]] void serve() {
+  const rlimit no_core{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  ::unsetenv(kWorkerVariable);
+  std::thread(keep_watch).detach();
+
+  Channel channel(kWorkerSocket);
+  Options options;
+  std::unique_ptr<Backend> backend;
+  std::optional<Implementation> implementation;
+  Hello hello;
+  if (!channel.receive(options)) ::_exit(0);
+  hello.refusal = refusal_from([&] {
+    implementation.emplace(options.library);
+    backend = open_backend(options);
+    backend->admit(*implementation);
+    hello.info = backend->info();
+    hello.info.operators = implementation->operators();
+    hello.info.records_calls = !implementation->has_static_runtime();
+  });
+  channel.send(hello);
+
+  while (hello.refusal.kind == Refusal::Kind::none) {
+    Case test;
+    Patience patience{};
+    if (!channel.receive(test, patience)) break;
+    Reply reply;
+    reply.refusal = refusal_from([&] {
+      ticks_left = ticks_for(test, patience, options);
+      reply.outcome = execute(test, patience, *implementation, *backend);
+    });
+    ticks_left = -1;
+    reply.retires = !backend->usable();
+    std::fflush(stdout);
+    channel.send(reply);
+  }
+  ::_exit(0);
+}
+
+}  // namespace
+}  // namespace warpcheck::device
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names.
+extern "C" int __real_main(int argc, char** argv, char** environment);
+
+extern "C" int __wrap_main(int argc, char** argv, char** environment) {
+  if (std::getenv(warpcheck::device::kWorkerVariable) != nullptr) warpcheck::device::serve();
+  return __real_main(argc, argv, environment);
+}
+// NOLINTEND(bugprone-reserved-identifier)

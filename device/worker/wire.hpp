@@ -1,0 +1,138 @@
+#pragma once
+
+// The messages between warpcheck and its workers. Both ends are one executable, so the encoding is
+// the host's own and carries no version.
+
+#include <cstring>
+#include <tuple>
+#include <type_traits>
+
+#include "device/device.hpp"
+
+namespace warpcheck::device {
+
+/// The variable that tells a process that it is a worker, and on which socket.
+inline constexpr const char* kWorkerVariable = "WARPCHECK_WORKER_SOCKET";
+inline constexpr int kWorkerSocket = 3;
+/// How a worker exits when its case runs out of time.
+inline constexpr int kHungStatus = 124;
+
+/// An exception, on its way across.
+struct Refusal {
+  enum class Kind { none, input, cannot_check };
+  Kind kind = Kind::none;
+  std::string message;
+};
+
+struct Hello {
+  Refusal refusal;
+  Info info;
+};
+
+struct Reply {
+  Refusal refusal;
+  Outcome outcome;
+  bool retires = false;  ///< A fault has killed the worker's context.
+};
+
+auto fields(std::same_as<Buffer> auto& x) {
+  return std::tie(x.name, x.dtype, x.shape, x.data, x.poison, x.placement, x.misalignment);
+}
+auto fields(std::same_as<View> auto& x) { return std::tie(x.buffer, x.offset, x.shape, x.strides); }
+auto fields(std::same_as<Call> auto& x) {
+  return std::tie(x.op, x.arguments.sizes, x.arguments.scalars, x.pointers, x.workspace_poison,
+                  x.simulated);
+}
+auto fields(std::same_as<DeviceStep> auto& x) { return std::tie(x.calls, x.captured, x.schedule); }
+auto fields(std::same_as<HostStep> auto& x) {
+  return std::tie(x.operation, x.to, x.from, x.factor);
+}
+auto fields(std::same_as<Stretch> auto& x) { return std::tie(x.size, x.extent, x.positions); }
+/// Without the claims, which only the judge reads.
+auto fields(std::same_as<Case> auto& x) {
+  return std::tie(x.op, x.buffers, x.steps, x.stretch, x.checks);
+}
+auto fields(std::same_as<Failure> auto& x) { return std::tie(x.summary, x.details); }
+auto fields(std::same_as<Outcome::Status> auto& x) {
+  return std::tie(x.code, x.name, x.workspace_bytes, x.stream_breaches);
+}
+auto fields(std::same_as<Outcome::StepResult> auto& x) { return std::tie(x.calls, x.changed); }
+auto fields(std::same_as<std::pair<int, Bytes>> auto& x) { return std::tie(x.first, x.second); }
+auto fields(std::same_as<Outcome> auto& x) {
+  return std::tie(x.steps, x.fault, x.hung, x.not_run, x.printed);
+}
+auto fields(std::same_as<Options> auto& x) {
+  return std::tie(x.kind, x.ordinal, x.library, x.wrapper);
+}
+auto fields(std::same_as<Info> auto& x) {
+  return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,
+                  x.records_calls, x.operators);
+}
+auto fields(std::same_as<Refusal> auto& x) { return std::tie(x.kind, x.message); }
+auto fields(std::same_as<Hello> auto& x) { return std::tie(x.refusal, x.info); }
+auto fields(std::same_as<Reply> auto& x) { return std::tie(x.refusal, x.outcome, x.retires); }
+
+/// Walks a value, handing each run of plain bytes to `move`. Reading and writing are the same
+/// walk: a length is moved first, and the container is then resized to it, a no-op when writing.
+template <typename T>
+void transfer(T& value, auto& move) {
+  if constexpr (std::is_trivially_copyable_v<T>) {
+    move(&value, sizeof value);
+  } else if constexpr (requires { value.resize(0); }) {
+    std::size_t size = value.size();
+    transfer(size, move);
+    if (size != value.size()) value.resize(size);
+    if constexpr (std::is_trivially_copyable_v<typename T::value_type>) {
+      move(value.data(), size * sizeof(typename T::value_type));
+    } else {
+      for (auto& element : value) transfer(element, move);
+    }
+  } else if constexpr (requires { value.has_value(); }) {
+    bool present = value.has_value();
+    transfer(present, move);
+    if (present) transfer(value ? *value : value.emplace(), move);
+  } else if constexpr (std::is_same_v<T, Step>) {
+    bool on_host = std::holds_alternative<HostStep>(value);
+    transfer(on_host, move);
+    if (on_host && value.index() == 0) value = HostStep{};
+    std::visit([&](auto& step) { transfer(step, move); }, value);
+  } else {
+    std::apply([&](auto&... field) { (transfer(field, move), ...); }, fields(value));
+  }
+}
+
+/// One end of the socket. Both calls return false if the other end has gone.
+class Channel {
+ public:
+  explicit Channel(int socket) : socket_(socket) {}
+
+  template <typename... T>
+  bool send(const T&... values) {
+    frame_.clear();
+    auto append = [&](const void* data, std::size_t size) {
+      frame_.append(static_cast<const char*>(data), size);
+    };
+    (transfer(const_cast<T&>(values), append), ...);  // Writing changes nothing.
+    return send_frame();
+  }
+
+  template <typename... T>
+  bool receive(T&... values) {
+    if (!receive_frame()) return false;
+    std::size_t used = 0;
+    auto take = [&](void* data, std::size_t size) {
+      used += frame_.copy(static_cast<char*>(data), size, used);
+    };
+    (transfer(values, take), ...);
+    return true;
+  }
+
+ private:
+  bool send_frame() const;
+  bool receive_frame();
+
+  int socket_;
+  std::string frame_;
+};
+
+}  // namespace warpcheck::device

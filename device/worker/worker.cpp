@@ -1,0 +1,144 @@
+#include "device/worker/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "warpcheck/errors.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::device {
+namespace {
+
+std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void rethrow(const Refusal& refusal) {
+  if (refusal.kind == Refusal::Kind::input) throw InputError(refusal.message);
+  if (refusal.kind == Refusal::Kind::cannot_check) throw CannotCheck(refusal.message);
+}
+
+std::string last_line(std::string text) {
+  text.erase(text.find_last_not_of('\n') + 1);
+  return printable(text.substr(text.rfind('\n') + 1, 300));
+}
+
+std::string ending_of(int status) {
+  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  return fmt::format("crashed with SIG{} ({})", ::sigabbrev_np(WTERMSIG(status)),
+                     ::sigdescr_np(WTERMSIG(status)));
+}
+
+}  // namespace
+
+Worker::Process::Process(const Options& options)
+    : output(::memfd_create("warpcheck-worker", MFD_CLOEXEC)) {
+  std::array<int, 2> ends{};
+  if (output < 0 || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw CannotCheck(fmt::format("cannot start a worker: {}", std::strerror(errno)));
+  }
+  socket = ends[0];
+  ::fcntl(output, F_SETFL, O_APPEND);
+
+  // The link still names this program after a rebuild has replaced its file.
+  std::vector<std::string> command = options.wrapper;
+  command.push_back(command.empty() ? "/proc/self/exe"
+                                    : std::filesystem::read_symlink("/proc/self/exe").string());
+  std::vector<std::string> environment = options.environment;
+  environment.push_back(fmt::format("{}={}", kWorkerVariable, kWorkerSocket));
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&files, ends[1], kWorkerSocket);
+  // In a group of its own, a worker does not mistake the user's Ctrl-C for a crash.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const int error = ::posix_spawnp(&id, command[0].c_str(), &files, &attributes,
+                                   pointers_to(command).data(), pointers_to(environment).data());
+  posix_spawn_file_actions_destroy(&files);
+  posix_spawnattr_destroy(&attributes);
+  ::close(ends[1]);
+  if (error == 0) return;
+  ::close(socket);
+  ::close(output);
+  throw CannotCheck(fmt::format("cannot start {}: {}", command[0], std::strerror(error)));
+}
+
+Worker::Process::~Process() {
+  if (id > 0) ::kill(-id, SIGKILL);
+  reap();
+  ::close(socket);
+  ::close(output);
+}
+
+int Worker::Process::reap() {
+  int status = 0;
+  while (id > 0 && ::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
+  id = -1;
+  return status;
+}
+
+std::string Worker::Process::take_output() const {
+  constexpr off_t kKept = 1 << 16;
+  const off_t size = ::lseek(output, 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string text(std::min(size, kKept), '\0');
+  const bool read = ::pread(output, text.data(), text.size(), size - text.size()) >= 0;
+  return ::ftruncate(output, 0) == 0 && read ? text : "";
+}
+
+Worker::Worker(const Options& options) : process_(options), channel_(process_.socket) {
+  Hello hello;
+  if (!channel_.send(options) || !channel_.receive(hello)) {
+    const std::string ending = ending_of(process_.reap()), said = last_line(process_.take_output());
+    throw CannotCheck(fmt::format("a worker {} while it loaded the implementation{}{}", ending,
+                                  said.empty() ? "" : ": ", said));
+  }
+  rethrow(hello.refusal);
+  info_ = std::move(hello.info);
+}
+
+Outcome Worker::run(const Case& test, Patience patience) {
+  usable_ = false;
+  Reply reply;
+  if (channel_.send(test, patience) && channel_.receive(reply)) {
+    usable_ = !reply.retires;
+    rethrow(reply.refusal);
+    reply.outcome.printed += process_.take_output();
+    return std::move(reply.outcome);
+  }
+  const int status = process_.reap();
+  // Whoever stopped the run, or ran out of memory, may have reached the worker first.
+  if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
+    if (interrupted()) throw Interrupted{};
+    throw CannotCheck("a worker was killed from outside, perhaps for want of memory");
+  }
+  Outcome outcome{.hung = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus,
+                  .printed = process_.take_output()};
+  outcome.fault = {outcome.hung ? "the call did not finish: an endless loop or a deadlock"
+                                : "the launcher " + ending_of(status)};
+  if (!outcome.printed.empty())
+    outcome.fault->details.push_back("said    " + last_line(outcome.printed));
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV)
+    outcome.fault->details.emplace_back("hint    does it read device memory on the host?");
+  return outcome;
+}
+
+}  // namespace warpcheck::device

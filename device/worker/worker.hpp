@@ -1,0 +1,39 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "device/worker/wire.hpp"
+
+namespace warpcheck::device {
+
+/// One worker process, seen from outside: this executable, started again.
+class Worker {
+ public:
+  explicit Worker(const Options& options);
+
+  const Info& info() const { return info_; }
+  bool usable() const { return usable_; }
+  Outcome run(const Case& test, Patience patience);
+
+ private:
+  struct Process {
+    pid_t id = -1;
+    int socket = -1, output = -1;
+
+    explicit Process(const Options& options);
+    Process(const Process&) = delete;
+    Process& operator=(const Process&) = delete;
+    ~Process();
+    /// Waits for it, and returns its wait status.
+    int reap();
+    /// What it has printed since the last call.
+    std::string take_output() const;
+  };
+
+  Process process_;
+  Channel channel_;
+  Info info_;
+  bool usable_ = true;
+};
+
+}  // namespace warpcheck::device

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "warpcheck/contract.hpp"
+#include "warpcheck/recipe.hpp"
+
+namespace warpcheck::properties {
+
+/// What a property wants of its recipes.
+struct Appetite {
+  std::vector<ValueClass> classes;
+  bool plants = false;  ///< Write special values over some elements.
+  std::int64_t max_cost = 0;
+};
+
+/// Recipe number `index` of a search. Early ones are small. Throws ContractError if no sizes meet
+/// the contract's constraints.
+Recipe draw_recipe(const Contract& contract, const Appetite& appetite, std::uint64_t seed,
+                   std::int64_t index);
+
+/// The simplest recipe near `failing` that `still_fails`, which is called for every candidate.
+Recipe shrink_recipe(const Contract& contract, const Recipe& failing,
+                     const std::function<bool(const Recipe&)>& still_fails);
+
+}  // namespace warpcheck::properties

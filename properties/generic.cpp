@@ -1,0 +1,247 @@
+// The properties whose cases are generated. Each is written once, for any contract.
+
+#include <algorithm>
+#include <array>
+
+#include "properties/generators.hpp"
+#include "properties/property.hpp"
+#include "properties/sizes.hpp"
+
+namespace warpcheck::properties {
+namespace {
+
+using enum ValueClass;
+
+/// A property's share of the profile.
+struct Effort {
+  double cases = 1, cost = 1;
+};
+
+Plan generated(const Subject& subject, Effort effort, Appetite appetite,
+               std::vector<Contract::NamedScript> scripts) {
+  const Settings& settings = subject.settings;
+  appetite.max_cost = std::llround(settings.profile.max_cost * effort.cost);
+  const std::uint64_t seed =
+      Random(settings.seed).at(subject.contract.name()).at(subject.property).bits();
+  Plan plan{.generated = settings.cases.value_or(std::max<std::int64_t>(
+                std::ssize(scripts), std::llround(settings.profile.cases * effort.cases)))};
+  plan.generate = [=](std::int64_t k) {
+    const Contract::NamedScript& script = scripts[k % scripts.size()];
+    return subject.trial(
+        draw_recipe(subject.contract, appetite, seed + k % scripts.size(), k / std::ssize(scripts)),
+        script.title, script.write, true);
+  };
+  return plan;
+}
+
+Plan generated(const Subject& subject, Effort effort, Appetite appetite, Subject::Write write) {
+  return generated(subject, effort, std::move(appetite), {{"", std::move(write)}});
+}
+
+/// Adds the production shapes, with the batch cut first so that the widths stay.
+Plan with_production(const Subject& subject, Plan plan, const Subject::Write& write) {
+  const Contract& contract = subject.contract;
+  const std::int64_t max_cost = subject.settings.profile.max_cost * 3;
+  std::vector<Sizes> seen;
+  for (Sizes sizes : subject.settings.cases ? std::vector<Sizes>{} : contract.spec().production) {
+    if (!sizes.empty() && contract.spec().sizes[0].slicing != SizeSpec::Slicing::none) {
+      while (sizes[0] > 2 && contract.cost(sizes) > max_cost) sizes[0] /= 2;
+    }
+    const std::optional<Sizes> valid = repaired(contract, sizes, false);
+    if (!valid || std::ranges::count(seen, sizes) != 0) continue;
+    seen.push_back(sizes);
+    plan.fixed.push_back(
+        subject.trial(subject.recipe_at(fitted(contract, *valid, max_cost, 0)), "", write, true));
+  }
+  return plan;
+}
+
+bool any_tensor(const Contract& contract, auto predicate) {
+  return std::ranges::any_of(contract.spec().tensors, predicate);
+}
+
+Invocation draft_own(Script& script) { return script.draft(script.contract().name()); }
+void one_call(Script& script) { script.call(); }
+
+View whole_buffer(Script& script, const View& view) {
+  return view.is_null() ? view : View::dense(view.buffer, script.buffer(view).shape);
+}
+
+/// The same call on the same inputs, as they are at this point.
+Invocation repeated(Script& script, const Invocation& original) {
+  std::vector<Given> state;
+  for (const TensorSpec& tensor : original.contract->spec().tensors) {
+    View view = original[tensor.name];
+    if (!tensor.is_written() || view.is_null()) continue;
+    view.buffer = tensor.is_read() ? script.snapshot(whole_buffer(script, view)).buffer
+                                   : script.clone(view).buffer;
+    state.emplace_back(tensor.name, view);
+  }
+  return script.vary(original, state);
+}
+
+/// Wrong values are for `reference` to report, unless bits cannot be compared.
+void compare_bits_only(Script& script) {
+  script.draft_case().checks.values = any_tensor(script.contract(), &TensorSpec::nondeterministic);
+}
+
+void write_memory(Script& script) {
+  compare_bits_only(script);
+  script.draft_case().checks.races = true;
+  constexpr std::array kPlacements{Buffer::Placement::against_end, Buffer::Placement::against_start,
+                                   Buffer::Placement::padded, Buffer::Placement::against_end};
+  const Buffer::Placement placement = kPlacements[script.choose(kPlacements.size())];
+  const Invocation first = draft_own(script);
+  if (placement == Buffer::Placement::padded) script.misalign(first);
+  for (const TensorSpec& tensor : script.contract().spec().tensors) {
+    if (first[tensor.name].is_null()) continue;
+    Buffer& buffer = script.buffer(first[tensor.name]);
+    buffer.placement = placement;
+    if (placement == Buffer::Placement::against_end && tensor.alignment != 0)
+      buffer.misalignment = -buffer.byte_count() % tensor.alignment;
+  }
+  const Invocation second = script.twin(first);
+  script.run(first);
+  script.run(second);
+  script.expect_same_bits(first, second,
+                          "every output is written, whatever it and the workspace held before");
+}
+
+void write_alignment(Script& script) {
+  const bool pinned = script.choose(4) == 3;
+  if (script.contract().has_reference())
+    script.call();
+  else
+    script.backpropagate();
+  script.misalign({&script.contract(), script.draft_case().main_call()});
+  for (Buffer& buffer : script.draft_case().buffers) {
+    if (pinned) buffer.placement = Buffer::Placement::pinned_host;
+  }
+}
+
+void write_determinism(Script& script) {
+  compare_bits_only(script);
+  const Invocation first = draft_own(script);
+  const std::array again{repeated(script, first), repeated(script, first)};
+  script.run(first);
+  for (std::uint64_t schedule = script.recipe().seed; const Invocation& call : again) {
+    script.run(call, ++schedule);
+    script.expect_same_bits(first, call, "the same call gives the same bits");
+  }
+}
+
+void write_aliasing(Script& script) {
+  const auto& tensors = script.contract().spec().tensors;
+  const auto overlaps =
+      std::ranges::count_if(tensors, [](const TensorSpec& tensor) { return tensor.may_be >= 0; });
+  std::int64_t subset = 1 + script.choose((std::int64_t{1} << overlaps) - 1);
+  const Invocation apart = script.call();
+  if (overlaps == 0) return;
+  Invocation aliased = script.twin(apart);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].may_be < 0) continue;
+    if (subset % 2 != 0) aliased.call.pointers[i] = aliased.call.pointers[tensors[i].may_be];
+    subset /= 2;
+  }
+  script.draft_case().checks.races = script.choose(2) == 0;
+  script.run(aliased, script.choose(2) * (script.recipe().seed + 1));
+  script.expect_same_bits(apart, aliased, "an allowed overlap gives the same bits");
+}
+
+void write_stream(Script& script) {
+  compare_bits_only(script);
+  script.draft_case().checks.stream = true;
+  const Invocation captured = draft_own(script), fresh = draft_own(script);
+  for (const bool is_first : {true, false}) {
+    for (const TensorSpec& tensor : script.contract().spec().tensors) {
+      const View to = whole_buffer(script, captured[tensor.name]),
+                 from = whole_buffer(script, fresh[tensor.name]);
+      if (!is_first && !to.is_null() && !from.is_null()) script.assign(to, from);
+    }
+    const Invocation direct = repeated(script, captured);
+    script.run(direct);
+    script.replay({captured});
+    if (!is_first)
+      script.expect_same_bits(captured, direct,
+                              "a graph replayed on new contents gives the bits of a direct call");
+  }
+}
+
+Plan plan_stream(const Subject& subject) {
+  if (!subject.contract.spec().takes_stream)
+    return {.skipped = "the contract says that the launcher takes no stream"};
+  Plan plan = generated(subject, {0.4, 0.25}, {{dense}}, write_stream);
+  if (!subject.device.records_calls) {
+    plan.skipped =
+        "graphs replay correctly, but a static CUDA runtime hides its calls; link with nvcc "
+        "-cudart shared";
+  }
+  return plan;
+}
+
+Plan plan_scenarios(const Subject& subject) {
+  Plan plan;
+  for (const auto& [title, write] : subject.contract.spec().scenarios)
+    plan.fixed.push_back(subject.trial({.seed = 1}, title, write, false));
+  return plan;
+}
+
+Plan plan_invariances(const Subject& subject) {
+  std::vector<Contract::NamedScript> scripts = subject.contract.spec().invariances;
+  for (Contract::NamedScript& script : scripts) {
+    script.write = [write = script.write](Script& s) {
+      compare_bits_only(s);
+      write(s);
+    };
+  }
+  return generated(subject, {0.8, 2}, {{dense, wide, dense}}, scripts);
+}
+
+void write_gradient(Script& script) { script.differentiate(); }
+
+constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
+
+// clang-format off
+constexpr std::array<Property, 14> kProperties{{
+    {"reference",
+     [](const Contract& c, const Settings&) { return c.has_reference(); },
+     [](const Subject& s) { return with_production(s, generated(s, {2.5}, {{dense, exact, sparse, wide, wide}}, one_call), one_call); }},
+    {"special_values",
+     [](const Contract& c, const Settings&) {
+       return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
+     },
+     [](const Subject& s) { return generated(s, {2.5, 0.125}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+    {"gradient",
+     [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
+     [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
+    {"ordering",
+     [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
+     [](const Subject& s) { return generated(s, {4}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
+    {"aliasing",
+     [](const Contract& c, const Settings&) {
+       return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
+     },
+     [](const Subject& s) { return generated(s, {1}, {{dense, wide, dense}, true}, write_aliasing); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5}, {{dense, dense, wide}}, write_memory); }},
+    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25}, {{dense, exact}}, write_alignment); }},
+    {"determinism",
+     [](const Contract& c, const Settings&) {
+       return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });
+     },
+     [](const Subject& s) { return generated(s, {0.5}, {{dense, wide}}, write_determinism); }},
+    {"invariance", [](const Contract& c, const Settings&) { return !c.spec().invariances.empty(); }, plan_invariances},
+    {"stream", kAlways, plan_stream},
+    {"limits", kAlways, plan_limits},
+    {"relation",
+     [](const Contract& c, const Settings&) { return !c.spec().relations.empty(); },
+     [](const Subject& s) { return generated(s, {0.8, 0.125}, {{dense, sparse, exact}}, s.contract.spec().relations); }},
+    {"scenario", [](const Contract& c, const Settings&) { return !c.spec().scenarios.empty(); }, plan_scenarios},
+    {"source", has_source_rules, plan_source},
+}};
+// clang-format on
+
+}  // namespace
+
+std::span<const Property> all_properties() { return kProperties; }
+
+}  // namespace warpcheck::properties

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "properties/property.hpp"
+
+namespace warpcheck::properties {
+
+/// A case of a few slices along `size` that stands for one with `extent` of them. The slices lie at
+/// the start, at the end, and on both sides of where 32-bit offsets wrap.
+Trial stretched_trial(const Subject& subject, Sizes compact, int size, std::int64_t extent);
+
+/// Tensors past 2³¹ and 2³² elements, or the reason why not.
+void add_huge_cases(const Subject& subject, Plan& plan);
+
+}  // namespace warpcheck::properties

@@ -1,0 +1,141 @@
+// The property `limits`: empty, invalid and large sizes.
+
+#include <fmt/core.h>
+
+#include <cfloat>
+
+#include "properties/huge.hpp"
+#include "properties/sizes.hpp"
+#include "warpcheck/errors.hpp"
+
+namespace warpcheck::properties {
+namespace {
+
+void add_empty_cases(const Subject& subject, Plan& plan) {
+  const Contract& contract = subject.contract;
+  const auto with_null_for_empty = [](Script& script) {
+    Invocation call = script.draft(script.contract().name());
+    for (int i = 0; i < std::ssize(call.call.pointers); ++i) {
+      const int buffer = call.call.pointers[i].buffer;
+      if (buffer >= 0 && script.draft_case().buffers[buffer].byte_count() == 0)
+        call.call.pointers[i] = {};
+    }
+    script.run(call);
+  };
+  std::vector<std::optional<Sizes>> shapes{uniform_sizes(contract, 0, false)};
+  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
+    if (contract.spec().sizes[i].is_parameter) continue;
+    std::optional<Sizes> sizes = uniform_sizes(contract, 3, true);
+    if (!sizes) continue;
+    (*sizes)[i] = 0;
+    sizes = repaired(contract, *sizes, false);
+    if (sizes && (*sizes)[i] == 0) shapes.push_back(sizes);
+  }
+  for (const std::optional<Sizes>& sizes : shapes) {
+    if (!sizes) continue;
+    plan.fixed.push_back(subject.trial(
+        subject.recipe_at(*sizes), "the least sizes", [](Script& script) { script.call(); }, true));
+    plan.fixed.push_back(subject.trial(subject.recipe_at(*sizes), "null for each empty tensor",
+                                       with_null_for_empty, true));
+  }
+}
+
+/// Ways to spoil a valid call. Those that leave it valid are dropped.
+std::vector<Call> spoiled_calls(const Contract& contract, const Call& valid) {
+  std::vector<Call> calls;
+  const auto offer = [&](auto spoil) {
+    Call call = valid;
+    spoil(call);
+    if (!contract.violation(call).empty() && std::ranges::count(calls, call) == 0)
+      calls.push_back(std::move(call));
+  };
+  const Sizes& sizes = valid.arguments.sizes;
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    const SizeSpec& spec = contract.spec().sizes[i];
+    // The second would pass for the valid value in a launcher that narrows to 32 bits first.
+    Sizes values{-1, sizes[i] - (std::int64_t{1} << 32), spec.least(sizes) - 1, sizes[i] + 1,
+                 spec.most ? (*spec.most)(sizes) + 1 : 0};
+    if (spec.is_parameter) values.insert(values.end(), sizes.begin(), sizes.end());
+    for (const std::int64_t value : values)
+      offer([&](Call& call) { call.arguments.sizes[i] = value; });
+  }
+  const std::vector<double>& scalars = valid.arguments.scalars;
+  for (std::size_t i = 0; i < scalars.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j)
+      offer([&](Call& call) { std::swap(call.arguments.scalars[i], call.arguments.scalars[j]); });
+    const auto& range = contract.spec().scalars[i].valid;
+    if (!range) continue;
+    const auto least = static_cast<float>(range->first), most = static_cast<float>(range->second);
+    // Not a subnormal: that may be flushed to a valid zero.
+    const float below = least == 0 ? -FLT_MIN : std::nextafter(least, -INFINITY),
+                above = most == 0 ? FLT_MIN : std::nextafter(most, INFINITY);
+    for (const float value : {below, above, NAN})
+      offer([&](Call& call) { call.arguments.scalars[i] = value; });
+  }
+  for (std::size_t i = 0; i < valid.pointers.size(); ++i)
+    offer([&](Call& call) { call.pointers[i] = {}; });
+  return calls;
+}
+
+void add_invalid_cases(const Subject& subject, Plan& plan) {
+  const Contract& contract = subject.contract;
+  const std::optional<Sizes> sizes = uniform_sizes(contract, 3, true);
+  if (!sizes) return;
+  const Recipe recipe = subject.recipe_at(*sizes);
+  const Case valid =
+      subject.trial(recipe, "", [](Script& script) { script.call(); }, false).build(recipe);
+  for (const Call& spoiled : spoiled_calls(contract, valid.main_call())) {
+    plan.fixed.push_back(subject.trial(
+        recipe, "an invalid call",
+        [spoiled](Script& script) { script.run({script.draft(spoiled.op).contract, spoiled}); },
+        false));
+  }
+}
+
+void add_large_cases(const Subject& subject, Plan& plan) {
+  const Contract& contract = subject.contract;
+  const bool thorough = subject.settings.profile.thorough;
+  const auto launch_only = [](Script& script) {
+    script.draft_case().checks.launch_only = true;
+    script.call();
+  };
+  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
+    if (contract.spec().sizes[i].is_parameter) continue;
+    const auto alone = [&](std::int64_t value, std::int64_t max_cost) -> std::optional<Sizes> {
+      for (const bool in_core : {true, false}) {
+        std::optional<Sizes> sizes = uniform_sizes(contract, 1, in_core, i, value);
+        if (sizes && contract.cost(*sizes) <= max_cost) return sizes;
+      }
+      return std::nullopt;
+    };
+    // Past 48 KB of floats, and past a grid's second and third dimensions.
+    for (const std::int64_t value : {16'385, 65'537}) {
+      const std::optional<Sizes> sizes = alone(value, std::int64_t{1} << 21);
+      const bool affordable = thorough || (value < 65'536 && !subject.device.is_emulated());
+      if (sizes && affordable)
+        plan.fixed.push_back(subject.trial(
+            subject.recipe_at(*sizes), "one large size", [](Script& script) { script.call(); },
+            true));
+    }
+    // The emulator can hold a launch to the hardware's limits without running it, at any size.
+    for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
+      const std::optional<Sizes> sizes = alone(value, INT32_MAX);
+      if (sizes && subject.device.is_emulated())
+        plan.fixed.push_back(subject.trial(subject.recipe_at(*sizes),
+                                           "the launches for one large size", launch_only, true));
+    }
+  }
+}
+
+}  // namespace
+
+Plan plan_limits(const Subject& subject) {
+  Plan plan;
+  add_empty_cases(subject, plan);
+  if (subject.contract.spec().validates) add_invalid_cases(subject, plan);
+  add_large_cases(subject, plan);
+  add_huge_cases(subject, plan);
+  return plan;
+}
+
+}  // namespace warpcheck::properties

@@ -1,0 +1,88 @@
+#include "properties/search.hpp"
+
+#include "oracles/judge.hpp"
+#include "properties/generators.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/stretch.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::properties {
+namespace {
+
+/// What shrinking may spend. It counts runs and not seconds, so the result is the same anywhere.
+constexpr std::int64_t kShrinkEffort = 1500;
+
+/// A hang costs its whole time limit, and a large case its size.
+std::int64_t effort_of(const Attempt& tried) {
+  std::size_t bytes = 0;
+  for (const Buffer& buffer : tried.test.buffers)
+    bytes += tried.test.checks.launch_only ? 0 : buffer.byte_count();
+  return 1 + static_cast<std::int64_t>(bytes >> 17) + (tried.outcome.hung ? 50 : 0);
+}
+
+}  // namespace
+
+NamedSizes Attempt::sizes() const {
+  if (test.steps.empty()) return {};
+  return find_contract(test.main_call().op).named(device_sizes(test, test.main_call()));
+}
+
+Attempt attempt(const Trial& trial, device::Device& device, device::Patience patience) {
+  Attempt result;
+  try {
+    if (trial.build) result.test = trial.build(trial.recipe);
+  } catch (const MissingOperator& missing) {
+    result.verdict = {.kind = Verdict::Kind::not_run,
+                      .reason = std::string("cases that also call ") + missing.what() +
+                                ", which the implementation lacks"};
+    return result;
+  }
+  if (trial.build) result.outcome = device.run(result.test, patience);
+  // No step budget can tell a slow kernel from an endless one at this size.
+  if (result.outcome.hung && result.test.stretch) {
+    result.outcome.not_run =
+        "a huge case, which had not finished after 30 s, at " + to_string(result.sizes());
+  }
+  result.verdict = trial.judge ? trial.judge(result.test, result.outcome)
+                               : oracles::judge(result.test, result.outcome);
+  return result;
+}
+
+Trial trial_of(Case test) {
+  return {.build = [test = std::move(test)](const Recipe&) { return test; }};
+}
+
+Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
+               device::Device& device) {
+  if (!trial.shrinks) return failing;
+  Attempt best = failing;
+  Trial candidate = trial, best_trial = trial;
+  std::int64_t effort = 0;
+  const auto still_fails = [&](const Recipe& recipe) {
+    if (effort > kShrinkEffort) return false;
+    candidate.recipe = recipe;
+    Attempt tried = attempt(
+        candidate, device, failing.outcome.hung ? device::Patience::hasty : device::Patience::full);
+    effort += effort_of(tried);
+    // A smaller case must fail in the same way, or a wrong value could turn into an empty launch.
+    const bool same_way =
+        tried.outcome.fault.has_value() == failing.outcome.fault.has_value() &&
+        tried.verdict.failure.map.has_value() == failing.verdict.failure.map.has_value();
+    if (!tried.verdict.failed() || !same_way) return false;
+    best = std::move(tried);
+    best_trial.recipe = recipe;
+    return true;
+  };
+  try {
+    shrink_recipe(contract, trial.recipe, still_fails);
+    if (best.outcome.hung) best = attempt(best_trial, device);
+  } catch (const device::Interrupted&) {
+    if (best.outcome.hung) return failing;
+  } catch (const CannotCheck&) {
+    // A smaller case took a path that cannot be run here; the failure stands.
+    if (best.outcome.hung) return failing;
+  }
+  return best.verdict.failed() ? best : failing;
+}
+
+}  // namespace warpcheck::properties

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "properties/property.hpp"
+
+namespace warpcheck::properties {
+
+/// A trial that has been built, run and judged.
+struct Attempt {
+  Case test;
+  Outcome outcome;
+  Verdict verdict;
+
+  /// The main call's sizes, as the device had them.
+  NamedSizes sizes() const;
+};
+
+Attempt attempt(const Trial& trial, device::Device& device,
+                device::Patience patience = device::Patience::full);
+
+/// A trial that replays a case as it is.
+Trial trial_of(Case test);
+
+/// The simplest failing attempt that can be reached from one. The kernel is rerun for every
+/// candidate. An interruption ends the search with the best so far.
+Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
+               device::Device& device);
+
+}  // namespace warpcheck::properties

@@ -1,0 +1,22 @@
+# The whole command line, `main` included. Linked with contracts, it makes a checker.
+warpcheck_add_component(main
+  SOURCES cli/check_commands.cpp cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
+          cli/options.cpp cli/report_commands.cpp cli/terminal.cpp
+  LINK warpcheck_campaigns)
+target_link_libraries(warpcheck_main PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(warpcheck_main PRIVATE WARPCHECK_VERSION="${PROJECT_VERSION}")
+set_target_properties(warpcheck_main PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Parsing flags takes no time; optimising the parser does.
+target_compile_options(warpcheck_main PRIVATE -O0)
+# Only libc refers to `main`, and through the wrapper, so the archive must be told to give it up.
+target_link_options(warpcheck_main INTERFACE "$<HOST_LINK:LINKER:--undefined=main>")
+
+add_executable(warpcheck $<TARGET_OBJECTS:warpcheck_contracts>)
+target_link_libraries(warpcheck PRIVATE warpcheck_main)
+add_dependencies(warpcheck warpcheck_kernels)
+
+# The build tree has an installed tree's layout, so the command finds its files the same way.
+set(share ${PROJECT_BINARY_DIR}/share/warpcheck)
+file(MAKE_DIRECTORY ${share})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${share}/kernels SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/fixtures/golden ${share}/golden SYMBOLIC)

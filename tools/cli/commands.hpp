@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "campaigns/check.hpp"
+
+// The commands, each a function from its flags to its exit status.
+namespace warpcheck::cli {
+
+enum ExitStatus { kConforms = 0, kDoesNotConform = 1, kBadInput = 2, kNotChecked = 3 };
+
+/// Every flag of every command, as it was typed.
+struct Flags {
+  std::string program, command_line;
+  std::vector<std::string> globs, properties, files;
+  std::string device = "auto", impl;
+  std::string seed = "1", profile = "quick", budget, shard;
+  std::int64_t cases = 0;
+  int jobs = 0;
+  bool json = false, no_huge = false;
+  std::string report, corpus, rules, root, golden, baseline, waivers;
+};
+
+int list(const Flags& flags);
+int check(const Flags& flags);
+int replay(const Flags& flags);
+int lint(const Flags& flags);
+int gate(const Flags& flags);
+int diff(const Flags& flags);
+int merge(const Flags& flags);
+
+// From flags to options. Each throws InputError.
+properties::Settings settings_from(const Flags& flags);
+device::Options device_options_from(const Flags& flags);
+campaigns::CheckOptions check_options_from(const Flags& flags);
+
+/// Makes the report's folder now, so that a long run cannot end with nowhere to write; and turns
+/// Ctrl-C and SIGTERM into `device::interrupt`.
+void prepare_run(const Flags& flags);
+/// Writes the report if asked, prints the summary, and returns the exit status.
+int finish_run(const Flags& flags, report::Report report);
+
+}  // namespace warpcheck::cli

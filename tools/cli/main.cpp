@@ -1,0 +1,168 @@
+// The command line: which commands there are, and which flags each takes.
+
+#include <CLI/CLI.hpp>
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/terminal.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::cli {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(1);
+    app_.set_version_flag("--version", WARPCHECK_VERSION);
+    app_.footer(
+        "Exit status: 0 conforms, 1 does not, 2 bad usage or input, 3 could not be checked.");
+
+    CLI::App& listing =
+        add(app_, "list", "Show the operators, their tensors and their properties", list);
+    add_globs(listing);
+    add_sources(listing);
+    listing.add_flag("--json", flags_.json, "Print JSON");
+
+    CLI::App& checking = add(app_, "check", "Check operators on generated cases", check);
+    add_globs(checking);
+    add_device(checking);
+    add_search(checking);
+    add_sources(checking);
+    add_text(checking, "--budget", flags_.budget, "TIME",
+             "Stop after this long, such as 90s or 10m");
+    add_text(checking, "--shard", flags_.shard, "I/N", "Run part I of N, counted from 1");
+    add_text(checking, "--corpus", flags_.corpus, "DIR",
+             "Run the cases in DIR first, and keep new failures there");
+
+    CLI::App& replaying = add(app_, "replay", "Run a saved case again", replay);
+    add_files(replaying, "CASE", "A .safetensors case file", 1);
+    add_device(replaying);
+
+    add_rules(add(app_, "lint", "Hold source files to rules", lint));
+
+    CLI::App& gating = add(app_, "gate", "Decide whether a report may ship", gate);
+    add_files(gating, "REPORT", "A report.json", 1);
+    add_text(gating, "--baseline", flags_.baseline, "FILE",
+             "An earlier report.json, whose checks must all have run");
+    add_text(gating, "--waivers", flags_.waivers, "FILE", "Known problems, in TOML");
+    add_text(gating, "--report", flags_.report, "DIR",
+             "Write the report again, with waived results marked");
+
+    add_files(add(app_, "diff", "Compare two reports", diff), "REPORTS", "Two report.json files",
+              2);
+
+    CLI::App& merging = add(app_, "merge", "Join the reports of a run's shards", merge);
+    add_files(merging, "REPORTS", "Each shard's report.json", -1);
+    add_text(merging, "--report", flags_.report, "DIR", "Where the joined report goes").required();
+  }
+
+  int run(int argc, char** argv) {
+    flags_.program = argv[0];
+    for (int k = 0; k < argc; ++k)
+      flags_.command_line += (k == 0 ? "" : " ") + shell_quoted(argv[k]);
+    reject_unknown_command(argc > 1 ? argv[1] : "-");
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      throw InputError(std::string(error.what()) + "; see --help");
+    }
+    return command_(flags_);
+  }
+
+ private:
+  using Command = int (*)(const Flags&);
+
+  void reject_unknown_command(const std::string& word) const {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app_.get_subcommands([](const CLI::App*) { return true; }))
+      names.push_back(command->get_name());
+    if (!word.starts_with('-') && std::ranges::count(names, word) == 0)
+      throw InputError(unknown_name("command", word, names));
+  }
+
+  CLI::App& add(CLI::App& parent, const char* name, const char* description, Command command) {
+    return *parent.add_subcommand(name, description)->callback([this, command] {
+      command_ = command;
+    });
+  }
+
+  static CLI::Option& add_text(CLI::App& command, const char* name, std::string& value,
+                               const char* kind, const char* description) {
+    // An unset shell variable must not quietly select the default.
+    return *command.add_option(name, value, description)
+                ->type_name(kind)
+                ->check(
+                    [](const std::string& text) { return text.empty() ? "it needs a value" : ""; });
+  }
+
+  void add_files(CLI::App& command, const char* name, const char* description, int count) {
+    command.add_option(name, flags_.files, description)->type_name("")->required()->expected(count);
+  }
+
+  void add_globs(CLI::App& command) {
+    command
+        .add_option("OPERATORS", flags_.globs, "Names or patterns such as 'scan_*'; all if none")
+        ->type_name("");
+  }
+
+  void add_device(CLI::App& command) {
+    add_text(command, "--device", flags_.device, "DEVICE",
+             "auto, cuda, cuda:N or emu; auto takes a GPU if there is one");
+    add_text(command, "--impl", flags_.impl, "LIB.so", "Check this library's wc_* entry points");
+  }
+
+  void add_search(CLI::App& command) {
+    command
+        .add_option("--property", flags_.properties, "Check only this property; may be repeated")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    add_text(command, "--profile", flags_.profile, "NAME",
+             "quick (the default), standard or nightly");
+    add_text(command, "--seed", flags_.seed, "N", "A number, or 'random'; 1 by default");
+    command.add_option("--cases", flags_.cases, "Generated cases for each property")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+    command.add_option("--jobs", flags_.jobs, "Cases at a time; one for each core by default")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1024).description(""));
+    command.add_flag("--no-huge", flags_.no_huge, "Leave out tensors past 2^31 elements");
+    add_text(command, "--report", flags_.report, "DIR", "Write reports and failing cases there");
+  }
+
+  void add_rules(CLI::App& command) {
+    add_text(command, "--rules", flags_.rules, "FILE", "Source rules, in TOML");
+    add_text(command, "--root", flags_.root, "DIR",
+             "The folder that the rules' files are relative to");
+  }
+
+  void add_sources(CLI::App& command) {
+    add_rules(command);
+    add_text(command, "--golden", flags_.golden, "DIR", "The fixtures of the property golden");
+  }
+
+  CLI::App app_{"Checks CUDA kernels against float64 references, on a GPU or without one.",
+                "warpcheck"};
+  Flags flags_;
+  Command command_ = nullptr;
+};
+
+}  // namespace
+}  // namespace warpcheck::cli
+
+int main(int argc, char** argv) {
+  using namespace warpcheck;
+  try {
+    return cli::CommandLine().run(argc, argv);
+  } catch (const InputError& error) {
+    cli::print_error(error.what());
+    return cli::kBadInput;
+  } catch (const device::Interrupted&) {
+    cli::print_error("interrupted");
+  } catch (const std::exception& error) {
+    cli::print_error(error.what());
+  }
+  return cli::kNotChecked;
+}

@@ -1,0 +1,169 @@
+#include "tools/cli/terminal.hpp"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "report/summary.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::cli {
+namespace {
+
+using report::Status;
+
+std::string device_in_use;
+
+bool is_terminal() {
+  const char* kind = std::getenv("TERM");
+  return ::isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+std::string painted(Status status, const std::string& text) {
+  const char* no_colour = std::getenv("NO_COLOR");
+  if (!is_terminal() || (no_colour != nullptr && *no_colour != '\0')) return text;
+  return fmt::format("\033[{}m{}\033[0m",
+                     status == Status::pass   ? "32"
+                     : status == Status::fail ? "1;31"
+                                              : "33",
+                     text);
+}
+
+void clear_progress() {
+  if (is_terminal()) fmt::print("\r\033[K");
+}
+
+void show_progress(std::int64_t done, std::int64_t total, const std::string& current) {
+  winsize window{};
+  ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+  const std::string line =
+      fmt::format("{:3}%  {} of {} cases  {}", done * 100 / std::max<std::int64_t>(total, 1), done,
+                  total, current);
+  fmt::print("\r\033[K{}", line.substr(0, window.ws_col > 1 ? window.ws_col - 1 : 79));
+  std::fflush(stdout);
+}
+
+/// A row for each operator, with its properties named where they did not pass.
+void print_table(const report::Report& report) {
+  std::map<std::string, std::vector<const report::Result*>> by_operator;
+  std::size_t width = 8;
+  for (const report::Result& result : report.results) {
+    by_operator[result.op].push_back(&result);
+    width = std::max(width, result.op.size());
+  }
+  fmt::print("\n{:{}}  {:>7} {:>8} {:>7} {:>11}  properties\n", "operator", width, "cases",
+             "declined", "vacuous", "undecidable");
+  for (const auto& [op, results] : by_operator) {
+    report::Result sum;
+    std::map<Status, std::vector<std::string>> by_status;
+    for (const report::Result* result : results) {
+      sum.cases += result->cases;
+      sum.declined += result->declined;
+      sum.vacuous += result->vacuous;
+      sum.undecidable += result->undecidable;
+      by_status[result->status].push_back(report::property_label(*result));
+    }
+    std::vector<std::string> parts;
+    for (const auto& [status, names] : by_status) {
+      parts.push_back(painted(status, status == Status::pass
+                                          ? fmt::format("{} pass", names.size())
+                                          : fmt::format("{}: {}", report::status_name(status),
+                                                        fmt::join(names, ", "))));
+    }
+    fmt::print("{:{}}  {:>7} {:>8} {:>7} {:>11}  {}\n", op, width, sum.cases, sum.declined,
+               sum.vacuous, sum.undecidable, fmt::join(parts, "; "));
+  }
+}
+
+/// Each reason once, with the checks that it touches.
+void print_omissions(const report::Report& report) {
+  std::map<std::string, std::vector<std::string>> omissions;
+  for (const report::Result& result : report.results) {
+    const std::string label = report::property_label(result);
+    if (result.status == Status::skipped)
+      omissions[fmt::format("skipped      {}: {}", label, result.reason)].push_back(result.op);
+    for (const std::string& part : result.not_checked) {
+      const bool is_count = std::isdigit(static_cast<unsigned char>(part[0])) != 0;
+      omissions[is_count ? "not checked  some cases" + part.substr(part.find(':'))
+                         : fmt::format("not checked  {}: {}", label, part)]
+          .push_back(result.op);
+    }
+  }
+  if (!omissions.empty()) fmt::print("\n");
+  for (const auto& [line, touched] : omissions) {
+    const std::set<std::string> ops(touched.begin(), touched.end());
+    fmt::print("{} ({})\n", painted(Status::skipped, printable(line)),
+               ops.size() > 4 ? count_of(std::ssize(ops), "operator")
+                              : fmt::format("{}", fmt::join(ops, ", ")));
+  }
+}
+
+}  // namespace
+
+void print_start(const device::Info& device, const properties::Settings& settings) {
+  device_in_use = device.name;
+  fmt::print("Checking on {} ({}), {} profile, seed {}\n", device.name,
+             device.is_emulated() ? "the PTX emulator" : device.gpu, settings.profile.name,
+             settings.seed);
+  std::fflush(stdout);
+}
+
+campaigns::CheckObserver terminal_observer() {
+  campaigns::CheckObserver observer;
+  if (is_terminal()) observer.progress = show_progress;
+  observer.finished = [](const report::Result& result) {
+    if (result.counterexample) print_failure(result, device_in_use);
+  };
+  return observer;
+}
+
+void print_failure(const report::Result& result, const std::string& device) {
+  const report::Counterexample& found = *result.counterexample;
+  clear_progress();
+  fmt::print("\n{} {}", painted(Status::fail, "FAIL"), printable(report::name_of(result)));
+  if (!found.sizes.empty()) fmt::print(": {}", to_string(found.sizes));
+  if (!device.empty()) fmt::print(" on {}", device);
+  if (!found.shrunk_from.empty() && found.shrunk_from != found.sizes)
+    fmt::print(" (shrunk from {})", to_string(found.shrunk_from));
+  fmt::print("\n  {}\n", printable(found.failure.summary));
+  for (const std::string& line : found.failure.details) fmt::print("  {}\n", printable(line));
+  if (!found.replay.empty()) fmt::print("  replay  {}\n", printable(found.replay));
+  std::fflush(stdout);
+}
+
+void print_summary(const report::Report& report) {
+  clear_progress();
+  if (!report.results.empty()) print_table(report);
+  print_omissions(report);
+  const report::Headline headline = report::headline_of(report);
+  const int status = report::exit_status(report);
+  fmt::print("\n{}. {}\n",
+             painted(status == 0   ? Status::pass
+                     : status == 1 ? Status::fail
+                                   : Status::error,
+                     std::string(headline.verdict)),
+             headline.counts);
+  std::fflush(stdout);
+
+  std::set<std::string> errors;
+  for (const report::Result& result : report.results) {
+    if (result.status == Status::error) errors.insert(result.reason);
+  }
+  if (!report.complete) errors.emplace("the run was interrupted");
+  const std::vector<std::string> unchecked = report::unchecked_operators(report);
+  if (status == 3 && errors.empty())
+    errors.insert(fmt::format("nothing was checked of {}", fmt::join(unchecked, ", ")));
+  for (const std::string& error : errors) print_error(error);
+}
+
+void print_error(std::string_view message) {
+  clear_progress();
+  std::fflush(stdout);
+  fmt::print(stderr, "warpcheck: {}\n", printable(message));
+}
+
+}  // namespace warpcheck::cli
