@@ -25,13 +25,14 @@ function histogram(counts, labels, describe, isWeak) {
   return el("ol", { class: "histogram" }, columns);
 }
 
-function boundUsedFigure(evidence) {
+function boundUsedFigure(evidence, hasFailure) {
   const counts = evidence.bound_used;
   const worst = counts.findLastIndex((count) => count > 0);
   if (worst < 0) return null;
   const extent = worst === 9 ? "90% or more" : `under ${10 * (worst + 1)}%`;
+  const ending = hasFailure ? "The failure above may not be among them." : `The worst used ${extent}.`;
   return figure("How much of the bound was used",
-    `Elements by error as a percentage of their bound, on a log scale. The worst used ${extent}.`,
+    `Elements by error as a percentage of their bound, on a log scale. ${ending}`,
     histogram(counts, counts.map((_, i) => `${10 * (i + 1)}`),
       (i) => `${10 * i}% to ${10 * (i + 1)}% of the bound`, (i) => i >= 9));
 }

@@ -61,6 +61,6 @@ function detailOf(result) {
     result.counterexample && counterexampleParts(result.counterexample),
     tallies(result),
     el("p", { class: "quiet" }, effortText(result)),
-    result.evidence && [boundUsedFigure(result.evidence), tightnessFigure(result.evidence)],
+    result.evidence && [boundUsedFigure(result.evidence, Boolean(result.counterexample)), tightnessFigure(result.evidence)],
     result.coverage && coverageFigure(result.coverage));
 }
