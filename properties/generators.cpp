@@ -2,11 +2,8 @@
 
 #include <rapidcheck/Gen.h>
 #include <rapidcheck/Random.h>
-#include <rapidcheck/gen/Container.h>
-#include <rapidcheck/gen/Exec.h>
 #include <rapidcheck/gen/Numeric.h>
-#include <rapidcheck/gen/Select.h>
-#include <rapidcheck/gen/Transform.h>
+#include <rapidcheck/seq/Create.h>
 #include <rapidcheck/shrinkable/Create.h>
 #include <rapidcheck/shrinkable/Operations.h>
 
@@ -19,85 +16,13 @@
 namespace warpcheck::properties {
 namespace {
 
-/// Both ends included. Generators run at RapidCheck's nominal size, where ranges are not scaled.
-std::int64_t between(std::int64_t low, std::int64_t high) {
-  return *rc::gen::inRange(low, std::max(low, high) + 1);
-}
-bool one_in(std::int64_t count) { return between(1, count) == 1; }
+/// Draws the parts of one recipe, each of which may depend on the ones before. `rc::gen::exec` does
+/// that too, but through global state that threads cannot share.
+class RecipeDraw {
+ public:
+  explicit RecipeDraw(const rc::Random& random) : random_(random) {}
 
-template <typename T>
-T one_of(const std::vector<T>& values) {
-  return values[between(0, std::ssize(values) - 1)];
-}
-
-std::int64_t edge_between(std::int64_t low, std::int64_t high) {
-  const std::vector<std::int64_t>& edges = edge_sizes();
-  const auto first = std::ranges::lower_bound(edges, low),
-             end = std::ranges::upper_bound(edges, high);
-  return first >= end || one_in(6) ? between(low, high) : first[between(0, end - first - 1)];
-}
-
-enum class Style { tiny, edges, one_large };
-
-std::int64_t draw_size(const SizeSpec& spec, Style style, bool in_core) {
-  if (!spec.favoured.empty() && one_in(3)) return one_of(spec.favoured);
-  if (one_in(30)) return 0;
-  if (style != Style::edges || spec.is_parameter)
-    return between(1, style == Style::one_large ? 4 : 10);
-  if (!spec.tiles.empty() && one_in(2)) return one_of(spec.tiles) * between(1, 3) + between(-1, 1);
-  const std::int64_t most = std::min(
-      spec.core_most, spec.most && spec.most->is_constant() ? (*spec.most)({}) : kUnbounded);
-  if (most != kUnbounded && one_in(4)) return most + (in_core ? -between(0, 1) : 1);
-  return edge_between(1,
-                      std::min<std::int64_t>(in_core ? most : kUnbounded, one_in(3) ? 1025 : 131));
-}
-
-/// A size that other sizes bound is drawn again between those bounds, ends favoured.
-void draw_dependents(const Contract& contract, Sizes& sizes) {
-  for (std::size_t i = 0; i < sizes.size(); ++i) {
-    const SizeSpec& spec = contract.spec().sizes[i];
-    const std::int64_t least = spec.least(sizes);
-    if (spec.most && (spec.is_parameter || !spec.most->is_constant())) {
-      const std::int64_t most = (*spec.most)(sizes);
-      const bool keeps = !spec.is_parameter && sizes[i] < most;
-      if (!keeps)
-        sizes[i] = one_in(3)
-                       ? one_of<std::int64_t>({least, most})
-                       : between(least, spec.is_parameter ? most : std::min(most, spec.core_most));
-    } else if (!spec.least.is_constant() && !one_in(4)) {
-      sizes[i] = least + one_of<std::int64_t>({0, 0, 1, 2, 3, 8});
-    }
-  }
-}
-
-std::optional<Sizes> draw_sizes(const Contract& contract, std::int64_t max_cost, bool is_early) {
-  const auto& specs = contract.spec().sizes;
-  const Style style = is_early || one_in(6) ? Style::tiny
-                      : one_in(3)           ? Style::one_large
-                                            : Style::edges;
-  const bool in_core = !one_in(6);
-  Sizes sizes;
-  for (const SizeSpec& spec : specs) {
-    std::int64_t size = draw_size(spec, style, in_core);
-    // Equal sizes hide a stride that uses the wrong one.
-    if (std::ranges::count(sizes, size) != 0) size = draw_size(spec, style, in_core);
-    sizes.push_back(size);
-  }
-  if (style == Style::one_large && !sizes.empty()) {
-    const std::int64_t large = between(0, std::ssize(sizes) - 1);
-    if (!specs[large].is_parameter)
-      sizes[large] = edge_between(32, std::max<std::int64_t>(max_cost, 64));
-  }
-  const auto seed = static_cast<std::uint64_t>(between(0, INT32_MAX));
-  if (const auto valid = repaired(contract, sizes, in_core))
-    sizes = fitted(contract, *valid, max_cost, seed);
-  draw_dependents(contract, sizes);
-  const std::optional<Sizes> valid = repaired(contract, sizes, in_core);
-  return valid ? std::optional(fitted(contract, *valid, max_cost, seed)) : std::nullopt;
-}
-
-rc::Gen<Recipe> recipes(const Contract& contract, const Appetite& appetite, std::int64_t index) {
-  return rc::gen::exec([&contract, &appetite, index] {
+  Recipe draw(const Contract& contract, const Appetite& appetite, std::int64_t index) {
     // Most cases are small, since most faults show in those, and small ones are many.
     const std::int64_t max_cost =
         appetite.max_cost >> one_of<int>({0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7});
@@ -110,7 +35,7 @@ rc::Gen<Recipe> recipes(const Contract& contract, const Appetite& appetite, std:
 
     Recipe recipe{*sizes, appetite.classes[index % appetite.classes.size()],
                   static_cast<std::uint64_t>(between(0, INT32_MAX))};
-    const auto word = [] { return static_cast<std::uint32_t>(between(0, UINT32_MAX)); };
+    const auto word = [this] { return static_cast<std::uint32_t>(between(0, UINT32_MAX)); };
     const std::int64_t plantings = !appetite.plants                     ? 0
                                    : recipe.values == ValueClass::dense ? between(1, 4)
                                                                         : between(0, 1);
@@ -121,8 +46,90 @@ rc::Gen<Recipe> recipes(const Contract& contract, const Appetite& appetite, std:
     Random choices(between(0, INT32_MAX));
     for (int k = 0; k < 24; ++k) recipe.choices.push_back(choices.bits() >> 40);
     return recipe;
-  });
-}
+  }
+
+ private:
+  /// Both ends included. Generators run at RapidCheck's nominal size, where ranges are not scaled.
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return rc::gen::inRange(low, std::max(low, high) + 1)(random_.split(), rc::kNominalSize)
+        .value();
+  }
+  bool one_in(std::int64_t count) { return between(1, count) == 1; }
+
+  template <typename T>
+  T one_of(const std::vector<T>& values) {
+    return values[between(0, std::ssize(values) - 1)];
+  }
+
+  std::int64_t edge_between(std::int64_t low, std::int64_t high) {
+    const std::vector<std::int64_t>& edges = edge_sizes();
+    const auto first = std::ranges::lower_bound(edges, low),
+               end = std::ranges::upper_bound(edges, high);
+    return first >= end || one_in(6) ? between(low, high) : first[between(0, end - first - 1)];
+  }
+
+  enum class Style { tiny, edges, one_large };
+
+  std::int64_t draw_size(const SizeSpec& spec, Style style, bool in_core) {
+    if (!spec.favoured.empty() && one_in(3)) return one_of(spec.favoured);
+    if (one_in(30)) return 0;
+    if (style != Style::edges || spec.is_parameter)
+      return between(1, style == Style::one_large ? 4 : 10);
+    if (!spec.tiles.empty() && one_in(2))
+      return one_of(spec.tiles) * between(1, 3) + between(-1, 1);
+    const std::int64_t most = std::min(
+        spec.core_most, spec.most && spec.most->is_constant() ? (*spec.most)({}) : kUnbounded);
+    if (most != kUnbounded && one_in(4)) return most + (in_core ? -between(0, 1) : 1);
+    return edge_between(
+        1, std::min<std::int64_t>(in_core ? most : kUnbounded, one_in(3) ? 1025 : 131));
+  }
+
+  /// A size that other sizes bound is drawn again between those bounds, ends favoured.
+  void draw_dependents(const Contract& contract, Sizes& sizes) {
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      const SizeSpec& spec = contract.spec().sizes[i];
+      const std::int64_t least = spec.least(sizes);
+      if (spec.most && (spec.is_parameter || !spec.most->is_constant())) {
+        const std::int64_t most = (*spec.most)(sizes);
+        const bool keeps = !spec.is_parameter && sizes[i] < most;
+        if (!keeps)
+          sizes[i] =
+              one_in(3) ? one_of<std::int64_t>({least, most})
+                        : between(least, spec.is_parameter ? most : std::min(most, spec.core_most));
+      } else if (!spec.least.is_constant() && !one_in(4)) {
+        sizes[i] = least + one_of<std::int64_t>({0, 0, 1, 2, 3, 8});
+      }
+    }
+  }
+
+  std::optional<Sizes> draw_sizes(const Contract& contract, std::int64_t max_cost, bool is_early) {
+    const auto& specs = contract.spec().sizes;
+    const Style style = is_early || one_in(6) ? Style::tiny
+                        : one_in(3)           ? Style::one_large
+                                              : Style::edges;
+    const bool in_core = !one_in(6);
+    Sizes sizes;
+    for (const SizeSpec& spec : specs) {
+      std::int64_t size = draw_size(spec, style, in_core);
+      // Equal sizes hide a stride that uses the wrong one.
+      if (std::ranges::count(sizes, size) != 0) size = draw_size(spec, style, in_core);
+      sizes.push_back(size);
+    }
+    if (style == Style::one_large && !sizes.empty()) {
+      const std::int64_t large = between(0, std::ssize(sizes) - 1);
+      if (!specs[large].is_parameter)
+        sizes[large] = edge_between(32, std::max<std::int64_t>(max_cost, 64));
+    }
+    const auto seed = static_cast<std::uint64_t>(between(0, INT32_MAX));
+    if (const auto valid = repaired(contract, sizes, in_core))
+      sizes = fitted(contract, *valid, max_cost, seed);
+    draw_dependents(contract, sizes);
+    const std::optional<Sizes> valid = repaired(contract, sizes, in_core);
+    return valid ? std::optional(fitted(contract, *valid, max_cost, seed)) : std::nullopt;
+  }
+
+  rc::Random random_;
+};
 
 void add_smaller_sizes(const Contract& contract, const Recipe& recipe,
                        std::vector<Recipe>& candidates) {
@@ -181,9 +188,7 @@ std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& reci
 
 Recipe draw_recipe(const Contract& contract, const Appetite& appetite, std::uint64_t seed,
                    std::int64_t index) {
-  return recipes(contract, appetite, index)(rc::Random(Random(seed).at(index).bits()),
-                                            rc::kNominalSize)
-      .value();
+  return RecipeDraw(rc::Random(Random(seed).at(index).bits())).draw(contract, appetite, index);
 }
 
 Recipe shrink_recipe(const Contract& contract, const Recipe& failing,
