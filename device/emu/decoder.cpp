@@ -66,8 +66,8 @@ class FunctionDecoder {
     const Mnemonic mnemonic = read_mnemonic(statement.mnemonic);
     const std::span<const Form* const> forms = forms_with_key(mnemonic.key);
     if (forms.empty()) {
-      symbols_.refuse(fmt::format("the instruction '{}' is not supported by the emulator",
-                                  statement.mnemonic));
+      symbols_.refuse(
+          fmt::format("the instruction '{}' is not supported by the emulator", statement.mnemonic));
     }
     instruction.modes = mnemonic.modes;
     std::span<const Argument> arguments = statement.arguments;
@@ -147,14 +147,15 @@ class FunctionDecoder {
     const bool any_width = form.semantics->lane != nullptr || letter == 'm' ||
                            (letter == 'x' && instruction.modes.last_type().bytes() < 8);
     if (!any_width && operand.wide != (letter == 'l' || letter == 'd' || letter == 'x')) {
-      symbols_.refuse(fmt::format("'{}' has the wrong size for '{}'", written.term.name,
-                                  form.mnemonic));
+      symbols_.refuse(
+          fmt::format("'{}' has the wrong size for '{}'", written.term.name, form.mnemonic));
     }
     instruction.operands.push_back(operand);
   }
 
   Operand result(const Term& term, char letter) {
-    if (term.name == "_") return symbols_.new_register(letter == 'l' || letter == 'd' || letter == 'x');
+    if (term.name == "_")
+      return symbols_.new_register(letter == 'l' || letter == 'd' || letter == 'x');
     const std::optional<Operand> operand = symbols_.find_register(term);
     if (!operand || operand->negated || term.value != 0) {
       symbols_.refuse(fmt::format("the result '{}' is not a declared register", term.name));

@@ -72,10 +72,12 @@ u32 Linker::require(const ptx::Function& function, u32 line) {
   Function decoded{.name = readable_name(function.name),
                    .address = *module_.address_of(function.name)};
   if (!function.body) {
-    if (!function.is_kernel) decoded.builtin = find_builtin(function.name, function.parameters.size());
+    if (!function.is_kernel)
+      decoded.builtin = find_builtin(function.name, function.parameters.size());
     if (decoded.builtin == nullptr) {
       ptx::refuse(line, fmt::format("the function '{}' is not supported by the emulator, and has "
-                                    "no body in this file", function.name));
+                                    "no body in this file",
+                                    function.name));
     }
     decoded.parameters.resize(function.parameters.size());
   }

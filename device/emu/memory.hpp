@@ -59,6 +59,7 @@ struct Buffer {
   Role role = Role::scratch;
   const Region* region = nullptr;  ///< Its name and shape.
 
+  bool is_writable() const { return role != Role::input && space != Space::constant; }
   bool holds(Address address, u64 count) const {
     return count <= bytes && address - base <= bytes - count;
   }

@@ -1,8 +1,8 @@
 #include "device/emu/program.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <numeric>
+#include <utility>
 
 namespace warpcheck::emu {
 namespace {

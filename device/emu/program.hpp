@@ -18,7 +18,13 @@ struct alignas(64) Slot {
 /// Immediates and special registers are slots too, so that no instruction tells them apart.
 enum class Bank : u8 { registers, constants, warp_ids, block_ids, undefined };
 enum WarpId : u32 { kThreadX, kThreadY, kThreadZ, kWarpIndex, kWarpIdCount };
-enum BlockId : u32 { kBlockX = 0, kBlockSizeX = 3, kGridSizeX = 6, kDynamicShared = 9, kBlockIdCount };
+enum BlockId : u32 {
+  kBlockX = 0,
+  kBlockSizeX = 3,
+  kGridSizeX = 6,
+  kDynamicShared = 9,
+  kBlockIdCount
+};
 
 struct Operand {
   u32 slot = 0;
@@ -82,7 +88,7 @@ struct Program {
   std::vector<Slot> constants;
   std::vector<Region> shared;  ///< Dynamic shared memory comes first.
   std::map<u32, std::string> files;
-  u32 reserved_shared = 0;     ///< The index of what cooperative groups use, if they do.
+  u32 reserved_shared = 0;  ///< The index of what cooperative groups use, if they do.
   u32 register_slots = 0;
   u32 stack_bytes = 0;  ///< For each thread.
   bool has_fence = false;

@@ -94,12 +94,14 @@ void measure_launches() {
   const double seconds = best_seconds([&] {
     for (int i = 0; i < kLaunches; ++i) rig.launch("saxpy", {{1}, {256}}, x, x, 8);
   });
-  fmt::print("\nA launch of 256 threads on 8 elements takes {:.1f} µs.\n", 1e6 * seconds / kLaunches);
+  fmt::print("\nA launch of 256 threads on 8 elements takes {:.1f} µs.\n",
+             1e6 * seconds / kLaunches);
 }
 
 void measure_all() {
-  fmt::print("| Kernel | Scalar C++ | Emulator | Warp instructions a second | With deep checks | "
-             "Warp instructions a second |\n|---|---|---|---|---|---|\n");
+  fmt::print(
+      "| Kernel | Scalar C++ | Emulator | Warp instructions a second | With deep checks | "
+      "Warp instructions a second |\n|---|---|---|---|---|---|\n");
   measure({"iterate", iterate, 1 << 14, 500, {{64}, {256}}});
   measure({"saxpy", saxpy, 1 << 22, 1 << 22, {{1 << 14}, {256}}});
   measure({"square", square, 240 * 240, 240, {{15, 15}, {16, 16}}});

@@ -13,7 +13,8 @@ CardResults stored_results() {
 TEST(EmuCard, EveryFormAgreesWithTheCard) {
   const CardResults stored = stored_results();
   const std::vector<Trial> trials = all_trials();
-  EXPECT_EQ(trials.size() + 3, all_forms().size()) << "only trap, brkpt and the clock have no trial";
+  EXPECT_EQ(trials.size() + 3, all_forms().size())
+      << "only trap, brkpt and the clock have no trial";
   EXPECT_EQ(trials.size(), stored.trials.size());
   run_on_emulator(trials, [&](const Trial& trial, std::span<const u64> outputs) {
     const auto found = stored.trials.find(trial.name);

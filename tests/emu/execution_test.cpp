@@ -99,7 +99,8 @@ TEST(EmuExecution, TheLastBlockSeesEveryOther) {
   in_every_way([](Rig& rig) {
     const Address total = rig.upload<int>({0});
     ASSERT_EQ(rig.run("sum_by_last_block", {{2000}, {64}}, rig.allocate<int>(2000),
-                      rig.upload<int>({0}), total), "");
+                      rig.upload<int>({0}), total),
+              "");
     EXPECT_THAT(rig.download<int>(total, 1), ElementsAre(1999 * 1000));
   });
 }
@@ -114,7 +115,8 @@ TEST(EmuExecution, SchedulesChangeFloatAtomicsAndRepeatThemselves) {
   };
   for (const LaunchShape shape : {LaunchShape{{1}, {32}}, {{40}, {1}}, {{8}, {128}}}) {
     std::set<float> sums;
-    for (std::uint64_t schedule = 0; schedule < 8; ++schedule) sums.insert(sum_under(schedule, shape));
+    for (std::uint64_t schedule = 0; schedule < 8; ++schedule)
+      sums.insert(sum_under(schedule, shape));
     EXPECT_GT(sums.size(), 1);
     EXPECT_EQ(sum_under(5, shape), sum_under(5, shape));
   }
@@ -124,7 +126,8 @@ TEST(EmuExecution, CallsMayBeRecursiveAndIndirect) {
   in_every_way([](Rig& rig) {
     const Address out = rig.allocate<int>(40);
     ASSERT_EQ(rig.run("make_calls", {{1}, {40}}, out), "");
-    EXPECT_THAT(rig.download<int>(out, 13), ElementsAre(0, -1, 2, -2, 6, -5, 16, -13, 42, -34, 110, -89, 0));
+    EXPECT_THAT(rig.download<int>(out, 13),
+                ElementsAre(0, -1, 2, -2, 6, -5, 16, -13, 42, -34, 110, -89, 0));
   });
 }
 
@@ -134,7 +137,8 @@ TEST(EmuExecution, ReadsEveryStateSpace) {
     const std::array<short, 5> table{0, -1000, 2000, 3000, 4000};
     ASSERT_EQ(rig.run("read_every_space", {{1}, {4}}, out, table), "");
     EXPECT_THAT(rig.download<int>(out, 4), ElementsAre(-898, 2104, 3125, 4108));
-    EXPECT_THAT(rig.download<int>(*rig.machine.variable(rig.module, "primes"), 4), ElementsAre(2, 3, 5, 7));
+    EXPECT_THAT(rig.download<int>(*rig.machine.variable(rig.module, "primes"), 4),
+                ElementsAre(2, 3, 5, 7));
   });
 }
 
@@ -147,9 +151,16 @@ TEST(EmuExecution, LibdeviceAgreesWithTheHost) {
     const std::vector<float> got = rig.download<float>(out, 8 * x.size());
     for (std::size_t i = 0; i < got.size(); ++i) {
       const double v = x[i / 8];
-      const double expected[] = {std::exp(v),  std::log(v),  std::sin(double{x[i / 8] * 1e6F}), std::pow(v, 2.5),
-                                 std::tanh(v), std::cbrt(v), std::cos(v * 1e20), std::erf(v) / std::sqrt(v)};
-      EXPECT_FLOAT_EQ(got[i], static_cast<float>(expected[i % 8])) << "function " << i % 8 << " of " << v;
+      const double expected[] = {std::exp(v),
+                                 std::log(v),
+                                 std::sin(double{x[i / 8] * 1e6F}),
+                                 std::pow(v, 2.5),
+                                 std::tanh(v),
+                                 std::cbrt(v),
+                                 std::cos(v * 1e20),
+                                 std::erf(v) / std::sqrt(v)};
+      EXPECT_FLOAT_EQ(got[i], static_cast<float>(expected[i % 8]))
+          << "function " << i % 8 << " of " << v;
     }
   });
 }

@@ -21,7 +21,8 @@ struct Hazard {
 const std::vector<Hazard>& hazards() {
   static const std::vector<Hazard> all = {
       {"copy"},
-      {"read_past_end", Kind::out_of_bounds, "a read of 4 bytes at x[128], past the end of its 128 elements"},
+      {"read_past_end", Kind::out_of_bounds,
+       "a read of 4 bytes at x[128], past the end of its 128 elements"},
       {"write_before_start", Kind::out_of_bounds, "y[-1], before the start"},
       {"write_input", Kind::input_written, "x[0], which is an input"},
       {"null_pointer", Kind::out_of_bounds, "null pointer"},
@@ -52,7 +53,7 @@ const std::vector<Hazard>& hazards() {
       {"last_block_without_fence", Kind::race, "a race on w[0]"},
       {"async_copy"},
       {"async_copy_used_early", Kind::race, "shared tile"},
- {"own_async_copy_used_early", Kind::uninitialised, "before its cp.async was waited for"},
+      {"own_async_copy_used_early", Kind::uninitialised, "before its cp.async was waited for"},
       {"exit_before_barrier"},
       {"barrier_in_branch", Kind::barrier, "in a branch"},
       {"barriers_in_both_branches", Kind::barrier, "different barriers"},
@@ -73,7 +74,9 @@ std::optional<Finding> run_hazard(Rig& rig, const std::string& kernel, std::uint
   const Address x = rig.upload(values);
   rig.machine.set_role(x, Role::input);
   rig.options = {.deep_checks = true, .schedule = schedule, .warp_budget = 20'000};
-  return rig.launch(kernel, {{2}, {64}}, x, rig.allocate<int>(128), rig.allocate<int>(128, "w", Role::scratch), rig.upload(std::vector<int>(128), "z"));
+  return rig.launch(kernel, {{2}, {64}}, x, rig.allocate<int>(128),
+                    rig.allocate<int>(128, "w", Role::scratch),
+                    rig.upload(std::vector<int>(128), "z"));
 }
 
 TEST(EmuHazards, EachFaultIsNamedAndNothingElse) {
@@ -81,10 +84,12 @@ TEST(EmuHazards, EachFaultIsNamedAndNothingElse) {
   for (const Hazard& hazard : hazards()) {
     SCOPED_TRACE(hazard.kernel);
     const std::optional<Finding> finding = run_hazard(rig, hazard.kernel);
-    EXPECT_EQ(finding ? std::optional(finding->kind) : std::nullopt, hazard.kind) << (finding ? finding->summary : "");
+    EXPECT_EQ(finding ? std::optional(finding->kind) : std::nullopt, hazard.kind)
+        << (finding ? finding->summary : "");
     if (!finding) continue;
     EXPECT_THAT(finding->summary, testing::HasSubstr(hazard.summary));
-    EXPECT_THAT(finding->details, testing::Contains(testing::ContainsRegex(hazard.kernel + ", block .*, thread .*hazards.cu:[0-9]+")));
+    EXPECT_THAT(finding->details, testing::Contains(testing::ContainsRegex(
+                                      hazard.kernel + ", block .*, thread .*hazards.cu:[0-9]+")));
   }
 }
 
@@ -93,7 +98,8 @@ TEST(EmuHazards, VerdictsDoNotDependOnTheSchedule) {
   for (const Hazard& hazard : hazards()) {
     for (std::uint64_t schedule = 1; schedule <= 20; ++schedule) {
       const std::optional<Finding> finding = run_hazard(rig, hazard.kernel, schedule);
-      EXPECT_EQ(finding.has_value(), hazard.kind.has_value()) << hazard.kernel << " under " << schedule << (finding ? finding->summary : "");
+      EXPECT_EQ(finding.has_value(), hazard.kind.has_value())
+          << hazard.kernel << " under " << schedule << (finding ? finding->summary : "");
     }
   }
 }

@@ -21,7 +21,9 @@ class EmuLibraries : public testing::Test {
     for (const std::uint64_t schedule : {0, 1, 2}) {
       rig_.options = {.deep_checks = true, .schedule = schedule};
       const Address x = rig_.upload(x_), y = rig_.allocate<int>(expected.size());
-      ASSERT_EQ(count == 0 ? rig_.run(kernel, {{1}, {128}}, x, y) : rig_.run(kernel, {{1}, {128}}, x, y, count), "");
+      ASSERT_EQ(count == 0 ? rig_.run(kernel, {{1}, {128}}, x, y)
+                           : rig_.run(kernel, {{1}, {128}}, x, y, count),
+                "");
       EXPECT_EQ(rig_.download<int>(y, expected.size()), expected);
     }
   }
@@ -31,7 +33,8 @@ class EmuLibraries : public testing::Test {
 };
 
 TEST_F(EmuLibraries, CubReducesWholeAndPartialTiles) {
-  for (const int count : {128, 70, 1}) expect_output("cub_reduce", std::vector(3, sum(0, count)), count);
+  for (const int count : {128, 70, 1})
+    expect_output("cub_reduce", std::vector(3, sum(0, count)), count);
 }
 
 TEST_F(EmuLibraries, CubScans) {
@@ -60,7 +63,8 @@ TEST_F(EmuLibraries, CubCounts) {
 TEST_F(EmuLibraries, CooperativeGroups) {
   std::vector<int> expected;
   for (int t = 0; t < 128; ++t) {
-    expected.insert(expected.end(), {sum(t & ~7, (t | 7) + 1), sum(t & ~63, (t | 63) + 1), sum(t & ~31, t + 1), t % 4 == 0 ? 8 : 0});
+    expected.insert(expected.end(), {sum(t & ~7, (t | 7) + 1), sum(t & ~63, (t | 63) + 1),
+                                     sum(t & ~31, t + 1), t % 4 == 0 ? 8 : 0});
   }
   expect_output("use_groups", expected);
 }
@@ -75,7 +79,8 @@ TEST_F(EmuLibraries, TensorCores) {
 
 TEST(EmuMathApi, EveryFunctionDecodes) {
   Rig rig(built_file("math_api.ptx"));
-  EXPECT_EQ(rig.machine.signature(rig.machine.kernel(rig.module, "use_everything")).parameters.size(), 9);
+  EXPECT_EQ(
+      rig.machine.signature(rig.machine.kernel(rig.module, "use_everything")).parameters.size(), 9);
 }
 
 }  // namespace

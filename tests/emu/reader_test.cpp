@@ -16,7 +16,8 @@ std::optional<std::string> ptx_in(const std::string& image) {
 /// The kernel's body is on line 6.
 std::string module_with(const std::string& body) {
   return ".version 8.0\n.target sm_90a\n.address_size 64\n.entry fine() { ret; }\n"
-         ".entry k(.param .u64 p) { .reg .b32 %r<4>; .reg .b64 %l<4>; .reg .pred %p;\n" + body + "\n}\n";
+         ".entry k(.param .u64 p) { .reg .b32 %r<4>; .reg .b64 %l<4>; .reg .pred %p;\n" +
+         body + "\n}\n";
 }
 
 TEST(EmuFatBinary, TakesThePtxThatSuitsBest) {
@@ -41,7 +42,9 @@ TEST(EmuFatBinary, RefusesWhatItCannotRead) {
 TEST(EmuPtx, RefusesAKernelByNameAndLineAndRunsTheOthers) {
   const std::pair<std::string, std::string> cases[] = {
       {"wgmma.fence.sync.aligned;", "the instruction 'wgmma.fence.sync.aligned' is not supported"},
-      {"cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r0], [%l0, {%r1}], [%r2];", "the instruction 'cp.async.bulk.tensor.1d"},
+      {"cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r0], [%l0, "
+       "{%r1}], [%r2];",
+       "the instruction 'cp.async.bulk.tensor.1d"},
       {"barrier.cluster.arrive;", "the instruction 'barrier.cluster.arrive'"},
       {"mov.u32 %r0, %clusterid.x;", "the register '%clusterid.x'"},
       {"add.s32 %r0, %r1;", "the instruction 'add.s32' is not supported with these 2 operands"},
@@ -52,13 +55,15 @@ TEST(EmuPtx, RefusesAKernelByNameAndLineAndRunsTheOthers) {
       {"mov.u32 %r0 1;", "expected ','"}};
   for (const auto& one : cases) {
     Rig rig(module_with(one.first));
-    EXPECT_THAT([&] { rig.machine.kernel(rig.module, "k"); }, is_refused_with("PTX line 6: " + one.second));
+    EXPECT_THAT([&] { rig.machine.kernel(rig.module, "k"); },
+                is_refused_with("PTX line 6: " + one.second));
     EXPECT_EQ(rig.run("fine", {}), "");
   }
 }
 
 TEST(EmuPtx, RefusesClustersAndMissingFunctions) {
-  Rig rig(module_with("") + ".entry c() .reqnctapercluster 2, 1, 1 { ret; }\n"
+  Rig rig(module_with("") +
+          ".entry c() .reqnctapercluster 2, 1, 1 { ret; }\n"
           ".extern .func malloc();\n.entry m() { call malloc; }");
   EXPECT_THAT([&] { rig.machine.kernel(rig.module, "c"); }, is_refused_with("clusters"));
   EXPECT_THAT([&] { rig.machine.kernel(rig.module, "m"); }, is_refused_with("'malloc'"));

@@ -91,7 +91,9 @@ class BarrierCheck : public Observer {
     const auto place = [](const Barrier::Arrival& at) {
       return at.warp->describe(*at.instruction, first_lane(at.lanes));
     };
-    throw Stop{{Finding::Kind::barrier, std::move(summary), {"waits: " + place(waiter), verb + ": " + place(other)}}};
+    throw Stop{{Finding::Kind::barrier,
+                std::move(summary),
+                {"waits: " + place(waiter), verb + ": " + place(other)}}};
   }
 
   Launch& launch_;

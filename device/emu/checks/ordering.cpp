@@ -33,8 +33,8 @@ bool Knowledge::Search::covers(const Knowledge& knowledge, Set set, const Stamp&
     open_.push(set);
     times_ = {};
   }
-  const std::array keys{fact_key(stamp.block, stamp.thread),
-                        fact_key(stamp.block, kFirstWarp + stamp.thread / kLanes),
+  const std::array keys{fact_key(stamp.block, stamp.thread()),
+                        fact_key(stamp.block, kFirstWarp + stamp.thread() / kLanes),
                         fact_key(stamp.block, kWholeBlock)};
   bool found = std::ranges::any_of(keys, [&](u64 key) {
     const auto known = times_.find(key);
@@ -63,7 +63,8 @@ void Ordering::WarpClock::meet(Mask lanes, Mask live, u32 time) {
   if (!std::exchange(has_pairs, true)) pairs = {};
   std::array<u32, kLanes> pooled{};
   for (const u32 lane : LanesOf{lanes}) {
-    for (u32 other = 0; other < kLanes; ++other) pooled[other] = std::max(pooled[other], pairs[lane][other]);
+    for (u32 other = 0; other < kLanes; ++other)
+      pooled[other] = std::max(pooled[other], pairs[lane][other]);
   }
   for (const u32 lane : LanesOf{lanes}) pooled[lane] = time;
   for (const u32 lane : LanesOf{lanes}) pairs[lane] = pooled;
@@ -118,7 +119,8 @@ void Ordering::pass_barrier(const Block& block, const Barrier& barrier) {
   BlockState& state = of(block);
   ++now_;
   const bool everyone_waits = std::ranges::all_of(block.warps(), [&](const auto& warp) {
-    return warp->live == 0 || (has_lane(barrier.complete_warps, warp->index) && warp->all_wait_at_barrier());
+    return warp->live == 0 ||
+           (has_lane(barrier.complete_warps, warp->index) && warp->all_wait_at_barrier());
   });
   if (everyone_waits) {
     state.last_barrier = now_;
@@ -127,7 +129,8 @@ void Ordering::pass_barrier(const Block& block, const Barrier& barrier) {
   }
   Sets pooled;
   for (const u32 index : LanesOf{barrier.complete_warps}) {
-    pooled.known = knowledge_.with_fact(pooled.known, state.index, Knowledge::kFirstWarp + index, now_);
+    pooled.known =
+        knowledge_.with_fact(pooled.known, state.index, Knowledge::kFirstWarp + index, now_);
     for (u32 lane = 0; lane < kLanes; ++lane) merge(pooled, sets_of(*block.warps()[index], lane));
   }
   for (const u32 index : LanesOf{barrier.complete_warps}) {
@@ -167,7 +170,8 @@ void Ordering::exchange(const Warp& warp, u32 lane, const Access& access) {
   const std::pair key{access.buffer.base + access.offsets[lane],
                       access.buffer.space == Space::shared ? state.index : 0};
   Sets& own = sets_of(warp, lane);
-  if (const auto found = published_.find(key); found != published_.end() && access.kind != Access::Kind::write) {
+  if (const auto found = published_.find(key);
+      found != published_.end() && access.kind != Access::Kind::write) {
     const Published& from = found->second;
     own.known = knowledge_.join(own.known, from.to_device);
     if (from.block == state.index) own.known = knowledge_.join(own.known, from.to_block);

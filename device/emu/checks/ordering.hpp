@@ -12,9 +12,14 @@ namespace warpcheck::emu {
 struct Stamp {
   u32 time = 0;  ///< 0 for no access.
   u32 block = 0;
-  u32 thread : 10 = 0;
-  u32 pc : 21 = 0;
-  u32 wrote : 1 = 0;
+  u32 site = 0;  ///< The thread in the low bits, so that adding a lane gives its neighbour.
+
+  static Stamp of(u32 time, u32 block, u32 thread, u32 pc, bool wrote) {
+    return {time, block, thread | (wrote ? 1024 : 0) | pc << 11};
+  }
+  u32 thread() const { return site % 1024; }
+  bool wrote() const { return (site & 1024) != 0; }
+  u32 pc() const { return site >> 11; }
 };
 
 /// Sets of facts such as "all that this warp did before that time". A set is a node of a graph that
@@ -91,11 +96,11 @@ class Ordering {
   /// By program order, or through barriers of the whole block or of a warp.
   static bool precedes_nearby(const Stamp& earlier, const BlockState& block, u32 thread) {
     if (earlier.block != block.index) return false;
-    if (earlier.time < block.last_barrier || earlier.thread == thread) return true;
+    if (earlier.time < block.last_barrier || earlier.thread() == thread) return true;
     const u32 warp = thread / kLanes;
-    const WarpClock& clock = earlier.wrote != 0 ? block.synced[warp] : block.converged[warp];
-    return earlier.thread / kLanes == warp &&
-           earlier.time < clock.between(thread % kLanes, earlier.thread % kLanes);
+    const WarpClock& clock = earlier.wrote() ? block.synced[warp] : block.converged[warp];
+    return earlier.thread() / kLanes == warp &&
+           earlier.time < clock.between(thread % kLanes, earlier.thread() % kLanes);
   }
   /// In any other way. This is a search.
   bool is_known(const Stamp& earlier, BlockState& block, u32 thread);

@@ -5,67 +5,19 @@
 #include <algorithm>
 #include <deque>
 
-#include "device/emu/checks/ordering.hpp"
+#include "device/emu/checks/cells.hpp"
 
 namespace warpcheck::emu {
 namespace {
 
-/// The recent accesses to a few bytes. A store that changes nothing counts as a read.
-struct Cell {
-  Stamp store;   ///< The last plain one.
-  Stamp atomic;  ///< The last atomic or volatile one since.
-  Stamp read;    ///< The last.
-  Stamp stranger;  ///< An earlier read that nothing orders before that, from as far away as any.
-};
-
-/// Cells for a stretch of memory, as fine as the narrowest access to it so far.
-struct CellPage {
-  static constexpr u32 kBytes = 1024;
-  u32 shift = 0;
-  std::vector<Cell> cells;
-
-  void refine(u32 finer) {
-    const bool fresh = cells.empty();
-    cells.resize(kBytes >> finer);
-    for (u32 i = fresh ? 0 : cells.size(); i-- > 0;) cells[i] = cells[i >> (shift - finer)];
-    shift = finer;
-  }
-};
-
-class CellTable {
- public:
-  void clear() {
-    if (used_ > kKeptPages) pages_.resize(kKeptPages);
-    used_ = 0;
-    index_.clear();
-    recent_ = {};
-  }
-
-  CellPage& page(u64 number) {
-    auto& [known, page] = recent_[(number ^ number >> 12 ^ number >> 30) % recent_.size()];
-    if (known == number) return *page;
-    CellPage*& entry = index_[number];
-    if (entry == nullptr) {
-      if (used_ == pages_.size()) pages_.emplace_back();
-      entry = &pages_[used_++];
-      entry->cells.clear();
-    }
-    known = number;
-    return *(page = entry);
-  }
-
- private:
-  static constexpr std::size_t kKeptPages = 4096;
-  std::deque<CellPage> pages_;
-  std::size_t used_ = 0;
-  std::unordered_map<u64, CellPage*> index_;
-  std::array<std::pair<u64, CellPage*>, 61> recent_{};
-};
-
 /// 0 for one thread, 1 for one warp, 2 for one block, 3 beyond.
 u32 distance(const Stamp& a, const Stamp& b) {
   if (a.block != b.block) return 3;
-  return a.thread == b.thread ? 0 : a.thread / kLanes == b.thread / kLanes ? 1 : 2;
+  return a.thread() == b.thread() ? 0 : a.thread() / kLanes == b.thread() / kLanes ? 1 : 2;
+}
+
+bool is_farther(const Stamp& a, const Stamp& b, const Stamp& from) {
+  return distance(a, from) >= distance(b, from);
 }
 
 class RaceCheck : public Observer {
@@ -88,7 +40,8 @@ class RaceCheck : public Observer {
     // Tiles of a warp run one instruction together, but each meets alone.
     while (lanes != 0) {
       const u32 lane = first_lane(lanes);
-      const Mask group = named ? lanes & (warp.get(instruction.operands.back(), lane) | lane_bit(lane)) : lanes;
+      const Mask group =
+          named ? lanes & (warp.get(instruction.operands.back(), lane) | lane_bit(lane)) : lanes;
       ordering_.meet(warp, group, instruction.kind == Kind::collective_memory);
       lanes &= ~group;
     }
@@ -112,26 +65,12 @@ class RaceCheck : public Observer {
       for (const u32 lane : LanesOf{access.lanes}) ordering_.exchange(warp, lane, access);
     }
     CellTable& table = shared ? shared_[warp.block] : global_;
-    Current current{access, ordering_.of(warp.block), strong};
-    current.stamp = {ordering_.now(), current.block.index, 0, launch_.program->pc_of(instruction),
-                     access.kind != Access::Kind::read};
-    const u32 shift = std::countr_zero(access.bytes | 16);
-    CellPage* page = nullptr;
-    u64 page_number = 0;
-    for (const u32 lane : LanesOf{access.lanes}) {
-      current.stamp.thread = warp.thread_index(lane);
-      current.address = buffer.base + access.offsets[lane];
-      if (page == nullptr || current.address / CellPage::kBytes != page_number) {
-        page_number = current.address / CellPage::kBytes;
-        page = &table.page(page_number);
-        if (page->cells.empty() || page->shift > shift) page->refine(shift);
-      }
-      const bool changes = access.kind != Access::Kind::read && !has_lane(access.unchanged, lane);
-      Cell* cell = &page->cells[current.address % CellPage::kBytes >> page->shift];
-      for (const Cell* const end = cell + (access.bytes >> page->shift); cell != end; ++cell) {
-        changes ? write(*cell, current) : read(*cell, current);
-        current.address += u64{1} << page->shift;
-      }
+    Ordering::BlockState& block = ordering_.of(warp.block);
+    const Stamp first_lane =
+        Stamp::of(ordering_.now(), block.index, warp.thread_index(0),
+                  launch_.program->pc_of(instruction), access.kind != Access::Kind::read);
+    if (strong || !record_whole_warp(table, access, block, first_lane)) {
+      record_each_lane(table, {access, block, strong}, first_lane);
     }
   }
 
@@ -147,42 +86,108 @@ class RaceCheck : public Observer {
   /// Volatile shared memory in a kernel with no fence is the old warp-synchronous style, which
   /// independent thread scheduling broke.
   bool is_strong(const Instruction& instruction, bool shared) const {
-    if (instruction.modes.order == Order::volatile_access) return !shared || launch_.program->has_fence;
+    if (instruction.modes.order == Order::volatile_access)
+      return !shared || launch_.program->has_fence;
     return instruction.modes.order != Order::weak;
   }
 
+  /// The common case, in which 32 lanes take 32 neighbours that no other warp has a claim on.
+  static bool record_whole_warp(CellTable& table, const Access& access,
+                                const Ordering::BlockState& block, const Stamp& stamp) {
+    const u64 span = u64{access.bytes} * kLanes;
+    if (access.lanes != kAllLanes || !std::has_single_bit(span) || span > CellPage::kBytes)
+      return false;
+    const Address address = access.buffer.base + access.offsets[0];
+    u64 irregular = address & (span - 1);
+    for (u32 lane = 1; lane < kLanes; ++lane) {
+      irregular |= access.offsets[lane] - access.offsets[lane - 1] - access.bytes;
+    }
+    if (irregular != 0 || (access.unchanged != 0 && access.unchanged != kAllLanes)) return false;
+    CellPage& page = table.page(address / CellPage::kBytes);
+    const u32 shift = std::countr_zero(access.bytes);
+    if (page.cells.empty()) {
+      page.shift = shift;
+      page.by_warp = true;
+      page.cells.resize(CellPage::kBytes / span);
+    }
+    if (!page.by_warp || page.shift != shift) return false;
+    Cell& cell = page.cells[address % CellPage::kBytes >> shift >> 5];
+    for (const Stamp* earlier : {&cell.store, &cell.read}) {
+      const bool own = earlier->thread() == stamp.thread() || earlier->time < block.last_barrier;
+      if (earlier->time != 0 && (earlier->block != block.index || !own)) return false;
+    }
+    if (stamp.wrote() && access.unchanged == 0) {
+      cell = {.store = stamp};
+    } else {
+      cell.read = stamp;
+    }
+    return true;
+  }
+
+  void record_each_lane(CellTable& table, Current current, const Stamp first_lane) {
+    const Access& access = current.access;
+    const u32 finest = std::countr_zero(access.bytes | 16);
+    const Mask changing = access.kind == Access::Kind::read ? 0 : ~access.unchanged;
+    Cell* cells = nullptr;
+    u64 page_number = 0;
+    u32 shift = 0;
+    for (const u32 lane : LanesOf{access.lanes}) {
+      const Stamp stamp{first_lane.time, first_lane.block, first_lane.site + lane};
+      const Address start = access.buffer.base + access.offsets[lane];
+      if (cells == nullptr || start / CellPage::kBytes != page_number) {
+        page_number = start / CellPage::kBytes;
+        CellPage& page = table.page(page_number);
+        page.refine(finest);
+        cells = page.cells.data();
+        shift = page.shift;
+      }
+      for (Address address = start; address < start + access.bytes; address += u64{1} << shift) {
+        Cell& cell = cells[address % CellPage::kBytes >> shift];
+        const auto is_unordered = [&](const Stamp& earlier) {
+          return !is_ordered(earlier, current.block, stamp.thread());
+        };
+        const bool changes = has_lane(changing, lane);
+        if (is_unordered(cell.store) || is_unordered(cell.atomic) ||
+            (changes && (is_unordered(cell.read) || is_unordered(cell.stranger)))) {
+          current.stamp = stamp;
+          current.address = address;
+          examine(cell, current, changes);
+        }
+        if (!changes) {
+          if (is_unordered(cell.read) &&
+              (is_farther(cell.read, cell.stranger, stamp) || !is_unordered(cell.stranger))) {
+            cell.stranger = cell.read;
+          }
+          cell.read = stamp;
+        } else if (current.strong) {
+          cell.atomic = stamp;
+        } else {
+          cell = {.store = stamp};
+        }
+      }
+    }
+  }
+
+  static bool is_ordered(const Stamp& earlier, const Ordering::BlockState& block, u32 thread) {
+    return earlier.time == 0 || Ordering::precedes_nearby(earlier, block, thread);
+  }
+
   static bool is_ordered(const Stamp& earlier, const Current& current) {
-    return earlier.time == 0 ||
-           Ordering::precedes_nearby(earlier, current.block, current.stamp.thread);
+    return is_ordered(earlier, current.block, current.stamp.thread());
   }
 
   bool is_known(const Stamp& earlier, const Current& current) {
-    return ordering_.is_known(earlier, current.block, current.stamp.thread);
+    return ordering_.is_known(earlier, current.block, current.stamp.thread());
   }
 
-  void read(Cell& cell, const Current& current) {
-    if (current.access.kind != Access::Kind::write) {
-      if (!is_ordered(cell.store, current)) conflict(cell.store, current);
-      if (!is_ordered(cell.atomic, current)) conflict(cell.atomic, current);
-    } else if (!is_ordered(cell.store, current)) {
-      note_repeater(cell.store, current);
+  [[gnu::noinline]] void examine(const Cell& cell, const Current& current, bool changes) {
+    if (!changes && current.access.kind == Access::Kind::write) {
+      if (!is_ordered(cell.store, current)) note_repeater(cell.store, current);
+      return;
     }
-    if (!is_ordered(cell.read, current) &&
-        (distance(cell.read, current.stamp) >= distance(cell.stranger, current.stamp) ||
-         is_ordered(cell.stranger, current))) {
-      cell.stranger = cell.read;
-    }
-    cell.read = current.stamp;
-  }
-
-  void write(Cell& cell, const Current& current) {
-    for (const Stamp* earlier : {&cell.store, &cell.atomic, &cell.read, &cell.stranger}) {
-      if (!is_ordered(*earlier, current)) conflict(*earlier, current);
-    }
-    if (current.strong) {
-      cell.atomic = current.stamp;
-    } else {
-      cell = {.store = current.stamp};
+    const std::array earlier{cell.store, cell.atomic, cell.read, cell.stranger};
+    for (const Stamp& stamp : std::span(earlier).first(changes ? 4 : 2)) {
+      if (!is_ordered(stamp, current)) conflict(stamp, current);
     }
   }
 
@@ -193,13 +198,15 @@ class RaceCheck : public Observer {
   };
 
   std::pair<Address, u32> repeater_key(const Current& current) const {
-    return {current.address, current.access.buffer.space == Space::shared ? current.stamp.block : 0};
+    return {current.address,
+            current.access.buffer.space == Space::shared ? current.stamp.block : 0};
   }
 
   void note_repeater(const Stamp& first, const Current& current) {
     constexpr std::size_t kMostRepeaters = 4096;
     Repeaters& repeaters = repeaters_[repeater_key(current)];
-    if (repeaters.first.time != first.time || distance(repeaters.first, first) != 0) repeaters = {first, {}};
+    if (repeaters.first.time != first.time || distance(repeaters.first, first) != 0)
+      repeaters = {first, {}};
     if (repeaters.others.size() == kMostRepeaters) repeaters.others.pop_back();
     repeaters.others.push_front(current.stamp);
   }
@@ -207,28 +214,35 @@ class RaceCheck : public Observer {
   bool follows_a_repeater(const Stamp& first, const Current& current) {
     const auto found = repeaters_.find(repeater_key(current));
     return found != repeaters_.end() && found->second.first.time == first.time &&
-           std::ranges::any_of(found->second.others, [&](const Stamp& other) { return is_ordered(other, current) || is_known(other, current); });
+           std::ranges::any_of(found->second.others, [&](const Stamp& other) {
+             return is_ordered(other, current) || is_known(other, current);
+           });
   }
 
   /// Stops the launch, unless the two accesses may go unordered, or are ordered from afar.
-  [[gnu::noinline]] void conflict(const Stamp& earlier, const Current& current) {
-    const Instruction& first = launch_.program->code[earlier.pc];
-    const Instruction& second = launch_.program->code[current.stamp.pc];
+  void conflict(const Stamp& earlier, const Current& current) {
+    const Instruction& first = launch_.program->code[earlier.pc()];
+    const Instruction& second = launch_.program->code[current.stamp.pc()];
     const Buffer& buffer = current.access.buffer;
-    const bool in_scope = earlier.block == current.stamp.block || !(first.modes.block_scope || second.modes.block_scope);
+    const bool in_scope = earlier.block == current.stamp.block ||
+                          !(first.modes.block_scope || second.modes.block_scope);
     if (current.strong && is_strong(first, buffer.space == Space::shared) && in_scope) return;
     // A compare-and-swap loop starts from a plain read, and checks it.
-    if ((first.modes.compares && current.stamp.wrote == 0) || (second.modes.compares && earlier.wrote == 0)) return;
+    if ((first.modes.compares && !current.stamp.wrote()) ||
+        (second.modes.compares && !earlier.wrote()))
+      return;
     if (is_known(earlier, current)) return;
-    if (current.stamp.wrote == 0 && earlier.wrote != 0 && follows_a_repeater(earlier, current)) return;
-    const auto verb = [](const Stamp& stamp) { return stamp.wrote != 0 ? "write" : "read"; };
+    if (!current.stamp.wrote() && earlier.wrote() && follows_a_repeater(earlier, current)) return;
+    const auto verb = [](const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; };
     const auto place = [&](const Stamp& stamp, const Instruction& instruction) {
-      return fmt::format("{}: {}", verb(stamp), launch_.describe(instruction, stamp.block, stamp.thread));
+      return fmt::format("{}: {}", verb(stamp),
+                         launch_.describe(instruction, stamp.block, stamp.thread()));
     };
     constexpr std::string_view kWhere[] = {"", "lanes of one warp", "warps of one block", "blocks"};
     throw Stop{{Finding::Kind::race,
-                fmt::format("a race on {}: nothing orders a {} and a {} by two {}", buffer.element_at(current.address),
-                            verb(earlier), verb(current.stamp), kWhere[distance(earlier, current.stamp)]),
+                fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
+                            buffer.element_at(current.address), verb(earlier), verb(current.stamp),
+                            kWhere[distance(earlier, current.stamp)]),
                 {place(earlier, first), place(current.stamp, second)}}};
   }
 
@@ -241,6 +255,8 @@ class RaceCheck : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> make_race_check(Launch& launch) { return std::make_unique<RaceCheck>(launch); }
+std::unique_ptr<Observer> make_race_check(Launch& launch) {
+  return std::make_unique<RaceCheck>(launch);
+}
 
 }  // namespace warpcheck::emu

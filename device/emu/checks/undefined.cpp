@@ -52,8 +52,15 @@ template <typename Word>
 bool all_defined(const Access& access) {
   Word all = ~Word{0};
   for (u32 at = 0; at < access.bytes; at += sizeof(Word)) {
-    for (const u32 lane : LanesOf{access.lanes}) {
-      all &= *reinterpret_cast<const Word*>(access.buffer.defined + access.offsets[lane] + at);
+    const u8* const defined = access.buffer.defined + at;
+    const auto take = [&](u32 lane) {
+      all &= *reinterpret_cast<const Word*>(defined + access.offsets[lane]);
+    };
+    if (access.lanes == kAllLanes) {
+#pragma GCC unroll 8
+      for (u32 lane = 0; lane < kLanes; ++lane) take(lane);
+    } else {
+      for (const u32 lane : LanesOf{access.lanes}) take(lane);
     }
   }
   return all == static_cast<Word>(~Word{0});
@@ -61,7 +68,8 @@ bool all_defined(const Access& access) {
 
 bool is_copy_pending(const Warp& warp, Address address) {
   return std::ranges::any_of(warp.block.warps(), [&](const auto& other) {
-    return other->has_thread_state && std::ranges::any_of(other->threads, [&](const Thread& thread) {
+    return other->has_thread_state &&
+           std::ranges::any_of(other->threads, [&](const Thread& thread) {
              return std::ranges::any_of(thread.copies, [&](const PendingCopy& copy) {
                return address - copy.to < copy.bytes;
              });
@@ -84,7 +92,8 @@ class UndefinedCheck : public Observer {
   }
 
   void reached(Warp& warp, const Instruction& instruction, Mask lanes) override {
-    if (instruction.guarded) forbid(warp, instruction, lanes, instruction.guard, "decides a branch");
+    if (instruction.guarded)
+      forbid(warp, instruction, lanes, instruction.guard, "decides a branch");
   }
 
   void before(Warp& warp, const Instruction& instruction, Mask lanes) override {
@@ -119,8 +128,10 @@ class UndefinedCheck : public Observer {
         continue;
       }
       for (u32 i = 0; i < access.registers.size(); ++i) {
-        const Piece piece{access, lane, access.registers[i], access.offsets[lane] + i * share, share};
-        access.kind == Access::Kind::read ? load(warp, instruction, piece) : store(warp, instruction, piece);
+        const Piece piece{access, lane, access.registers[i], access.offsets[lane] + i * share,
+                          share};
+        access.kind == Access::Kind::read ? load(warp, instruction, piece)
+                                          : store(warp, instruction, piece);
       }
     }
   }
@@ -130,7 +141,8 @@ class UndefinedCheck : public Observer {
     if (!warp.watched) watch(warp);
     for (const u32 lane : LanesOf{lanes}) {
       warp.set(Warp::shadow_of(shuffle.operands[0]), lane, ~u64{0});
-      origin(warp, shuffle.operands[0], lane) = {&shuffle, 0, warp.block.index, warp.thread_index(lane)};
+      origin(warp, shuffle.operands[0], lane) = {&shuffle, 0, warp.block.index,
+                                                 warp.thread_index(lane)};
     }
   }
 
@@ -173,7 +185,8 @@ class UndefinedCheck : public Observer {
   Origin origin_in_memory(const Warp& warp, const Instruction& instruction, const Piece& piece) {
     const auto stored = stored_.find(piece.address());
     const Space space = piece.access.buffer.space;
-    if (stored != stored_.end() && (space == Space::global || stored->second.block == warp.block.index)) {
+    if (stored != stored_.end() &&
+        (space == Space::global || stored->second.block == warp.block.index)) {
       return stored->second;
     }
     const Address address = piece.address() + std::countr_zero(piece.undefined_in_memory()) / 8;
@@ -186,25 +199,29 @@ class UndefinedCheck : public Observer {
     const u32 shift = 8 * piece.access.register_byte;
     const u64 bits = piece.undefined_in_memory();
     warp.set(shadow, piece.lane, (warp.get(shadow, piece.lane) & low_bits(shift)) | bits << shift);
-    if (bits != 0) origin(warp, piece.operand, piece.lane) = origin_in_memory(warp, instruction, piece);
+    if (bits != 0)
+      origin(warp, piece.operand, piece.lane) = origin_in_memory(warp, instruction, piece);
   }
 
   static u64 undefined_in_register(const Warp& warp, const Piece& piece) {
     if (piece.operand.bank != Bank::registers) return 0;
-    return warp.get(Warp::shadow_of(piece.operand), piece.lane) >> (8 * piece.access.register_byte) &
+    return warp.get(Warp::shadow_of(piece.operand), piece.lane) >>
+               (8 * piece.access.register_byte) &
            low_bits(8 * piece.bytes);
   }
 
   void store(Warp& warp, const Instruction& instruction, const Piece& piece) {
     const u64 bits = undefined_in_register(warp, piece);
-    if (bits != 0) write_undefined(warp, instruction, piece, bits, origin(warp, piece.operand, piece.lane));
+    if (bits != 0)
+      write_undefined(warp, instruction, piece, bits, origin(warp, piece.operand, piece.lane));
   }
 
   void write_undefined(Warp& warp, const Instruction& instruction, const Piece& piece, u64 bits,
                        const Origin& from) {
     const Buffer& buffer = piece.access.buffer;
     if (buffer.role == Role::output && !bad_output_) {
-      bad_output_ = finding_of(warp, instruction, piece.lane, from, "reaches " + buffer.element_at(piece.address()));
+      bad_output_ = finding_of(warp, instruction, piece.lane, from,
+                               "reaches " + buffer.element_at(piece.address()));
     }
     piece.set_undefined_in_memory(bits);
     if (stored_.size() < kMostStoredOrigins) stored_[piece.address()] = from;
@@ -242,7 +259,8 @@ class UndefinedCheck : public Observer {
     for (u32 i = 0; i < instruction.results; ++i) {
       for (const u32 lane : LanesOf{lanes}) {
         const bool own = has_lane(tainted, lane);
-        warp.set(Warp::shadow_of(instruction.operands[i]), lane, compares && own ? 1 : varying[i][lane]);
+        warp.set(Warp::shadow_of(instruction.operands[i]), lane,
+                 compares && own ? 1 : varying[i][lane]);
         origin(warp, instruction.operands[i], lane) = from[own ? lane : first_lane(tainted)];
       }
     }
@@ -282,22 +300,26 @@ class UndefinedCheck : public Observer {
   void forbid(Warp& warp, const Instruction& instruction, Mask lanes, const Operand& operand,
               std::string_view use) {
     const Mask bad = undefined_lanes(warp, operand) & lanes;
-    if (bad != 0) throw Stop{finding_of(warp, instruction, first_lane(bad), origin(warp, operand, first_lane(bad)), use)};
+    if (bad != 0)
+      throw Stop{finding_of(warp, instruction, first_lane(bad),
+                            origin(warp, operand, first_lane(bad)), use)};
   }
 
   Finding finding_of(Warp& warp, const Instruction& instruction, u32 lane, const Origin& from,
-                           std::string_view use) const {
+                     std::string_view use) const {
     Finding finding{Finding::Kind::uninitialised, "an uninitialised value"};
     if (const Buffer* const buffer = warp.block.find(from.address)) {
       finding.summary = from.copy_pending
-                            ? fmt::format("{}, read before its cp.async was waited for,", buffer->element_at(from.address))
+                            ? fmt::format("{}, read before its cp.async was waited for,",
+                                          buffer->element_at(from.address))
                             : "the uninitialised " + buffer->element_at(from.address);
     } else if (from.instruction != nullptr) {
       finding = {Finding::Kind::barrier, "a value shuffled from a lane that takes no part"};
     }
     finding.summary += fmt::format(" {}", use);
     if (from.instruction != nullptr) {
-      finding.details.push_back("read: " + launch_.describe(*from.instruction, from.block, from.thread));
+      finding.details.push_back("read: " +
+                                launch_.describe(*from.instruction, from.block, from.thread));
     }
     finding.details.push_back("used: " + warp.describe(instruction, lane));
     return finding;

@@ -7,15 +7,42 @@
 // Floating-point operations, and what `.ftz`, `.sat` and each format add to them.
 namespace warpcheck::emu::real {
 
-template <typename T> T add(T a, T b) { return a + b; }
-template <typename T> T subtract(T a, T b) { return a - b; }
-template <typename T> T multiply(T a, T b) { return a * b; }
-template <typename T> T divide(T a, T b) { return a / b; }
-template <typename T> T fuse(T a, T b, T c) { return std::fma(a, b, c); }
-template <typename T> T reciprocal(T a) { return 1 / a; }
-template <typename T> T root(T a) { return std::sqrt(a); }
-template <typename T> T negate(T a) { return -a; }
-template <typename T> T absolute(T a) { return std::abs(a); }
+template <typename T>
+T add(T a, T b) {
+  return a + b;
+}
+template <typename T>
+T subtract(T a, T b) {
+  return a - b;
+}
+template <typename T>
+T multiply(T a, T b) {
+  return a * b;
+}
+template <typename T>
+T divide(T a, T b) {
+  return a / b;
+}
+template <typename T>
+T fuse(T a, T b, T c) {
+  return std::fma(a, b, c);
+}
+template <typename T>
+T reciprocal(T a) {
+  return 1 / a;
+}
+template <typename T>
+T root(T a) {
+  return std::sqrt(a);
+}
+template <typename T>
+T negate(T a) {
+  return -a;
+}
+template <typename T>
+T absolute(T a) {
+  return std::abs(a);
+}
 
 /// NaN loses to a number, and -0 is less than +0.
 template <typename T>
@@ -81,7 +108,8 @@ struct Lift<operation> {
     double nan = from_bits<double>(u64{0xfff8} << 48);
     bool found = false;
     ((nan = !found && std::isnan(operands[kOrder]) ? operands[kOrder] : nan,
-      found = found || std::isnan(operands[kOrder])), ...);
+      found = found || std::isnan(operands[kOrder])),
+     ...);
     return std::isnan(result) ? quiet(nan) : result;
   }
 

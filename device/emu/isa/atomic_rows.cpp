@@ -19,12 +19,15 @@ u64 differ(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old ^ a; 
 u64 exchange(const Modes& /*modes*/, u64 /*old*/, u64 a, u64 /*b*/) { return a; }
 u64 swap_if_equal(const Modes& /*modes*/, u64 old, u64 a, u64 b) { return old == a ? b : old; }
 u64 increment(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old >= a ? 0 : old + 1; }
-u64 decrement(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old == 0 || old > a ? a : old - 1; }
+u64 decrement(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) {
+  return old == 0 || old > a ? a : old - 1;
+}
 
 template <bool kLeast>
 u64 extreme(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
   const Type& type = modes.types[0];
-  const bool less = type.is_signed() ? sign_extend(a, type.bits) < sign_extend(old, type.bits) : a < old;
+  const bool less =
+      type.is_signed() ? sign_extend(a, type.bits) < sign_extend(old, type.bits) : a < old;
   return less == kLeast ? a : old;
 }
 
@@ -60,12 +63,15 @@ void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) 
     for (const u32 lane : std::span(order.data(), count)) {
       u64 old = 0;
       std::memcpy(&old, buffer.data + offsets[lane], bytes);
-      const u64 value = update(modes, old, warp.get(sources[1], lane) & mask, warp.get(sources.back(), lane)) & mask;
+      const u64 value =
+          update(modes, old, warp.get(sources[1], lane) & mask, warp.get(sources.back(), lane)) &
+          mask;
       std::memcpy(buffer.data + offsets[lane], &value, bytes);
       if (instruction.results != 0) warp.set(instruction.operands[0], lane, old);
       if (value == old) access.unchanged |= lane_bit(lane);
       // Otherwise the observer of undefined values keeps this.
-      if (!warp.launch.options.deep_checks) std::memset(buffer.defined + offsets[lane], 0xff, bytes);
+      if (!warp.launch.options.deep_checks)
+        std::memset(buffer.defined + offsets[lane], 0xff, bytes);
     }
     if (access.unchanged != within) ++warp.launch.progress;
     if (instruction.results != 0) warp.note_poll(access.unchanged != 0 ? kIdlePoll : 1);
@@ -79,7 +85,9 @@ void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) 
 template <Update update>
 constexpr Semantics updates(std::string_view signature) {
   return {signature,
-          [](Warp& warp, const Instruction& instruction, Mask lanes) { run(warp, instruction, lanes, update); },
+          [](Warp& warp, const Instruction& instruction, Mask lanes) {
+            run(warp, instruction, lanes, update);
+          },
           Kind::memory};
 }
 

@@ -12,14 +12,38 @@ namespace bitwise {
 template <typename T>
 constexpr u32 kBits = 8 * sizeof(T);
 
-template <typename T> T same(T a) { return a; }
-template <typename T> T both(T a, T b) { return a & b; }
-template <typename T> T either(T a, T b) { return a | b; }
-template <typename T> T differ(T a, T b) { return a ^ b; }
-template <typename T> T invert(T a) { return ~a; }
-template <typename T> T is_zero(T a) { return a == 0 ? 1 : 0; }
-template <typename T> u32 count_ones(T a) { return std::popcount(a); }
-template <typename T> u32 leading_zeros(T a) { return std::countl_zero(a); }
+template <typename T>
+T same(T a) {
+  return a;
+}
+template <typename T>
+T both(T a, T b) {
+  return a & b;
+}
+template <typename T>
+T either(T a, T b) {
+  return a | b;
+}
+template <typename T>
+T differ(T a, T b) {
+  return a ^ b;
+}
+template <typename T>
+T invert(T a) {
+  return ~a;
+}
+template <typename T>
+T is_zero(T a) {
+  return a == 0 ? 1 : 0;
+}
+template <typename T>
+u32 count_ones(T a) {
+  return std::popcount(a);
+}
+template <typename T>
+u32 leading_zeros(T a) {
+  return std::countl_zero(a);
+}
 
 template <typename T>
 T select(T a, T b, Predicate first) {
@@ -37,7 +61,8 @@ Predicate on_predicates(Predicate a, Predicate b) {
 u32 look_up_3(u32 a, u32 b, u32 c, u32 table) {
   u32 result = 0;
   for (const u32 entry : LanesOf{table & 0xff}) {
-    result |= ((entry & 4) != 0 ? a : ~a) & ((entry & 2) != 0 ? b : ~b) & ((entry & 1) != 0 ? c : ~c);
+    result |=
+        ((entry & 4) != 0 ? a : ~a) & ((entry & 2) != 0 ? b : ~b) & ((entry & 1) != 0 ? c : ~c);
   }
   return result;
 }
@@ -61,7 +86,9 @@ u32 limited(u32 count) {
 
 u64 pack_words(u32 low, u32 high) { return u64{high} << 32 | low; }
 u32 pack_halves(u16 low, u16 high) { return u32{high} << 16 | low; }
-u64 pack_quarters(u16 a, u16 b, u16 c, u16 d) { return pack_words(pack_halves(a, b), pack_halves(c, d)); }
+u64 pack_quarters(u16 a, u16 b, u16 c, u16 d) {
+  return pack_words(pack_halves(a, b), pack_halves(c, d));
+}
 std::pair<u32, u32> unpack_words(u64 a) { return {a, a >> 32}; }
 std::pair<u16, u16> unpack_halves(u32 a) { return {a, a >> 16}; }
 std::array<u16, 4> unpack_quarters(u64 a) { return std::bit_cast<std::array<u16, 4>>(a); }

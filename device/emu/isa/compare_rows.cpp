@@ -22,10 +22,10 @@ bool holds(const Modes& modes, u64 a, u64 b) {
     return decode_float(format_of(type), modes.ftz ? format_of(type).flushed(bits) : bits);
   };
   const u64 mask = low_bits(type.bits);
-  return Predicate{0} !=
-         (type.is_float()    ? compare(modes, value(a), value(b))
-          : type.is_signed() ? compare(modes, sign_extend(a, type.bits), sign_extend(b, type.bits))
-                             : compare(modes, a & mask, b & mask));
+  return Predicate{0} != (type.is_float() ? compare(modes, value(a), value(b))
+                          : type.is_signed()
+                              ? compare(modes, sign_extend(a, type.bits), sign_extend(b, type.bits))
+                              : compare(modes, a & mask, b & mask));
 }
 
 bool combined(const Modes& modes, bool result, bool other) {
@@ -40,7 +40,9 @@ std::pair<bool, bool> two_combined(const Modes& modes, u64 a, u64 b, bool other)
   return {combined(modes, first, other), combined(modes, second, other)};
 }
 
-std::pair<bool, bool> two(const Modes& modes, u64 a, u64 b) { return two_combined(modes, a, b, false); }
+std::pair<bool, bool> two(const Modes& modes, u64 a, u64 b) {
+  return two_combined(modes, a, b, false);
+}
 
 bool one_combined(const Modes& modes, u64 a, u64 b, bool other) {
   return combined(modes, holds(modes, a, b), other);
@@ -50,7 +52,8 @@ bool one_combined(const Modes& modes, u64 a, u64 b, bool other) {
 u32 set_combined(const Modes& modes, u64 a, u64 b, bool other) {
   const Type& result = modes.types[0];
   const bool pair = modes.last_type().pair;
-  const u32 truth = result.is_float() ? encode_float(format_of(result), 1.0) : low_bits(pair ? 16 : 32);
+  const u32 truth =
+      result.is_float() ? encode_float(format_of(result), 1.0) : low_bits(pair ? 16 : 32);
   const auto [low, high] = two_combined(modes, a, b, other);
   return (low ? truth : 0) | (pair && high ? truth << 16 : 0);
 }
@@ -100,13 +103,15 @@ constexpr Row kRows[] = {
     {"slct{,.ftz}.{b,u,s,f}{32,64}.f32", per_lane<select_by_sign<float>>},
     {"testp.finite.f32", per_lane<is_in_class<float, FP_ZERO, FP_SUBNORMAL, FP_NORMAL>>},
     {"testp.infinite.f32", per_lane<is_in_class<float, FP_INFINITE>>},
-    {"testp.number.f32", per_lane<is_in_class<float, FP_ZERO, FP_SUBNORMAL, FP_NORMAL, FP_INFINITE>>},
+    {"testp.number.f32",
+     per_lane<is_in_class<float, FP_ZERO, FP_SUBNORMAL, FP_NORMAL, FP_INFINITE>>},
     {"testp.notanumber.f32", per_lane<is_in_class<float, FP_NAN>>},
     {"testp.normal.f32", per_lane<is_in_class<float, FP_ZERO, FP_NORMAL>>},
     {"testp.subnormal.f32", per_lane<is_in_class<float, FP_SUBNORMAL>>},
     {"testp.finite.f64", per_lane<is_in_class<double, FP_ZERO, FP_SUBNORMAL, FP_NORMAL>>},
     {"testp.infinite.f64", per_lane<is_in_class<double, FP_INFINITE>>},
-    {"testp.number.f64", per_lane<is_in_class<double, FP_ZERO, FP_SUBNORMAL, FP_NORMAL, FP_INFINITE>>},
+    {"testp.number.f64",
+     per_lane<is_in_class<double, FP_ZERO, FP_SUBNORMAL, FP_NORMAL, FP_INFINITE>>},
     {"testp.notanumber.f64", per_lane<is_in_class<double, FP_NAN>>},
     {"testp.normal.f64", per_lane<is_in_class<double, FP_ZERO, FP_NORMAL>>},
     {"testp.subnormal.f64", per_lane<is_in_class<double, FP_SUBNORMAL>>},

@@ -18,7 +18,8 @@ void for_each_value(const Warp& warp, const Operand& operand, Mask lanes, const 
     const u64 value = warp.get(operand, first_lane(lanes));
     Mask same = lanes;
     if (operand.bank != Bank::constants || operand.wide) {
-      for (const u32 lane : LanesOf{lanes}) same &= warp.get(operand, lane) == value ? kAllLanes : ~lane_bit(lane);
+      for (const u32 lane : LanesOf{lanes})
+        same &= warp.get(operand, lane) == value ? kAllLanes : ~lane_bit(lane);
     }
     visit(value, same);
     lanes &= ~same;
@@ -29,7 +30,8 @@ void branch_by_index(Warp& warp, const Instruction& instruction, Mask lanes) {
   const std::vector<u32>& table = warp.launch.program->branch_tables[instruction.target];
   for_each_value(warp, instruction.operands[0], lanes, [&](u64 index, Mask same) {
     if (index >= table.size()) {
-      warp.stop(Finding::Kind::trap, "a branch's index is outside its table", instruction, first_lane(same));
+      warp.stop(Finding::Kind::trap, "a branch's index is outside its table", instruction,
+                first_lane(same));
     }
     warp.jump(same, table[index]);
   });
@@ -50,7 +52,9 @@ void call(Warp& warp, const Instruction& instruction, Mask lanes) {
   });
 }
 
-void leave(Warp& warp, const Instruction& instruction, Mask lanes) { warp.leave(instruction, lanes); }
+void leave(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.leave(instruction, lanes);
+}
 void exit_thread(Warp& warp, const Instruction& /*instruction*/, Mask lanes) { warp.exit(lanes); }
 
 void trap(Warp& warp, const Instruction& instruction, Mask lanes) {
@@ -97,8 +101,9 @@ void barrier(Warp& warp, const Instruction& instruction, Mask lanes) {
   });
 }
 
-#define WARPCHECK_BAR(action) \
-  "{bar." action ",bar.cta." action ",barrier." action ",barrier.cta." action ",barrier." action ".aligned,barrier.cta." action ".aligned}"
+#define WARPCHECK_BAR(action)                                                                    \
+  "{bar." action ",bar.cta." action ",barrier." action ",barrier.cta." action ",barrier." action \
+  ".aligned,barrier.cta." action ".aligned}"
 
 constexpr Row kRows[] = {
     {"bra{,.uni}", {"=t", branch, Kind::branch}},

@@ -26,13 +26,18 @@ u64 flushed(const Modes& modes, const Type& type, u64 bits) {
 }
 
 double source_value(const Modes& modes, u64 bits) {
-  const double value = decode_float(format_of(modes.types[1]), flushed(modes, modes.types[1], bits));
+  const double value =
+      decode_float(format_of(modes.types[1]), flushed(modes, modes.types[1], bits));
   if (!modes.to_integral) return value;
   switch (modes.rounding) {
-    case Rounding::zero: return std::trunc(value);
-    case Rounding::down: return std::floor(value);
-    case Rounding::up: return std::ceil(value);
-    default: return std::nearbyint(value);
+    case Rounding::zero:
+      return std::trunc(value);
+    case Rounding::down:
+      return std::floor(value);
+    case Rounding::up:
+      return std::ceil(value);
+    default:
+      return std::nearbyint(value);
   }
 }
 
@@ -53,7 +58,8 @@ u64 integer_from_float(const Modes& modes, u64 bits) {
 
 u64 float_from_integer(const Modes& modes, u64 bits) {
   const s128 value = value_of(modes.types[1], bits);
-  return encode_float(format_of(modes.types[0]), value < 0, value < 0 ? -value : value, 0, modes.rounding);
+  return encode_float(format_of(modes.types[0]), value < 0, value < 0 ? -value : value, 0,
+                      modes.rounding);
 }
 
 /// To or from f64, a NaN keeps its sign and as much of its payload as fits.
@@ -142,10 +148,12 @@ constexpr Row kRows[] = {
     {"cvt.{rni,rzi,rmi,rpi}.{s,u}{16,32,64}.bf16", per_lane<integer_from_float>},
     {"cvt.{rn,rz,rm,rp}.f{16,32,64}." WARPCHECK_WHOLE, per_lane<float_from_integer>},
     {"cvt.{rn,rz,rm,rp}.bf16.{s,u}{16,32,64}", per_lane<float_from_integer>},
-    {"cvt{,.rni,.rzi,.rmi,.rpi}{,.sat}.{f16.f16,f32.f32,ftz.f32.f32,f64.f64}", per_lane<float_from_float>},
+    {"cvt{,.rni,.rzi,.rmi,.rpi}{,.sat}.{f16.f16,f32.f32,ftz.f32.f32,f64.f64}",
+     per_lane<float_from_float>},
     {"cvt.{rni,rzi,rmi,rpi}.bf16.bf16", per_lane<float_from_float>},
     {"cvt{,.sat}.{f32.f16,f64.f16,f64.f32,ftz.f32.f16,ftz.f64.f32}", per_lane<float_from_float>},
-    {"cvt.{rn,rz,rm,rp}{,.sat}.{f16.f32,f16.f64,f32.f64,ftz.f16.f32,ftz.f32.f64}", per_lane<float_from_float>},
+    {"cvt.{rn,rz,rm,rp}{,.sat}.{f16.f32,f16.f64,f32.f64,ftz.f16.f32,ftz.f32.f64}",
+     per_lane<float_from_float>},
     {"cvt.{rm.bf16.f32,rp.bf16.f32,rn.bf16.f64,f64.bf16}", per_lane<float_from_float>},
     {"cvt.{rn,rz}{,.relu}{,.satfinite}.{,b}f16.f32", per_lane<float_from_float>},
     {"cvt.{rn,rz}{,.relu}{,.satfinite}.{,b}f16x2.f32", per_lane<pair_from_floats>},

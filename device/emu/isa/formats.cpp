@@ -32,8 +32,8 @@ u64 encode_float(Format format, bool negative, u64 magnitude, s32 exponent, Roun
   const bool tie_goes_up = rounding == Rounding::nearest_away || (kept & 1) != 0;
   const bool increment =
       nearest ? rest > kOneHalf || (rest == kOneHalf && tie_goes_up) : outwards && rest != 0;
-  const u64 bits =
-      (static_cast<u64>(std::max(biased - 1, 0)) << format.fraction_bits) + kept + (increment ? 1 : 0);
+  const u64 bits = (static_cast<u64>(std::max(biased - 1, 0)) << format.fraction_bits) + kept +
+                   (increment ? 1 : 0);
   return sign | std::min(bits, format.infinity() - (nearest || outwards ? 0 : 1));
 }
 

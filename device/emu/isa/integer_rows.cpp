@@ -20,17 +20,47 @@ using Wider = std::conditional_t<
     std::conditional_t<sizeof(T) == 8, s128, std::conditional_t<sizeof(T) == 4, s64, s32>>,
     std::conditional_t<sizeof(T) == 8, u128, std::conditional_t<sizeof(T) == 4, u64, u32>>>;
 
-template <typename T> T add(T a, T b) { return a + b; }
-template <typename T> T subtract(T a, T b) { return a - b; }
-template <typename T> T negate(T a) { return T{0} - a; }
-template <typename T> T minimum(T a, T b) { return a < b ? a : b; }
-template <typename T> T maximum(T a, T b) { return a < b ? b : a; }
-template <typename T> T absolute(T a) { return a < 0 ? negate<Unsigned<T>>(a) : a; }
+template <typename T>
+T add(T a, T b) {
+  return a + b;
+}
+template <typename T>
+T subtract(T a, T b) {
+  return a - b;
+}
+template <typename T>
+T negate(T a) {
+  return T{0} - a;
+}
+template <typename T>
+T minimum(T a, T b) {
+  return a < b ? a : b;
+}
+template <typename T>
+T maximum(T a, T b) {
+  return a < b ? b : a;
+}
+template <typename T>
+T absolute(T a) {
+  return a < 0 ? negate<Unsigned<T>>(a) : a;
+}
 
-template <typename T> T multiply_low(T a, T b) { return Storage<T>{a} * b; }
-template <typename T> Wider<T> multiply_wide(T a, T b) { return Wider<T>{a} * b; }
-template <typename T> T multiply_high(T a, T b) { return multiply_wide(a, b) >> (8 * sizeof(T)); }
-template <typename T> T multiply_add_low(T a, T b, T c) { return multiply_low(a, b) + c; }
+template <typename T>
+T multiply_low(T a, T b) {
+  return Storage<T>{a} * b;
+}
+template <typename T>
+Wider<T> multiply_wide(T a, T b) {
+  return Wider<T>{a} * b;
+}
+template <typename T>
+T multiply_high(T a, T b) {
+  return multiply_wide(a, b) >> (8 * sizeof(T));
+}
+template <typename T>
+T multiply_add_low(T a, T b, T c) {
+  return multiply_low(a, b) + c;
+}
 
 template <typename T>
 T multiply_add_high(T a, T b, T c) {
@@ -127,15 +157,27 @@ WithCarry<T> subtract_carry(T a, T b, Carry carry) {
   return add_carry<T>(a, ~b, carry);
 }
 
-template <typename T> WithCarry<T> add_first(T a, T b) { return add_carry(a, b, Carry{0}); }
-template <typename T> T add_last(T a, T b, Carry carry) { return add_carry(a, b, carry).first; }
-template <typename T> WithCarry<T> subtract_first(T a, T b) { return subtract_carry(a, b, Carry{1}); }
-template <typename T> T subtract_last(T a, T b, Carry carry) { return subtract_carry(a, b, carry).first; }
+template <typename T>
+WithCarry<T> add_first(T a, T b) {
+  return add_carry(a, b, Carry{0});
+}
+template <typename T>
+T add_last(T a, T b, Carry carry) {
+  return add_carry(a, b, carry).first;
+}
+template <typename T>
+WithCarry<T> subtract_first(T a, T b) {
+  return subtract_carry(a, b, Carry{1});
+}
+template <typename T>
+T subtract_last(T a, T b, Carry carry) {
+  return subtract_carry(a, b, carry).first;
+}
 
 template <typename T, bool kHigh>
 WithCarry<T> multiply_carry(const Modes& modes, T a, T b, T c, Carry carry) {
-  const T high = modes.types[0].is_signed() ? multiply_high<std::make_signed_t<T>>(a, b)
-                                            : multiply_high(a, b);
+  const T high =
+      modes.types[0].is_signed() ? multiply_high<std::make_signed_t<T>>(a, b) : multiply_high(a, b);
   return add_carry<T>(kHigh ? high : a * b, c, carry);
 }
 

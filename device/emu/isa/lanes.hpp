@@ -58,13 +58,13 @@ enum class Predicate : u32 {};
 enum class Carry : u32 {};
 
 template <typename T>
-constexpr char kLetter = std::is_same_v<T, bool> || std::is_same_v<T, Predicate>   ? 'p'
-                         : std::is_same_v<T, Carry>  ? 'c'
-                         : std::is_same_v<T, float>  ? 'f'
-                         : std::is_same_v<T, double> ? 'd'
-                         : sizeof(T) == 8            ? 'l'
-                         : sizeof(T) == 4            ? 'r'
-                                                     : 'h';
+constexpr char kLetter = std::is_same_v<T, bool> || std::is_same_v<T, Predicate> ? 'p'
+                         : std::is_same_v<T, Carry>                              ? 'c'
+                         : std::is_same_v<T, float>                              ? 'f'
+                         : std::is_same_v<T, double>                             ? 'd'
+                         : sizeof(T) == 8                                        ? 'l'
+                         : sizeof(T) == 4                                        ? 'r'
+                                                                                 : 'h';
 
 /// A function returns one result, a pair, or an array.
 template <typename T>

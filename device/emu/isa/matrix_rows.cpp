@@ -43,14 +43,15 @@ void gather(const Warp& warp, const Fragment& fragment, Matrix& into) {
   const Format format = format_of(fragment.type);
   const u32 ignored_bits = fragment.type.kind == Type::Kind::tf32 ? 13 : 0;
   for (u32 element = fragment.size(); element-- > 0;) {
-    const u32* const values = warp.lanes<u32>(fragment.registers[element / fragment.per_register()]);
+    const u32* const values =
+        warp.lanes<u32>(fragment.registers[element / fragment.per_register()]);
     const u32 shift = element % fragment.per_register() * 16 + ignored_bits;
     const Place first = fragment.place(0, element), step = fragment.place(1, element);
     const bool is_b = fragment.role == Role::b;
     for (u32 lane = 0; lane < kLanes; ++lane) {
       into[first.row + (is_b ? lane % 4 * (step.row - first.row) : lane / 4)]
           [first.column + (is_b ? lane / 4 : lane % 4 * (step.column - first.column))] =
-          decode_float(format, values[lane] >> shift);
+              decode_float(format, values[lane] >> shift);
     }
   }
 }
@@ -73,13 +74,15 @@ void multiply(Warp& warp, const Instruction& instruction, Mask lanes) {
   Matrix a, b, sum;
   gather(warp, {Role::a, factor, modes, sources.first(a_count)}, a);
   gather(warp, {Role::b, factor, modes, sources.subspan(a_count, b_count)}, b);
-  gather(warp, {Role::accumulator, modes.last_type(), modes, sources.subspan(a_count + b_count)}, sum);
+  gather(warp, {Role::accumulator, modes.last_type(), modes, sources.subspan(a_count + b_count)},
+         sum);
   for (u32 row = 0; row < modes.m; ++row) {
     for (u32 k = 0; k < modes.k; ++k) {
       for (u32 column = 0; column < modes.n; ++column) sum[row][column] += a[row][k] * b[k][column];
     }
   }
-  const Fragment result{Role::accumulator, modes.types[0], modes, {instruction.operands.data(), instruction.results}};
+  const Fragment result{
+      Role::accumulator, modes.types[0], modes, {instruction.operands.data(), instruction.results}};
   const Format format = format_of(result.type);
   for (u32 element = 0; element < result.size(); ++element) {
     u32* const values = warp.lanes<u32>(result.registers[element / result.per_register()]);
@@ -87,7 +90,8 @@ void multiply(Warp& warp, const Instruction& instruction, Mask lanes) {
     for (u32 lane = 0; lane < kLanes; ++lane) {
       const double value = sum[first.row + lane / 4][first.column + lane % 4 * 2];
       const bool truncated = result.type.bits == 32 && std::abs(value) < 0x1p128;
-      const u32 bits = encode_float(format, value, truncated ? Rounding::zero : Rounding::nearest_even);
+      const u32 bits =
+          encode_float(format, value, truncated ? Rounding::zero : Rounding::nearest_even);
       values[lane] = element % result.per_register() == 0 ? bits : values[lane] | bits << 16;
     }
   }
@@ -121,14 +125,16 @@ void move_fragment(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Modes& modes = instruction.modes;
   const std::span<const Operand> operands = instruction.operands;
   const bool loads = instruction.results != 0;
-  const Fragment fragment{kRole, modes.types[0], modes, operands.subspan(loads ? 0 : 1, operands.size() - 2)};
+  const Fragment fragment{kRole, modes.types[0], modes,
+                          operands.subspan(loads ? 0 : 1, operands.size() - 2)};
   const Request request{loads ? Access::Kind::read : Access::Kind::write, fragment.type.bytes()};
   Addresses starts, addresses;
   load_addresses(warp, instruction.sources()[0], modes.space, starts);
   const u64 stride = warp.get(operands.back(), 0) * request.bytes;
   checked_buffer(warp, instruction, 0, starts[0], {request.kind, request.bytes, 16});
   if (stride % 16 != 0) {
-    warp.stop(Finding::Kind::misaligned, "a wmma stride is not a multiple of 16 bytes", instruction, 0);
+    warp.stop(Finding::Kind::misaligned, "a wmma stride is not a multiple of 16 bytes", instruction,
+              0);
   }
   for (u32 element = 0; element < fragment.size(); ++element) {
     for (u32 lane = 0; lane < kLanes; ++lane) {
@@ -157,9 +163,12 @@ constexpr Semantics moves(std::string_view signature) {
 #define WARPCHECK_K16 "{m16n16k16,m8n32k16,m32n8k16}"
 
 constexpr Row kRows[] = {
-    {"ldmatrix.sync.aligned.m8n8.x1{,.trans}{,.shared}.b16", {"r=m", load_tiles, Kind::collective_memory}},
-    {"ldmatrix.sync.aligned.m8n8.x2{,.trans}{,.shared}.b16", {"rr=m", load_tiles, Kind::collective_memory}},
-    {"ldmatrix.sync.aligned.m8n8.x4{,.trans}{,.shared}.b16", {"rrrr=m", load_tiles, Kind::collective_memory}},
+    {"ldmatrix.sync.aligned.m8n8.x1{,.trans}{,.shared}.b16",
+     {"r=m", load_tiles, Kind::collective_memory}},
+    {"ldmatrix.sync.aligned.m8n8.x2{,.trans}{,.shared}.b16",
+     {"rr=m", load_tiles, Kind::collective_memory}},
+    {"ldmatrix.sync.aligned.m8n8.x4{,.trans}{,.shared}.b16",
+     {"rrrr=m", load_tiles, Kind::collective_memory}},
 
     {WARPCHECK_MMA "m16n8k16.f32.{f16.f16,bf16.bf16}.f32", multiplies("ffff=rrrrrrffff")},
     {WARPCHECK_MMA "m16n8k8.f32.{f16.f16,bf16.bf16}.f32", multiplies("ffff=rrrffff")},
@@ -171,19 +180,24 @@ constexpr Row kRows[] = {
     {WARPCHECK_WMMA WARPCHECK_K16 ".f32.f32", multiplies("ffffffff=rrrrrrrrrrrrrrrrffffffff")},
     {WARPCHECK_WMMA WARPCHECK_K16 ".f16.f16", multiplies("rrrr=rrrrrrrrrrrrrrrrrrrr")},
     {WARPCHECK_WMMA "m16n16k16.f32.bf16.bf16.f32", multiplies("ffffffff=rrrrrrrrffffffff")},
-    {WARPCHECK_WMMA "{m8n32k16,m32n8k16}.f32.bf16.bf16.f32", multiplies("ffffffff=rrrrrrrrrrffffffff")},
+    {WARPCHECK_WMMA "{m8n32k16,m32n8k16}.f32.bf16.bf16.f32",
+     multiplies("ffffffff=rrrrrrrrrrffffffff")},
     {WARPCHECK_WMMA "m16n16k8.f32.tf32.tf32.f32", multiplies("ffffffff=rrrrrrrrffffffff")},
 
-    {"wmma.load.a" WARPCHECK_FRAGMENT "{m16n16k16.f16,m8n32k16.f16,m32n8k16.f16,m32n8k16.bf16}", moves<Role::a>("rrrrrrrr=mr")},
-    {"wmma.load.b" WARPCHECK_FRAGMENT "{m16n16k16.f16,m8n32k16.f16,m32n8k16.f16,m8n32k16.bf16}", moves<Role::b>("rrrrrrrr=mr")},
+    {"wmma.load.a" WARPCHECK_FRAGMENT "{m16n16k16.f16,m8n32k16.f16,m32n8k16.f16,m32n8k16.bf16}",
+     moves<Role::a>("rrrrrrrr=mr")},
+    {"wmma.load.b" WARPCHECK_FRAGMENT "{m16n16k16.f16,m8n32k16.f16,m32n8k16.f16,m8n32k16.bf16}",
+     moves<Role::b>("rrrrrrrr=mr")},
     {"wmma.load.a" WARPCHECK_FRAGMENT "{m16n16k16.bf16,m16n16k8.tf32}", moves<Role::a>("rrrr=mr")},
     {"wmma.load.b" WARPCHECK_FRAGMENT "{m16n16k16.bf16,m16n16k8.tf32}", moves<Role::b>("rrrr=mr")},
     {"wmma.load.a" WARPCHECK_FRAGMENT "m8n32k16.bf16", moves<Role::a>("rr=mr")},
     {"wmma.load.b" WARPCHECK_FRAGMENT "m32n8k16.bf16", moves<Role::b>("rr=mr")},
     {"wmma.load.c" WARPCHECK_FRAGMENT WARPCHECK_K16 ".f16", moves<Role::accumulator>("rrrr=mr")},
     {"wmma.store.d" WARPCHECK_FRAGMENT WARPCHECK_K16 ".f16", moves<Role::accumulator>("=mrrrrr")},
-    {"wmma.load.c" WARPCHECK_FRAGMENT "{m16n16k16,m8n32k16,m32n8k16,m16n16k8}.f32", moves<Role::accumulator>("ffffffff=mr")},
-    {"wmma.store.d" WARPCHECK_FRAGMENT "{m16n16k16,m8n32k16,m32n8k16,m16n16k8}.f32", moves<Role::accumulator>("=mffffffffr")},
+    {"wmma.load.c" WARPCHECK_FRAGMENT "{m16n16k16,m8n32k16,m32n8k16,m16n16k8}.f32",
+     moves<Role::accumulator>("ffffffff=mr")},
+    {"wmma.store.d" WARPCHECK_FRAGMENT "{m16n16k16,m8n32k16,m32n8k16,m16n16k8}.f32",
+     moves<Role::accumulator>("=mffffffffr")},
 };
 
 }  // namespace matrix

@@ -13,7 +13,7 @@ void note_if_polling(Warp& warp, const Instruction& instruction) {
 }
 
 template <typename T>
-bool is_dense(const Addresses& offsets) {
+bool is_dense(const u64* offsets) {
   u64 difference = 0;
   WARPCHECK_EACH_LANE(lane) difference |= offsets[lane] - offsets[0] - lane * sizeof(T);
   return difference == 0;
@@ -26,9 +26,57 @@ T read_as(const u8* from) {
   return value;
 }
 
+template <typename T>
+void read_dense(Warp& warp, const Operand& result, const u8* from) {
+  auto* const into = warp.lanes<Storage<T>>(result);
+  WARPCHECK_EACH_LANE(lane) into[lane] = to_bits<Storage<T>>(read_as<T>(from + lane * sizeof(T)));
+}
+
+/// Returns the lanes that changed or initialised something, if `kCompare`.
+template <typename T, bool kCompare>
+Mask write_dense(const Warp& warp, const Operand& source, const Buffer& buffer, u64 offset) {
+  constexpr auto kDefined = static_cast<T>(~u64{0});
+  const auto* const from = warp.lanes<Storage<T>>(source);
+  T* const data = reinterpret_cast<T*>(buffer.data + offset);
+  T* const defined = reinterpret_cast<T*>(buffer.defined + offset);
+  Mask changed = 0;
+  WARPCHECK_EACH_LANE(lane) {
+    const auto value = static_cast<T>(from[lane]);
+    if (kCompare) changed |= Mask{((data[lane] ^ value) | (defined[lane] ^ kDefined)) != 0} << lane;
+    data[lane] = value;
+    defined[lane] = kDefined;
+  }
+  return changed;
+}
+
+/// Where 32 lanes access 32 neighbours in one global buffer, which is the common case, that buffer
+/// and the first lane's offset. Anything else, every fault included, takes the general way.
+template <typename T>
+std::pair<Buffer*, u64> dense_global(const Warp& warp, const Instruction& instruction, Mask lanes,
+                                     const Operand& address, const Operand& value) {
+  if (lanes != kAllLanes || instruction.operands.size() != 2 || !address.wide ||
+      value.wide != (sizeof(T) == 8) || instruction.modes.order != Order::weak) {
+    return {};
+  }
+  const u64* const bases = warp.lanes<u64>(address);
+  const Address first = bases[0] + address.displacement;
+  Buffer* const buffer = warp.launch.memory.find(first);
+  if (buffer == nullptr || !buffer->holds(first, kLanes * sizeof(T)) || first % sizeof(T) != 0 ||
+      instruction.modes.space == Space::shared || !is_dense<T>(bases)) {
+    return {};
+  }
+  return {buffer, first - buffer->base};
+}
+
 /// Each register holds a T.
 template <typename T>
 void load(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (warp.launch.observers.empty()) {
+    const Operand& result = instruction.operands[0];
+    const auto [buffer, offset] =
+        dense_global<T>(warp, instruction, lanes, instruction.operands[1], result);
+    if (buffer != nullptr) return read_dense<T>(warp, result, buffer->data + offset);
+  }
   const std::span<const Operand> registers(instruction.operands.data(), instruction.results);
   const auto bytes = static_cast<u32>(registers.size() * sizeof(T));
   const auto read = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
@@ -40,15 +88,15 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
         for (const u32 lane : LanesOf{within}) {
           warp.set(operand, lane, to_bits(read_as<T>(data + offsets[lane])));
         }
-      } else if (is_dense<T>(offsets)) {
-        const u8* const first = data + offsets[0];
-        WARPCHECK_EACH_LANE(lane) into[lane] = to_bits(read_as<T>(first + lane * sizeof(T)));
+      } else if (is_dense<T>(offsets.data())) {
+        read_dense<T>(warp, operand, data + offsets[0]);
       } else {
         WARPCHECK_EACH_LANE(lane) into[lane] = to_bits(read_as<T>(data + offsets[lane]));
       }
       data += sizeof(T);
     }
-    notify(warp, instruction, {Access::Kind::read, buffer, offsets.data(), within, bytes, registers});
+    notify(warp, instruction,
+           {Access::Kind::read, buffer, offsets.data(), within, bytes, registers});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands.back(), instruction.modes.space, addresses);
@@ -72,31 +120,42 @@ void load_parameter(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 template <typename T>
+Mask write_scattered(const Warp& warp, std::span<const Operand> registers, const Buffer& buffer,
+                     const Addresses& offsets, Mask lanes) {
+  Mask changed = 0;
+  for (std::size_t i = 0; i < registers.size(); ++i) {
+    for (const u32 lane : LanesOf{lanes}) {
+      const auto value = static_cast<T>(warp.get(registers[i], lane));
+      changed |= Mask{write_bytes(buffer, offsets[lane] + i * sizeof(T), &value, sizeof(T))}
+                 << lane;
+    }
+  }
+  return changed;
+}
+
+template <typename T>
 void store(Warp& warp, const Instruction& instruction, Mask lanes) {
+  if (warp.launch.observers.empty()) {
+    const Operand& source = instruction.operands[1];
+    const auto [buffer, offset] =
+        dense_global<T>(warp, instruction, lanes, instruction.operands[0], source);
+    if (buffer != nullptr && buffer->is_writable()) {
+      write_dense<T, false>(warp, source, *buffer, offset);
+      ++warp.launch.progress;
+      return;
+    }
+  }
   const std::span<const Operand> registers = std::span(instruction.operands).subspan(1);
   const auto bytes = static_cast<u32>(registers.size() * sizeof(T));
   const auto write = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
     if (buffer.space != Space::local) ++warp.launch.progress;
-    if (within == kAllLanes && warp.launch.observers.empty() && bytes == sizeof(T) &&
-        registers[0].wide == (sizeof(T) == 8) && is_dense<T>(offsets)) {
-      const auto* const from = warp.lanes<Storage<T>>(registers[0]);
-      T* const data = reinterpret_cast<T*>(buffer.data + offsets[0]);
-      T* const defined = reinterpret_cast<T*>(buffer.defined + offsets[0]);
-      WARPCHECK_EACH_LANE(lane) {
-        data[lane] = static_cast<T>(from[lane]);
-        defined[lane] = static_cast<T>(~u64{0});
-      }
-      return;
-    }
-    Mask changed = 0;
-    for (std::size_t i = 0; i < registers.size(); ++i) {
-      for (const u32 lane : LanesOf{within}) {
-        const auto value = static_cast<T>(warp.get(registers[i], lane));
-        changed |= Mask{write_bytes(buffer, offsets[lane] + i * sizeof(T), &value, sizeof(T))} << lane;
-      }
-    }
+    const bool dense = within == kAllLanes && bytes == sizeof(T) &&
+                       registers[0].wide == (sizeof(T) == 8) && is_dense<T>(offsets.data());
+    const Mask changed = dense ? write_dense<T, true>(warp, registers[0], buffer, offsets[0])
+                               : write_scattered<T>(warp, registers, buffer, offsets, within);
     notify(warp, instruction,
-           {Access::Kind::write, buffer, offsets.data(), within, bytes, registers, 0, within & ~changed});
+           {Access::Kind::write, buffer, offsets.data(), within, bytes, registers, 0,
+            within & ~changed});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands[0], instruction.modes.space, addresses);
@@ -108,8 +167,9 @@ void notify_lane(Warp& warp, const Instruction& instruction, u32 lane, Access::K
                  Buffer& buffer, Address address, u32 bytes, bool unchanged = false) {
   Addresses offsets;
   offsets[lane] = address - buffer.base;
-  notify(warp, instruction,
-         {kind, buffer, offsets.data(), lane_bit(lane), bytes, {}, 0, unchanged ? lane_bit(lane) : 0});
+  notify(
+      warp, instruction,
+      {kind, buffer, offsets.data(), lane_bit(lane), bytes, {}, 0, unchanged ? lane_bit(lane) : 0});
 }
 
 /// The data arrives as late as it may, at the wait. Until then the destination is undefined.
@@ -128,15 +188,18 @@ void copy_async(Warp& warp, const Instruction& instruction, Mask lanes) {
     PendingCopy copy{&instruction, to[lane], bytes, thread.committed_groups, {}, {}};
     copy.defined.fill(0xff);
     if (taken != 0) {
-      Buffer& source = checked_buffer(warp, instruction, lane, from[lane], {Access::Kind::read, taken, bytes});
+      Buffer& source =
+          checked_buffer(warp, instruction, lane, from[lane], {Access::Kind::read, taken, bytes});
       std::memcpy(copy.data.data(), source.data + (from[lane] - source.base), taken);
       std::memcpy(copy.defined.data(), source.defined + (from[lane] - source.base), taken);
       notify_lane(warp, instruction, lane, Access::Kind::read, source, from[lane], taken);
     }
-    Buffer& target = checked_buffer(warp, instruction, lane, to[lane], {Access::Kind::write, bytes});
+    Buffer& target =
+        checked_buffer(warp, instruction, lane, to[lane], {Access::Kind::write, bytes});
     const u64 offset = to[lane] - target.base;
     copy.unchanged = std::memcmp(target.data + offset, copy.data.data(), bytes) == 0;
-    notify_lane(warp, instruction, lane, Access::Kind::write, target, to[lane], bytes, copy.unchanged);
+    notify_lane(warp, instruction, lane, Access::Kind::write, target, to[lane], bytes,
+                copy.unchanged);
     std::memset(target.defined + offset, 0, bytes);
     thread.copies.push_back(copy);
   }
@@ -156,7 +219,8 @@ void wait_for_copies(Warp& warp, const Instruction& instruction, Mask lanes) {
       Buffer& target = *warp.block.find(copy.to);
       std::memcpy(target.data + (copy.to - target.base), copy.data.data(), copy.bytes);
       std::memcpy(target.defined + (copy.to - target.base), copy.defined.data(), copy.bytes);
-      notify_lane(warp, *copy.instruction, lane, Access::Kind::write, target, copy.to, copy.bytes, copy.unchanged);
+      notify_lane(warp, *copy.instruction, lane, Access::Kind::write, target, copy.to, copy.bytes,
+                  copy.unchanged);
       return true;
     });
   }

@@ -32,9 +32,9 @@ constexpr Word<Rounding> kRoundings[] = {{"rn", Rounding::nearest_even},
                                          {"rp", Rounding::up},
                                          {"rna", Rounding::nearest_away}};
 constexpr Word<bool Modes::*> kFlags[] = {
-    {"ftz", &Modes::ftz},         {"sat", &Modes::saturate},     {"relu", &Modes::relu},
-    {"NaN", &Modes::keep_nan},    {"satfinite", &Modes::finite}, {"aligned", &Modes::aligned},
-    {"trans", &Modes::transposed}, {"exch", &Modes::exchanges}, {"cas", &Modes::compares}};
+    {"ftz", &Modes::ftz},          {"sat", &Modes::saturate},     {"relu", &Modes::relu},
+    {"NaN", &Modes::keep_nan},     {"satfinite", &Modes::finite}, {"aligned", &Modes::aligned},
+    {"trans", &Modes::transposed}, {"exch", &Modes::exchanges},   {"cas", &Modes::compares}};
 constexpr Word<u8> kRelations[] = {{"eq", kEqual},
                                    {"ne", kLess | kGreater},
                                    {"lt", kLess},
@@ -54,20 +54,17 @@ constexpr Word<Space> kSpaces[] = {{"global", Space::global},
                                    {"local", Space::local},
                                    {"const", Space::constant},
                                    {"param", Space::parameter}};
-constexpr Word<Order> kOrders[] = {{"weak", Order::weak},
-                                   {"volatile", Order::volatile_access},
-                                   {"cv", Order::volatile_access},
-                                   {"mmio", Order::relaxed},
-                                   {"relaxed", Order::relaxed},
-                                   {"acquire", Order::acquire},
-                                   {"release", Order::release},
-                                   {"acq_rel", Order::acquire_release},
-                                   {"sc", Order::acquire_release}};
+constexpr Word<Order> kOrders[] = {
+    {"weak", Order::weak},          {"volatile", Order::volatile_access},
+    {"cv", Order::volatile_access}, {"mmio", Order::relaxed},
+    {"relaxed", Order::relaxed},    {"acquire", Order::acquire},
+    {"release", Order::release},    {"acq_rel", Order::acquire_release},
+    {"sc", Order::acquire_release}};
 constexpr Word<u8> kVectors[] = {{"v2", 2}, {"v4", 4}, {"x2", 2}, {"x4", 4}};
 constexpr std::string_view kMemoryOpcodes[] = {"ld", "ldu",   "st",     "atom",    "red",
                                                "cp", "fence", "membar", "prefetch"};
-constexpr std::string_view kMemoryHints[] = {"nc", "ca", "cg", "cs",  "lu",  "wb",
-                                             "wt", "gl", "gpu", "sys", "cta", "L1", "L2"};
+constexpr std::string_view kMemoryHints[] = {"nc", "ca",  "cg",  "cs",  "lu", "wb", "wt",
+                                             "gl", "gpu", "sys", "cta", "L1", "L2"};
 
 std::optional<Type> read_type(std::string_view word) {
   if (word == "pred") return Type{Type::Kind::predicate, 1};
@@ -89,7 +86,7 @@ void read_shape(std::string_view word, Modes& modes) {
 
 void read_modifier(std::string_view word, Modes& modes) {
   const std::string_view stem = word.substr(0, word.size() - 1);
-  if (const auto flag = look_up(kFlags, word)) modes.**flag = true;
+  if (const auto flag = look_up(kFlags, word)) modes.** flag = true;
   modes.rounding = look_up(kRoundings, word).value_or(modes.rounding);
   if (const auto rounding = look_up(kRoundings, stem); rounding && word.ends_with('i')) {
     modes.rounding = *rounding;

@@ -41,7 +41,7 @@ struct Modes {
   Order order = Order::weak;
   bool block_scope = false;
   bool exchanges = false, compares = false;  ///< `.exch` and `.cas`.
-  u8 vector = 1;  ///< `.v2`, `.x4`, ...
+  u8 vector = 1;                             ///< `.v2`, `.x4`, ...
 
   bool aligned = false, transposed = false;
   std::array<bool, 2> column_major{};

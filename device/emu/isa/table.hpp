@@ -17,10 +17,10 @@ using LaneFunction = void (*)(const Modes& modes, const u64* sources, u64* resul
 
 /// All that the scheduler and the observers know of an instruction.
 enum class Kind : u8 {
-  compute,     ///< Its results depend on its sources alone.
-  memory,      ///< It tells the observers what it accesses.
-  effect,      ///< It changes state that is neither registers nor memory.
-  collective,  ///< Like compute, once the lanes named by the last operand, or all, have met.
+  compute,            ///< Its results depend on its sources alone.
+  memory,             ///< It tells the observers what it accesses.
+  effect,             ///< It changes state that is neither registers nor memory.
+  collective,         ///< Like compute, once the lanes named by the last operand, or all, have met.
   collective_memory,  ///< Like memory, once they have met; it also orders their accesses.
   barrier,
   call,

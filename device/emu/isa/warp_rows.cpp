@@ -48,7 +48,8 @@ void shuffle(Warp& warp, const Instruction& instruction, Mask lanes) {
     absent |= (takes_part ^ 1) << lane;
   }
   blend_lanes(warp.lanes<u32>(instruction.operands[0]), results, lanes);
-  if (instruction.results == 2) blend_lanes(warp.lanes<u32>(instruction.operands[1]), in_range, lanes);
+  if (instruction.results == 2)
+    blend_lanes(warp.lanes<u32>(instruction.operands[1]), in_range, lanes);
   if ((absent & lanes) == 0) return;
   for (Observer* observer : warp.launch.observers) {
     observer->read_absent_lane(warp, instruction, absent & lanes);
@@ -76,7 +77,8 @@ void match(Warp& warp, const Instruction& instruction, Mask lanes) {
   for (const u32 lane : LanesOf{lanes}) {
     const Mask group = group_of(warp, instruction, lanes, lane);
     Mask equal = 0;
-    for (const u32 other : LanesOf{group}) equal |= values[other] == values[lane] ? lane_bit(other) : 0;
+    for (const u32 other : LanesOf{group})
+      equal |= values[other] == values[lane] ? lane_bit(other) : 0;
     warp.set(instruction.operands[0], lane, kAll && equal != group ? 0 : equal);
     if (instruction.results == 2) warp.set(instruction.operands[1], lane, equal == group ? 1 : 0);
   }

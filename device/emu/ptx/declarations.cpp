@@ -93,7 +93,12 @@ u64 bytes_of_type(std::string_view type) {
   const std::size_t digits = type.find_first_not_of(".bfsu");
   if (digits == std::string_view::npos || digits < 2) return 0;
   const std::string_view bits = type.substr(digits);
-  return bits == "8" ? 1 : bits == "16" ? 2 : bits == "32" ? 4 : bits == "64" ? 8 : bits == "128" ? 16 : 0;
+  return bits == "8"     ? 1
+         : bits == "16"  ? 2
+         : bits == "32"  ? 4
+         : bits == "64"  ? 8
+         : bits == "128" ? 16
+                         : 0;
 }
 
 /// Everything before the name.

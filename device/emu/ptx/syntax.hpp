@@ -23,7 +23,7 @@ struct Term {
 /// One element of a variable's initial value.
 struct Initialiser {
   Term term;
-  u32 shift = 0;         ///< `0xff00(name)` takes the second byte of an address.
+  u32 shift = 0;  ///< `0xff00(name)` takes the second byte of an address.
 };
 
 struct Variable {

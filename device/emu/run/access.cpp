@@ -22,10 +22,6 @@ bool is_allowed(const Warp& warp, u32 lane, const Buffer& buffer, Address addres
          (buffer.space != Space::local || is_within_own_stack(warp, lane, address, request.bytes));
 }
 
-bool is_read_only(const Buffer& buffer) {
-  return buffer.role == Role::input || buffer.space == Space::constant;
-}
-
 [[noreturn]] void report_access(const Warp& warp, const Instruction& instruction, u32 lane,
                                 const Buffer* buffer, Address address, const Request& request) {
   const std::string_view verb = request.kind == Access::Kind::read ? "read" : "write";
@@ -33,9 +29,8 @@ bool is_read_only(const Buffer& buffer) {
   Finding::Kind kind = Finding::Kind::out_of_bounds;
   std::string what;
   if (buffer == nullptr) {
-    what = address < (1 << 30)
-               ? fmt::format("{} through a null pointer (offset {})", size, address)
-               : fmt::format("{} at an address that is in no allocation", size);
+    what = address < (1 << 30) ? fmt::format("{} through a null pointer (offset {})", size, address)
+                               : fmt::format("{} at an address that is in no allocation", size);
   } else if (buffer->space == Space::local &&
              !is_within_own_stack(warp, lane, address, request.bytes)) {
     what = fmt::format("{} outside the thread's local memory", size);
@@ -58,7 +53,7 @@ Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Add
                        const Request& request) {
   Buffer* const buffer = warp.block.find(address);
   if (buffer == nullptr || !is_allowed(warp, lane, *buffer, address, request) ||
-      (request.kind != Access::Kind::read && is_read_only(*buffer))) {
+      (request.kind != Access::Kind::read && !buffer->is_writable())) {
     report_access(warp, instruction, lane, buffer, address, request);
   }
   return *buffer;
@@ -77,7 +72,8 @@ void transfer_part(Warp& warp, const Instruction& instruction, Mask lanes,
                    const Addresses& addresses, const Request& request, const Operand& operand,
                    u32 register_byte) {
   const auto move = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
-    Access access{request.kind, buffer, offsets.data(), within, request.bytes, {&operand, 1}, register_byte};
+    Access access{request.kind,  buffer,        offsets.data(), within,
+                  request.bytes, {&operand, 1}, register_byte};
     for (const u32 lane : LanesOf{within}) {
       u64 value = warp.get(operand, lane);
       u8* const part = reinterpret_cast<u8*>(&value) + register_byte;

@@ -56,8 +56,7 @@ void for_each_buffer(Warp& warp, const Instruction& instruction, Mask lanes,
     }
     const bool all_within = static_cast<s64>(signs) >= 0 && (low & (request.alignment - 1)) == 0 &&
                             buffer.space != Space::local;
-    const Mask within =
-        all_within ? lanes : lanes_within(warp, lanes, buffer, addresses, request);
+    const Mask within = all_within ? lanes : lanes_within(warp, lanes, buffer, addresses, request);
     visit(buffer, offsets, within);
     lanes &= ~within;
   }
@@ -79,7 +78,7 @@ inline bool write_bytes(const Buffer& buffer, u64 offset, const void* from, std:
 
 /// Moves bytes between memory and a part of a register, whose other bytes stay as they are.
 void transfer_part(Warp& warp, const Instruction& instruction, Mask lanes,
-                   const Addresses& addresses, const Request& request,
-                   const Operand& operand, u32 register_byte);
+                   const Addresses& addresses, const Request& request, const Operand& operand,
+                   u32 register_byte);
 
 }  // namespace warpcheck::emu

@@ -28,8 +28,8 @@ void Block::prepare_for_launch() {
 
   const auto& [grid, block, dynamic_bytes] = launch.shape;
   u32 id = kBlockSizeX;
-  for (const u64 size : std::array<u64, 7>{block.x, block.y, block.z, grid.x, grid.y, grid.z,
-                                           dynamic_bytes}) {
+  for (const u64 size :
+       std::array<u64, 7>{block.x, block.y, block.z, grid.x, grid.y, grid.z, dynamic_bytes}) {
     ids[id++].lanes.fill(size);
   }
   lay_out_memory();
@@ -49,14 +49,16 @@ void Block::lay_out_memory() {
   stacks = take(kLocalWindow, stack_bytes, Space::local, kStacks);
   shared_.clear();
   for (const Region& variable : launch.shared_variables) {
-    shared_.push_back(take(kSharedWindow + shared_address(shared_.size()), variable.bytes, Space::shared, variable));
+    shared_.push_back(take(kSharedWindow + shared_address(shared_.size()), variable.bytes,
+                           Space::shared, variable));
   }
 }
 
 void Block::start(u64 block_index) {
   index = block_index;
   u32 id = kBlockX;
-  for (const u32 coordinate : coordinates(index, launch.shape.grid)) ids[id++].lanes.fill(coordinate);
+  for (const u32 coordinate : coordinates(index, launch.shape.grid))
+    ids[id++].lanes.fill(coordinate);
   for (const Buffer& buffer : shared_) poison(buffer, 0, buffer.bytes);
   if (launch.program->reserved_shared != 0) {  // Its barriers are made to work from any value.
     const Buffer& reserved = shared_[launch.program->reserved_shared];
@@ -95,7 +97,8 @@ bool Block::run_round() {
   for (const u32 next : order_) {
     Warp& warp = *warps_[next];
     if (!warp.can_run()) continue;
-    warp.run(launch.is_adversarial() ? launch.random.below(kLongestAdversarialSlice) : kEndlessSlice);
+    warp.run(launch.is_adversarial() ? launch.random.below(kLongestAdversarialSlice)
+                                     : kEndlessSlice);
     ran = true;
   }
   if (!ran && live_warps_ != 0) report_deadlock();
@@ -120,9 +123,10 @@ void Block::open_if_complete(Warp& warp, u32 barrier) {
   Barrier& state = barriers[barrier];
   const Mask arrived = state.arrived[warp.index];
   if (arrived != 0 && (warp.live & ~arrived) == 0) state.complete_warps |= lane_bit(warp.index);
-  const bool complete = state.expected_threads == 0
-                            ? (live_warps_ & ~state.complete_warps) == 0
-                            : std::popcount(state.complete_warps) * kLanes >= state.expected_threads;
+  const bool complete =
+      state.expected_threads == 0
+          ? (live_warps_ & ~state.complete_warps) == 0
+          : std::popcount(state.complete_warps) * kLanes >= state.expected_threads;
   if (!complete || state.complete_warps == 0) return;
 
   for (Observer* observer : launch.observers) observer->barrier_opened(*this, barrier);
@@ -144,8 +148,9 @@ void Block::open_if_complete(Warp& warp, u32 barrier) {
 
 void Block::report_deadlock() const {
   constexpr std::size_t kMostPlaces = 4;
-  Finding finding{Finding::Kind::barrier,
-                  "deadlock: threads wait at a barrier or warp instruction that others never reach"};
+  Finding finding{
+      Finding::Kind::barrier,
+      "deadlock: threads wait at a barrier or warp instruction that others never reach"};
   std::vector<u32> places;
   for (const auto& warp : warps()) {
     for (const Path& path : warp->parked()) {

@@ -66,10 +66,12 @@ std::string convert_argument(const Caller& caller, std::string_view written, Add
   };
   if (conversion == 'p') return fmt::format("{:#x}", caller.next_argument(cursor, 8));
   if (conversion == 's') {
-    return formatted(specification + 's', caller.string_at(caller.next_argument(cursor, 8)).c_str());
+    return formatted(specification + 's',
+                     caller.string_at(caller.next_argument(cursor, 8)).c_str());
   }
   if (is_one_of("aAeEfFgG")) {
-    return formatted(specification + conversion, from_bits<double>(caller.next_argument(cursor, 8)));
+    return formatted(specification + conversion,
+                     from_bits<double>(caller.next_argument(cursor, 8)));
   }
   if (!is_one_of("cdiouxX")) return conversion == '%' ? "%" : std::string(written);
   if (written.find_first_of("lzjt") == std::string_view::npos || conversion == 'c') {

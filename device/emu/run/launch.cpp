@@ -33,8 +33,13 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
   const std::size_t bytes = kernel.signature.parameter_bytes;
   parameter_bytes_.assign(2 * bytes + 1, 0xff);
   std::ranges::copy(arguments.first(bytes), reinterpret_cast<std::byte*>(parameter_bytes_.data()));
-  parameters = {kParameterWindow, bytes,       parameter_bytes_.data(), &parameter_bytes_[bytes],
-                Space::parameter, Role::input, &kParameters};
+  parameters = {kParameterWindow,
+                bytes,
+                parameter_bytes_.data(),
+                &parameter_bytes_[bytes],
+                Space::parameter,
+                Role::input,
+                &kParameters};
   shared_variables = kernel.shared;
   shared_variables[0].bytes = shape.dynamic_shared_bytes;
 
@@ -103,8 +108,9 @@ void Launch::report_livelock() const {
   const Warp& warp = **std::ranges::max_element(
       warps, {}, [](const auto& one) { return std::pair(one->can_run(), one->live); });
   const Path& path = *std::ranges::min_element(warp.parked(), {}, &Path::state);
-  warp.stop(Finding::Kind::endless_loop, "an endless loop: threads wait for a store that never comes",
-            program->code[path.pc], first_lane(path.lanes));
+  warp.stop(Finding::Kind::endless_loop,
+            "an endless loop: threads wait for a store that never comes", program->code[path.pc],
+            first_lane(path.lanes));
 }
 
 std::string Launch::describe(const Instruction& instruction, u64 block, u32 thread) const {

@@ -103,7 +103,7 @@ void Warp::run(u64 slice) {
                      launch.options.warp_budget),
          launch.program->code[looping->pc], first_lane(looping->lanes));
   }
-  if (!can_run()) complete_a_meeting();
+  if (live != 0 && !can_run()) complete_a_meeting();
 }
 
 void Warp::park(Path path) {
@@ -207,7 +207,8 @@ void Warp::exit(Mask lanes) {
 }
 
 void Warp::wait_at_barrier(Mask lanes, u32 barrier) {
-  split_off({running_.pc, lanes, running_.depth, Path::State::at_barrier, static_cast<u8>(barrier)});
+  split_off(
+      {running_.pc, lanes, running_.depth, Path::State::at_barrier, static_cast<u8>(barrier)});
 }
 
 void Warp::pass_barrier(u32 barrier) {

@@ -36,7 +36,7 @@ struct PendingCopy {
 
 struct Activation {
   u32 function, return_pc;
-  u32 frame;              ///< From the start of the thread's stack.
+  u32 frame;               ///< From the start of the thread's stack.
   std::vector<u64> saved;  ///< Registers, if the function was active already.
 };
 

@@ -39,10 +39,12 @@ CUmodule load(const std::string& ptx) {
   return module;
 }
 
-void launch(CUmodule module, const std::string& name, u32 blocks, u32 threads, std::vector<void*> parameters) {
+void launch(CUmodule module, const std::string& name, u32 blocks, u32 threads,
+            std::vector<void*> parameters) {
   CUfunction kernel = nullptr;
   WARPCHECK_DRIVER(cuModuleGetFunction, &kernel, module, name.c_str());
-  WARPCHECK_DRIVER(cuLaunchKernel, kernel, blocks, 1, 1, threads, 1, 1, 0, nullptr, parameters.data(), nullptr);
+  WARPCHECK_DRIVER(cuLaunchKernel, kernel, blocks, 1, 1, threads, 1, 1, 0, nullptr,
+                   parameters.data(), nullptr);
   WARPCHECK_DRIVER(cuStreamSynchronize, nullptr);
 }
 
@@ -57,7 +59,8 @@ void run_trials(const std::string& raw_path) {
     WARPCHECK_DRIVER(cuMemcpyHtoD, in, inputs_of(trials[i]).data(), 8 * kThreads * kInputWords);
     WARPCHECK_DRIVER(cuMemsetD8, out, 0, 8 * kTrialWords);
     try {
-      launch(module, fmt::format("trial{}", i), kThreads / kBlockThreads, kBlockThreads, {&in, &out, &blob});
+      launch(module, fmt::format("trial{}", i), kThreads / kBlockThreads, kBlockThreads,
+             {&in, &out, &blob});
     } catch (const std::runtime_error& error) {
       write_file(raw_path, raw);
       throw std::runtime_error(trials[i].name + ": " + error.what());
@@ -68,14 +71,16 @@ void run_trials(const std::string& raw_path) {
   write_file(raw_path, raw);
 }
 
-void show_differences(const Trial& trial, std::span<const u64> card, std::span<const u64> emulator) {
+void show_differences(const Trial& trial, std::span<const u64> card,
+                      std::span<const u64> emulator) {
   const std::string verdict = judge(trial, summarise(trial, card), emulator);
   if (verdict.empty()) return;
   fmt::print("{}: {}\n", trial.name, verdict);
   for (u32 word = 0, shown = 0; word < kTrialWords && shown < 3; ++word) {
     if (card[word] == emulator[word]) continue;
     const u64* const in = &inputs_of(trial)[word / kOutputWords * kInputWords];
-    fmt::print("  {:x} {:x} {:x} {:x} gives [{}] {:x}, not {:x}\n", in[0], in[1], in[2], in[3], word % kOutputWords, emulator[word], card[word]);
+    fmt::print("  {:x} {:x} {:x} {:x} gives [{}] {:x}, not {:x}\n", in[0], in[1], in[2], in[3],
+               word % kOutputWords, emulator[word], card[word]);
     ++shown;
   }
 }
@@ -85,7 +90,8 @@ void store_results(const std::string& raw_path, const std::string& path) {
   const std::vector<Trial> trials = all_trials();
   const std::string raw = read_file(raw_path, kLargestFile);
   std::size_t at = raw.find('\n') + 1;
-  if (raw.size() - at != trials.size() * 8 * kTrialWords) throw std::runtime_error(raw_path + " was recorded for another table of instructions");
+  if (raw.size() - at != trials.size() * 8 * kTrialWords)
+    throw std::runtime_error(raw_path + " was recorded for another table of instructions");
   CardResults results{.card = raw.substr(0, at - 1)};
   std::vector<u64> card(kTrialWords);
   run_on_emulator(trials, [&](const Trial& trial, std::span<const u64> emulator) {
@@ -105,7 +111,8 @@ void run_hazards(const std::string& ptx_path, std::span<const std::string> names
   for (const std::string& name : names) {
     fmt::print("launching {}\n", name);
     std::fflush(stdout);
-    CUdeviceptr x = allocate(sizeof values), y = allocate(sizeof values), w = allocate(sizeof values), z = allocate(sizeof values);
+    CUdeviceptr x = allocate(sizeof values), y = allocate(sizeof values),
+                w = allocate(sizeof values), z = allocate(sizeof values);
     WARPCHECK_DRIVER(cuMemcpyHtoD, x, values.data(), sizeof values);
     WARPCHECK_DRIVER(cuMemsetD8, z, 0, sizeof values);
     launch(module, name, 2, 64, {&x, &y, &w, &z});
@@ -113,7 +120,9 @@ void run_hazards(const std::string& ptx_path, std::span<const std::string> names
 }
 
 int run_command(const std::vector<std::string>& words) {
-  const auto is = [&](std::string_view command, std::size_t operands) { return words.size() > operands && words[0] == command; };
+  const auto is = [&](std::string_view command, std::size_t operands) {
+    return words.size() > operands && words[0] == command;
+  };
   if (is("ptx", 0)) {
     fmt::print("{}", module_of(all_trials()));
   } else if (is("run", 1)) {
@@ -123,7 +132,8 @@ int run_command(const std::vector<std::string>& words) {
   } else if (is("hazards", 2)) {
     run_hazards(words[1], std::span(words).subspan(2));
   } else {
-    fmt::print(stderr, "usage: emu_card ptx | run RAW | store RAW RESULTS | hazards PTX KERNEL...\n");
+    fmt::print(stderr,
+               "usage: emu_card ptx | run RAW | store RAW RESULTS | hazards PTX KERNEL...\n");
     return 2;
   }
   return 0;

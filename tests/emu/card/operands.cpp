@@ -11,17 +11,39 @@ constexpr u32 kEdges = 24;
 
 std::array<u64, kEdges> integer_edges(u32 bits) {
   const u64 top = u64{1} << (bits - 1);
-  return {0,   1,   2,       7,   8,       15,      16,      31,       32,       33,     63,     64,
-          127, 255, top - 1, top, top + 1, ~u64{0}, ~u64{1}, 0x800000, 0xffffff, 0x8000, 0xffff, 0x1000001};
+  return {0,       1,       2,       7,        8,        15,     16,      31,
+          32,      33,      63,      64,       127,      255,    top - 1, top,
+          top + 1, ~u64{0}, ~u64{1}, 0x800000, 0xffffff, 0x8000, 0xffff,  0x1000001};
 }
 
 std::array<u64, kEdges> float_edges(Format format) {
-  const u64 sign = format.sign(), infinity = format.infinity(), least = u64{1} << format.fraction_bits;
+  const u64 sign = format.sign(), infinity = format.infinity(),
+            least = u64{1} << format.fraction_bits;
   const auto of = [&](double value) { return encode_float(format, value); };
-  return {0,        sign,          1,        sign | (least - 1), least,        sign | least,
-          of(1),    of(-1),        of(1) + 1, of(1) - 1,         of(0.5),      of(-1.5),
-          of(2.5),  of(-0.25),     of(255.5), of(65520),         of(0x1p31),   of(-0x1p63),
-          infinity - 1, sign | (infinity - 1), infinity, sign | infinity, infinity | least / 2 | 5, sign | infinity | 3};
+  return {0,
+          sign,
+          1,
+          sign | (least - 1),
+          least,
+          sign | least,
+          of(1),
+          of(-1),
+          of(1) + 1,
+          of(1) - 1,
+          of(0.5),
+          of(-1.5),
+          of(2.5),
+          of(-0.25),
+          of(255.5),
+          of(65520),
+          of(0x1p31),
+          of(-0x1p63),
+          infinity - 1,
+          sign | (infinity - 1),
+          infinity,
+          sign | infinity,
+          infinity | least / 2 | 5,
+          sign | infinity | 3};
 }
 
 u64 random_element(const Type& type, Random& random) {
@@ -32,7 +54,8 @@ u64 random_element(const Type& type, Random& random) {
   const s32 exponent = static_cast<s32>(random.below(2 * spread)) - spread;
   // Short fractions make ties.
   const u64 fraction = random.below(3) == 0 ? bits & ~low_bits(52 - random.below(12)) : bits;
-  return encode_float(format_of(type), (bits & 1) != 0, fraction | u64{1} << 63, exponent - 63, Rounding::zero);
+  return encode_float(format_of(type), (bits & 1) != 0, fraction | u64{1} << 63, exponent - 63,
+                      Rounding::zero);
 }
 
 /// The first threads have every pair of edges in their first two operands.
@@ -40,22 +63,29 @@ u64 draw_element(const Draw& draw, u32 operand, u32 thread, Random& random) {
   const Type& type = draw.type;
   const Format format = type.kind == Type::Kind::tf32 ? kSingle : format_of(type);
   switch (draw.kind) {
-    case Draw::Kind::below_32: return random.below(32);
-    case Draw::Kind::clustered: return thread / 16 % 3 == 0 ? thread / 48 : random.below(4) * 0x1'0000'0001;
-    case Draw::Kind::small_whole: return encode_float(format, static_cast<double>(random.below(9)) - 4);
-    case Draw::Kind::unit_interval: return encode_float(format, static_cast<s64>(random.next()) * 0x1p-63);
-    case Draw::Kind::edges_and_random: break;
+    case Draw::Kind::below_32:
+      return random.below(32);
+    case Draw::Kind::clustered:
+      return thread / 16 % 3 == 0 ? thread / 48 : random.below(4) * 0x1'0000'0001;
+    case Draw::Kind::small_whole:
+      return encode_float(format, static_cast<double>(random.below(9)) - 4);
+    case Draw::Kind::unit_interval:
+      return encode_float(format, static_cast<s64>(random.next()) * 0x1p-63);
+    case Draw::Kind::edges_and_random:
+      break;
   }
   const bool paired = thread < kEdges * kEdges && operand < 2;
   const bool is_edge = thread < kEdges * kEdges || random.below(8) == 0;
   if (!is_edge) return random_element(type, random);
-  const u32 edge = paired ? (operand == 0 ? thread % kEdges : thread / kEdges) : random.below(kEdges);
+  const u32 edge =
+      paired ? (operand == 0 ? thread % kEdges : thread / kEdges) : random.below(kEdges);
   return type.is_float() ? float_edges(format)[edge] : integer_edges(type.bits)[edge];
 }
 
 u64 draw_word(const Draw& draw, u32 operand, u32 thread, Random& random) {
   const u32 bits = draw.type.bits;
-  const bool fills_word = draw.kind == Draw::Kind::unit_interval || draw.kind == Draw::Kind::small_whole;
+  const bool fills_word =
+      draw.kind == Draw::Kind::unit_interval || draw.kind == Draw::Kind::small_whole;
   u64 word = draw_element(draw, operand, thread, random) & low_bits(bits);
   for (u32 at = bits; at < (fills_word ? 64 : draw.type.pair ? 32 : 0); at += bits) {
     word |= (draw_element(draw, operand, kThreads, random) & low_bits(bits)) << at;
@@ -69,7 +99,8 @@ const std::vector<u64>& inputs_of(const Trial& trial) {
   static std::map<std::string, std::vector<u64>> drawn;
   std::string key;
   for (const auto& [type, kind] : trial.draws) {
-    key += {static_cast<char>(type.kind), static_cast<char>(type.bits), static_cast<char>(type.pair), static_cast<char>(kind)};
+    key += {static_cast<char>(type.kind), static_cast<char>(type.bits),
+            static_cast<char>(type.pair), static_cast<char>(kind)};
   }
   std::vector<u64>& words = drawn[key];
   if (!words.empty()) return words;

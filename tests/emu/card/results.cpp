@@ -29,7 +29,7 @@ constexpr Allowance kAllowances[] = {
     {"rsqrt.approx.f64", 0x1p-52},
     {"rcp.approx", 0x1p-23},
     {"sqrt.approx", 0x1p-23},
-    {"rsqrt.approx", 1.28e-7},  // 2^-22.9
+    {"rsqrt.approx", 1.28e-7},    // 2^-22.9
     {"ex2.approx.f16", 1.05e-3},  // 2^-9.9
     {"ex2.approx.ftz.bf16", 0x1p-7},
     {"ex2.approx", 2 * 0x1p-23},
@@ -59,23 +59,30 @@ u64 question_of(const Trial& trial) {
   for (const char c : trial.body) state = digest(state, static_cast<u8>(c));
   const std::vector<u64>& inputs = inputs_of(trial);
   for (u32 thread = 0; thread < kThreads; ++thread) {
-    for (u32 i = 0; i < trial.draws.size(); ++i) state = digest(state, inputs[thread * kInputWords + i]);
+    for (u32 i = 0; i < trial.draws.size(); ++i)
+      state = digest(state, inputs[thread * kInputWords + i]);
   }
   return state;
 }
 
-std::string judge_values(const Trial& trial, const Allowance& allowance, std::span<const u64> card, std::span<const u64> got) {
+std::string judge_values(const Trial& trial, const Allowance& allowance, std::span<const u64> card,
+                         std::span<const u64> got) {
   const Format format = format_of(trial.result);
   const u32 bits = trial.result.bits;
   for (std::size_t i = 0; i < card.size(); ++i) {
     const double operand = decode_float(format, inputs_of(trial)[i * kInputWords]);
     if (std::isfinite(operand) && std::abs(operand) > allowance.domain) continue;
     for (u32 shift = 0; shift < 64; shift += bits) {
-      const double a = decode_float(format, card[i] >> shift), b = decode_float(format, got[i] >> shift);
+      const double a = decode_float(format, card[i] >> shift),
+                   b = decode_float(format, got[i] >> shift);
       if (a == b || (std::isnan(a) && std::isnan(b))) continue;
       // The emulator's own result is rounded too.
-      const double unit = std::max(std::abs(b) * std::ldexp(1, -static_cast<int>(format.fraction_bits)), decode_float(format, 1));
-      if (std::abs(a - b) <= allowance.relative * std::abs(b) + allowance.absolute + unit && std::isfinite(b)) continue;
+      const double unit =
+          std::max(std::abs(b) * std::ldexp(1, -static_cast<int>(format.fraction_bits)),
+                   decode_float(format, 1));
+      if (std::abs(a - b) <= allowance.relative * std::abs(b) + allowance.absolute + unit &&
+          std::isfinite(b))
+        continue;
       return fmt::format("result {} is {}, and the card's is {}", i, b, a);
     }
   }
@@ -94,7 +101,8 @@ TrialResult summarise(const Trial& trial, std::span<const u64> outputs) {
     const u32 warps = trial.name.starts_with("wmma") ? 1 : 4;
     result.answer.assign(outputs.begin(), outputs.begin() + warps * kLanes * kOutputWords);
   } else {
-    for (u32 thread = 0; thread < kThreads; ++thread) result.answer.push_back(outputs[thread * kOutputWords]);
+    for (u32 thread = 0; thread < kThreads; ++thread)
+      result.answer.push_back(outputs[thread * kOutputWords]);
   }
   return result;
 }
@@ -104,7 +112,8 @@ std::string judge(const Trial& trial, const TrialResult& card, std::span<const u
   if (got.question != card.question || got.answer.size() != card.answer.size()) {
     return "the stored result is for another kernel or other operands";
   }
-  if (const Allowance* allowance = allowance_of(trial)) return judge_values(trial, *allowance, card.answer, got.answer);
+  if (const Allowance* allowance = allowance_of(trial))
+    return judge_values(trial, *allowance, card.answer, got.answer);
   return got.answer == card.answer ? "" : "the bits differ from the card's";
 }
 
@@ -122,7 +131,8 @@ CardResults parse_results(const std::string& text) {
   std::istringstream lines(text);
   CardResults results;
   std::string line;
-  if (!std::getline(lines, line) || line != kHeading) throw std::runtime_error("not card results of version 1");
+  if (!std::getline(lines, line) || line != kHeading)
+    throw std::runtime_error("not card results of version 1");
   std::getline(lines, results.card);
   while (std::getline(lines, line)) {
     std::istringstream words(line);

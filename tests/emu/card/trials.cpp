@@ -29,7 +29,8 @@ ret;
 )";
 
 /// %in, %out and %mine point to the thread's records and to its 16 bytes of shared memory.
-constexpr std::string_view kKernelHead = R"((.param .u64 in, .param .u64 out, .param .align 16 .b8 blob[16]) {
+constexpr std::string_view kKernelHead =
+    R"((.param .u64 in, .param .u64 out, .param .align 16 .b8 blob[16]) {
 .reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<40>, %t, %lane; .reg .b64 %l<9>, %in, %out, %all, %mine, %at, %x, %y;
 .shared .align 128 .b8 tile[4096]; .local .align 16 .b8 own[16];
 mov.u32 %t, %tid.x; mov.u32 %lane, %laneid; mov.u32 %r0, %ctaid.x; mad.lo.u32 %r0, %r0, 256, %t;
@@ -95,10 +96,17 @@ class TrialWriter {
   bool mentions(std::string_view part) const { return name_.find(part) != std::string::npos; }
   void add(std::string_view code) { trial_.body.append(code).append("\n"); }
 
-  static u32 width_of(const Type& type) { return type.bits == 1 ? 1 : std::max(16U, 8 * type.bytes()); }
+  static u32 width_of(const Type& type) {
+    return type.bits == 1 ? 1 : std::max(16U, 8 * type.bytes());
+  }
 
   std::string new_register(u32 width) {
-    return format("%{}{}", width == 1 ? 'p' : width == 16 ? 'h' : width == 32 ? 'r' : 'l', ++registers_);
+    return format("%{}{}",
+                  width == 1    ? 'p'
+                  : width == 16 ? 'h'
+                  : width == 32 ? 'r'
+                                : 'l',
+                  ++registers_);
   }
 
   std::string source(const Draw& draw) {
@@ -114,8 +122,9 @@ class TrialWriter {
     const u32 width = width_of(type), offset = 8 * results_;
     std::string name = new_register(width);
     if (results_++ == 0) trial_.result = type;
-    stores_ += width == 1 ? format("selp.u32 %r0, 1, 0, {}; st.global.b32 [%out+{}], %r0;\n", name, offset)
-                          : format("st.global.b{} [%out+{}], {};\n", width, offset, name);
+    stores_ += width == 1
+                   ? format("selp.u32 %r0, 1, 0, {}; st.global.b32 [%out+{}], %r0;\n", name, offset)
+                   : format("st.global.b{} [%out+{}], {};\n", width, offset, name);
     return name;
   }
 
@@ -123,11 +132,13 @@ class TrialWriter {
   Type type_of(char letter, bool is_result, std::size_t index) const {
     const Type& first = modes_.types[0];
     if (letter == 'p') return kPredicate;
-    if (opcode_ == "cvt" || opcode_.starts_with("set")) return is_result ? first : modes_.last_type();
+    if (opcode_ == "cvt" || opcode_.starts_with("set"))
+      return is_result ? first : modes_.last_type();
     if (opcode_ == "slct") return !is_result && index == 2 ? modes_.last_type() : first;
     const bool is_count = opcode_.starts_with("sh") && !is_result && index == 1;
     const bool repacks = opcode_ == "mov" && form_.semantics->signature.size() > 3;
-    if (letter == 'x' || (letter == 'r' && first.bits == 16 && !is_count && !mentions("wide"))) return first;
+    if (letter == 'x' || (letter == 'r' && first.bits == 16 && !is_count && !mentions("wide")))
+      return first;
     if (letter == 'f' || letter == 'd') return letter == 'f' ? kF32 : kF64;
     const Type plain = letter == 'h' ? kU16 : letter == 'r' ? kU32 : kU64;
     return !repacks && first.bits == plain.bits ? first : plain;
@@ -146,13 +157,15 @@ class TrialWriter {
       const std::size_t index = sources.size();
       const Draw::Kind kind = opcode_ == "vote" || opcode_ == "match" ? Draw::Kind::clustered
                               : opcode_ == "fns" && index == 1        ? Draw::Kind::below_32
-                                                                      : Draw::Kind::edges_and_random;
+                                                               : Draw::Kind::edges_and_random;
       if (letter == 'c') {
         before = format("selp.u32 %r0, 1, 0, {}; add.cc.u32 %r0, %r0, -1;", source({kPredicate}));
       } else if (letter == 'w') {
         sources.push_back(member_mask());
       } else {
-        sources.push_back(opcode_ == "lop3" && index == 3 ? "0xb4" : source({type_of(letter, false, index), kind}));
+        sources.push_back(opcode_ == "lop3" && index == 3
+                              ? "0xb4"
+                              : source({type_of(letter, false, index), kind}));
       }
     }
     for (const char letter : form_.results()) {
@@ -201,24 +214,30 @@ class TrialWriter {
   void write_load() {
     point_to_data(modes_.space);
     std::vector<std::string> results;
-    for (u32 i = 0; i < modes_.vector; ++i) results.push_back(result(modes_.types[0].bits == 64 ? kU64 : kU32));
-    add(format("{} {}, [{}];", name_, grouped(results), modes_.space == Space::parameter ? "blob" : "%at"));
+    for (u32 i = 0; i < modes_.vector; ++i)
+      results.push_back(result(modes_.types[0].bits == 64 ? kU64 : kU32));
+    add(format("{} {}, [{}];", name_, grouped(results),
+               modes_.space == Space::parameter ? "blob" : "%at"));
   }
 
   void write_store() {
     std::vector<std::string> sources;
     for (u32 i = 0; i < modes_.vector; ++i) sources.push_back(source({modes_.types[0]}));
-    const auto store_at = [&](std::string_view place) { return format("{} [{}], {};", name_, place, grouped(sources)); };
+    const auto store_at = [&](std::string_view place) {
+      return format("{} [{}], {};", name_, place, grouped(sources));
+    };
     constexpr std::string_view kDump = "st.global.v2.b64 [%out], {%x, %y};";
     add("mov.b64 %x, 0;");
     if (modes_.space == Space::shared) {
       add("st.shared.v2.b64 [%mine], {%x, %x};" + store_at("%mine") + std::string(kDumpShared));
     } else if (modes_.space == Space::local) {
-      add("st.local.v2.b64 [own], {%x, %x};" + store_at("own") + "ld.local.v2.b64 {%x, %y}, [own];" + std::string(kDump));
+      add("st.local.v2.b64 [own], {%x, %x};" + store_at("own") +
+          "ld.local.v2.b64 {%x, %y}, [own];" + std::string(kDump));
     } else if (modes_.space == Space::parameter) {
       const u32 bytes = modes_.vector * modes_.types[0].bytes();
       add("{ .param .align 16 .b8 given[16]; .param .align 16 .b8 back[16];" + store_at("given"));
-      add(format("call.uni (back), echo, (given); ld.param.u{} %x, [back]; mov.b64 %y, 0;", std::min(8 * bytes, 64U)));
+      add(format("call.uni (back), echo, (given); ld.param.u{} %x, [back]; mov.b64 %y, 0;",
+                 std::min(8 * bytes, 64U)));
       add(std::string(bytes == 16 ? "ld.param.b64 %y, [back+8]; }" : "}") + std::string(kDump));
     } else {
       add(store_at("%out"));
@@ -228,11 +247,13 @@ class TrialWriter {
   void write_atomic() {
     const Type& type = modes_.types[0];
     const std::string start = source({type});
-    std::vector<std::string> operands{modes_.space == Space::shared ? "[%mine]" : "[%out+16]", source({type})};
+    std::vector<std::string> operands{modes_.space == Space::shared ? "[%mine]" : "[%out+16]",
+                                      source({type})};
     if (modes_.compares) operands.push_back(source({type}));
     const std::string_view space = modes_.space == Space::shared ? "shared" : "global";
     add(format("st.{}.b{} {}, {};", space, width_of(type), operands[0], start));
-    const std::string readback = format("ld.{}.b{} {}, {};", space, width_of(type), result(type), operands[0]);
+    const std::string readback =
+        format("ld.{}.b{} {}, {};", space, width_of(type), result(type), operands[0]);
     if (opcode_ == "atom") operands.insert(operands.begin(), result(type));
     add(format("{} {};\n{}", name_, joined(operands), readback));
     add("mov.b64 %x, 0; st.global.b64 [%out+16], %x;");
@@ -246,7 +267,9 @@ class TrialWriter {
     for (u32 i = 0; i < factors + outputs; ++i) {
       add(format("ld.global.b32 %r{}, [%in+{}];", 1 + i, 4 * (i < factors ? i : 8 + i - factors)));
     }
-    const auto braced = [](u32 first, u32 count) { return "{" + joined(numbered(first, count)) + "}"; };
+    const auto braced = [](u32 first, u32 count) {
+      return "{" + joined(numbered(first, count)) + "}";
+    };
     add(format("{} {}, {}, {}, {};", name_, braced(20, outputs), braced(1, factors * 2 / 3),
                braced(1 + factors * 2 / 3, factors / 3), braced(1 + factors, outputs)));
     for (u32 i = 0; i < outputs; ++i) add(format("st.global.b32 [%out+{}], %r{};", 4 * i, 20 + i));
@@ -256,7 +279,9 @@ class TrialWriter {
   void write_wmma() {
     const bool is_product = mentions(".mma."), is_factor = mentions("load.a") || mentions("load.b");
     const Type usual = modes_.k == 8 ? Type{Type::Kind::tf32, 32} : kF16;
-    const Type factor = is_factor ? modes_.types[0] : modes_.type_count == 4 ? modes_.types[1] : usual;
+    const Type factor = is_factor                ? modes_.types[0]
+                        : modes_.type_count == 4 ? modes_.types[1]
+                                                 : usual;
     const Type sum = is_factor ? kF32 : modes_.types[0];
     const Draw::Kind kind = is_product ? Draw::Kind::unit_interval : Draw::Kind::small_whole;
     trial_.draws.assign(4, {factor, kind});
@@ -265,32 +290,45 @@ class TrialWriter {
     const bool is_f16 = factor.kind == Type::Kind::ieee;
     const std::string_view type = is_f16 ? "f16" : factor.bits == 16 ? "bf16" : "tf32";
     const std::string shape = format("m{}n{}k{}", modes_.m, modes_.n, modes_.k);
-    const std::string_view space = modes_.space == Space::shared ? ".shared" : modes_.space == Space::global ? ".global" : "";
-    const auto layout = [&](u32 i) { return modes_.column_major[is_product ? i : 0] ? "col" : "row"; };
+    const std::string_view space = modes_.space == Space::shared   ? ".shared"
+                                   : modes_.space == Space::global ? ".global"
+                                                                   : "";
+    const auto layout = [&](u32 i) {
+      return modes_.column_major[is_product ? i : 0] ? "col" : "row";
+    };
     const auto factor_registers = [&](u32 first, u32 side) {
       return grouped(numbered(first, is_f16 ? 8 : side * modes_.k * factor.bits / 1024));
     };
-    const std::string a = factor_registers(1, modes_.m), b = factor_registers(9, modes_.n), c = grouped(numbered(17, sum.bits / 4));
+    const std::string a = factor_registers(1, modes_.m), b = factor_registers(9, modes_.n),
+                      c = grouped(numbered(17, sum.bits / 4));
     // The matrices are packed at 0, 1024 and 2048 bytes into the place where the product goes.
-    add("mov.u32 %r0, %ctaid.x; setp.ne.u32 %p0, %r0, 0; setp.ge.or.u32 %p0, %t, 32, %p0; @%p0 ret;");
+    add("mov.u32 %r0, %ctaid.x; setp.ne.u32 %p0, %r0, 0; setp.ge.or.u32 %p0, %t, 32, %p0; @%p0 "
+        "ret;");
     add(modes_.space == Space::shared ? "mov.u64 %at, tile;" : "ld.param.u64 %at, [out];");
     add("mad.wide.u32 %l1, %t, 32, %at;");
     for (u32 i = 0; i < 6; ++i) {
       add(format("ld.global.v2.b64 {{%x, %y}}, [%in+{}]; st{}.v2.b64 [%l1+{}], {{%x, %y}};",
                  i / 2 * 2048 + i % 2 * 16 + (i >= 4 ? 32 : 0), space, i / 2 * 1024 + i % 2 * 16));
     }
-    const auto stride = [&](u32 i, u32 rows, u32 columns) { return std::strcmp(layout(i), "row") == 0 ? columns : rows; };
+    const auto stride = [&](u32 i, u32 rows, u32 columns) {
+      return std::strcmp(layout(i), "row") == 0 ? columns : rows;
+    };
     add("bar.warp.sync -1;");
-    add(format("wmma.load.a.sync.aligned.{}{}.{}.{} {}, [%at], {};", layout(0), space, shape, type, a, stride(0, modes_.m, modes_.k)));
-    add(format("wmma.load.b.sync.aligned.{}{}.{}.{} {}, [%at+1024], {};", layout(1), space, shape, type, b, stride(1, modes_.k, modes_.n)));
-    const std::string of_sum = format(".sync.aligned.{}{}.{}.f{}", layout(0), space, shape, sum.bits);
+    add(format("wmma.load.a.sync.aligned.{}{}.{}.{} {}, [%at], {};", layout(0), space, shape, type,
+               a, stride(0, modes_.m, modes_.k)));
+    add(format("wmma.load.b.sync.aligned.{}{}.{}.{} {}, [%at+1024], {};", layout(1), space, shape,
+               type, b, stride(1, modes_.k, modes_.n)));
+    const std::string of_sum =
+        format(".sync.aligned.{}{}.{}.f{}", layout(0), space, shape, sum.bits);
     const u32 sum_stride = stride(0, modes_.m, modes_.n);
     add(format("wmma.load.c{} {}, [%at+2048], {};", of_sum, c, sum_stride));
-    add(format("wmma.mma.sync.aligned.{}.{}.{}.f{}{}.f{} {}, {}, {}, {};", layout(0), layout(1), shape, sum.bits,
-               is_f16 ? "" : format(".{0}.{0}", type), sum.bits, c, a, b, c));
-    add(format("bar.warp.sync -1; wmma.store.d{} [%at], {}, {}; bar.warp.sync -1;", of_sum, c, sum_stride));
+    add(format("wmma.mma.sync.aligned.{}.{}.{}.f{}{}.f{} {}, {}, {}, {};", layout(0), layout(1),
+               shape, sum.bits, is_f16 ? "" : format(".{0}.{0}", type), sum.bits, c, a, b, c));
+    add(format("bar.warp.sync -1; wmma.store.d{} [%at], {}, {}; bar.warp.sync -1;", of_sum, c,
+               sum_stride));
     for (const u32 half : {0, 16}) {
-      add(format("ld{0}.v2.b64 {{%x, %y}}, [%l1+{1}]; st.global.v2.b64 [%out+{1}], {{%x, %y}};", space, half));
+      add(format("ld{0}.v2.b64 {{%x, %y}}, [%l1+{1}]; st.global.v2.b64 [%out+{1}], {{%x, %y}};",
+                 space, half));
     }
   }
 
@@ -299,7 +337,8 @@ class TrialWriter {
     const std::string which = counted ? "3, 256" : "3";
     add(kFillShared);
     if (mentions("arrive")) {
-      add(format("setp.ge.u32 %p0, %t, 128; @%p0 {} {}; @%p0 ret; bar.sync {};", name_, which, which));
+      add(format("setp.ge.u32 %p0, %t, 128; @%p0 {} {}; @%p0 ret; bar.sync {};", name_, which,
+                 which));
     } else if (mentions("sync")) {
       add(format("{} {};", name_, which));
     } else {
@@ -314,7 +353,8 @@ class TrialWriter {
     const std::string_view sizes = form_.sources().size() == 4 ? "16, %r0" : "8";
     add("mov.b64 %x, -1; st.shared.v2.b64 [%mine], {%x, %x}; rem.u32 %r0, %t, 17;");
     add(format("cp.async.ca.shared.global [%mine], [%in], {};", sizes));
-    add(mentions("wait_all") ? "cp.async.wait_all;" : "cp.async.commit_group; cp.async.wait_group 0;");
+    add(mentions("wait_all") ? "cp.async.wait_all;"
+                             : "cp.async.commit_group; cp.async.wait_group 0;");
     add(kDumpShared);
   }
 
@@ -324,7 +364,8 @@ class TrialWriter {
     if (form_.semantics->kind == Kind::barrier) return write_barrier();
     if (opcode_ == "cp") return write_async_copy();
     if (opcode_ == "ldmatrix") {
-      add(std::string(kFillShared) + "bar.sync 0; xor.b32 %r0, %t, 5; mov.u64 %at, tile; mad.wide.u32 %at, %r0, 16, %at;");
+      add(std::string(kFillShared) +
+          "bar.sync 0; xor.b32 %r0, %t, 5; mov.u64 %at, tile; mad.wide.u32 %at, %r0, 16, %at;");
       if (modes_.space != Space::shared) add("cvta.shared.u64 %at, %at;");
       std::vector<std::string> results;
       for (u32 i = 0; i < modes_.vector; ++i) results.push_back(result(kU32));
@@ -334,13 +375,18 @@ class TrialWriter {
     } else if (opcode_ == "bra") {
       add(format("@%p0 {} skip; {} skip:", name_, mark));
     } else if (opcode_ == "brx") {
-      add(format("selp.u32 %r0, 1, 0, %p0; list: .branchtargets stay, skip; {} %r0, list; stay: {} skip:", name_, mark));
+      add(format(
+          "selp.u32 %r0, 1, 0, %p0; list: .branchtargets stay, skip; {} %r0, list; stay: {} skip:",
+          name_, mark));
     } else if (opcode_ == "call") {
-      add("ld.global.v2.b64 {%x, %y}, [%in]; { .param .align 16 .b8 given[16]; .param .align 16 .b8 back[16];");
+      add("ld.global.v2.b64 {%x, %y}, [%in]; { .param .align 16 .b8 given[16]; .param .align 16 "
+          ".b8 back[16];");
       add("st.param.b64 [given], %x; st.param.b64 [given+8], %y;");
       add(format("{} (back), echo, (given); ld.param.b64 {}, [back+8]; }}", name_, result(kU64)));
     } else {
-      const std::string_view operand = opcode_ == "nanosleep" ? "100" : opcode_ == "prefetch" ? "[%in]" : "";
+      const std::string_view operand = opcode_ == "nanosleep"  ? "100"
+                                       : opcode_ == "prefetch" ? "[%in]"
+                                                               : "";
       add(format("@%p0 {} {}; {}", name_, operand, mark));
     }
   }
@@ -383,12 +429,15 @@ void run_on_emulator(std::span<const Trial> trials,
   const struct {
     Address in, out;
     Blob blob;
-  } parameters{machine.allocate({"in", 8 * kThreads * kInputWords}), machine.allocate({"out", 8 * outputs.size()}), {}};
+  } parameters{machine.allocate({"in", 8 * kThreads * kInputWords}),
+               machine.allocate({"out", 8 * outputs.size()}),
+               {}};
   for (std::size_t i = 0; i < trials.size(); ++i) {
     machine.write(parameters.in, std::as_bytes(std::span(inputs_of(trials[i]))));
     machine.fill(parameters.out, std::byte{0}, 8 * outputs.size());
     const auto finding = machine.launch(machine.kernel(module, format("trial{}", i)),
-                                        {{kThreads / kBlockThreads}, {kBlockThreads}}, std::as_bytes(std::span(&parameters, 1)), {});
+                                        {{kThreads / kBlockThreads}, {kBlockThreads}},
+                                        std::as_bytes(std::span(&parameters, 1)), {});
     if (finding) throw std::runtime_error(trials[i].name + ": " + finding->summary);
     machine.read(std::as_writable_bytes(std::span(outputs)), parameters.out);
     use(trials[i], outputs);

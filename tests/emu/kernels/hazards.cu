@@ -1,7 +1,7 @@
 // Small kernels with and without faults. Each runs as 2 blocks of 64 threads on 128 elements:
 // `x` is an input that holds 1 to 128, `y` an output, `w` uninitialised scratch, and `z` is zeroed.
 
-#define HAZARD(name)                                                                 \
+#define HAZARD(name)                                                                      \
   extern "C" __global__ void name([[maybe_unused]] const int* x, [[maybe_unused]] int* y, \
                                   [[maybe_unused]] int* w, [[maybe_unused]] int* z)
 
@@ -20,7 +20,9 @@ HAZARD(copy) { y[item()] = x[item()]; }
 HAZARD(read_past_end) { y[item()] = x[item() + 1]; }
 HAZARD(write_before_start) { y[item() - 1] = x[item()]; }
 HAZARD(write_input) { const_cast<int*>(x)[item()] = 0; }
-HAZARD(null_pointer) { y[item()] = reinterpret_cast<const int*>(static_cast<size_t>(z[0]))[item()]; }
+HAZARD(null_pointer) {
+  y[item()] = reinterpret_cast<const int*>(static_cast<size_t>(z[0]))[item()];
+}
 
 HAZARD(misaligned_vector) {
   const int4 four = *reinterpret_cast<const int4*>(x + 1);

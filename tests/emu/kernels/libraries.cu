@@ -56,7 +56,8 @@ KERNEL cub_warps(const int* x, int* y) {
   __shared__ cub::WarpScan<int, 7>::TempStorage scan;
   __shared__ cub::WarpReduce<float>::TempStorage reduce[kThreads / 32];
   if (threadIdx.x < 7) cub::WarpScan<int, 7>(scan).InclusiveSum(x[threadIdx.x], y[threadIdx.x]);
-  const float sum = cub::WarpReduce<float>(reduce[threadIdx.x / 32]).Sum(static_cast<float>(x[threadIdx.x]), 20);
+  const float sum =
+      cub::WarpReduce<float>(reduce[threadIdx.x / 32]).Sum(static_cast<float>(x[threadIdx.x]), 20);
   if (threadIdx.x == 0) y[7] = static_cast<int>(sum);
 }
 
@@ -111,7 +112,8 @@ KERNEL use_wmma(const int* x, int* y) {
   namespace wmma = nvcuda::wmma;
   __shared__ alignas(32) half factor[16][24];
   __shared__ alignas(32) float product[256];
-  for (unsigned i = threadIdx.x; i < 256; i += kThreads) factor[i / 16][i % 16] = __int2half_rn(x[i]);
+  for (unsigned i = threadIdx.x; i < 256; i += kThreads)
+    factor[i / 16][i % 16] = __int2half_rn(x[i]);
   __syncthreads();
   if (threadIdx.x < 32) {
     wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> a;

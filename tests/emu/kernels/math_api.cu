@@ -19,7 +19,8 @@ __device__ __forceinline__ void keep(long long*& out, const Call& call) {
 #define USE(function) keep(out, [&] { return function ARGUMENTS; });
 
 extern "C" __global__ void use_everything(long long* out, float* fp, double* dp, int* ip, bool* bp,
-    __half* hp, __half2* h2p, __nv_bfloat16* bp16, __nv_bfloat162* b2p) {
+                                          __half* hp, __half2* h2p, __nv_bfloat16* bp16,
+                                          __nv_bfloat162* b2p) {
   const float f = fp[0];
   const float2 f2{fp[1], fp[2]};
   const double d = dp[0];
