@@ -71,7 +71,8 @@ Buffer& GlobalMemory::allocate(const Region& region) {
   if (region.bytes > kMaxRegionBytes) {
     throw Unsupported(fmt::format("{} is larger than the emulator's 256 GiB", region.name));
   }
-  const u64 padded = round_up(region.bytes, 64);
+  const u64 skew = region.misalignment % 16;  // An access is as aligned on the host as it says.
+  const u64 padded = round_up(region.bytes + skew, 64);
   auto allocation = std::make_unique<Allocation>(Allocation{region, Pages(2 * padded), {}});
   u64 index = windows_.size();
   const bool full = index + kReservedWindows == kWindowCount;
@@ -86,8 +87,8 @@ Buffer& GlobalMemory::allocate(const Region& region) {
   allocation->buffer = {.base = kFirstWindow + ((index + kReservedWindows) << kWindowBits) +
                                 (u64{1} << (kWindowBits - 1)) + region.misalignment % 256,
                         .bytes = region.bytes,
-                        .data = allocation->pages.data(),
-                        .defined = allocation->pages.data() + padded,
+                        .data = allocation->pages.data() + skew,
+                        .defined = allocation->pages.data() + padded + skew,
                         .region = &allocation->region};
   windows_[index] = std::move(allocation);
   return windows_[index]->buffer;

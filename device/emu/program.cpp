@@ -25,7 +25,7 @@ FlowGraph flow_graph_of(const Program& program, const Function& function) {
     for (const u32 next : program.successors(pc)) graph.starts.push_back(next);
   }
   std::ranges::sort(graph.starts);
-  graph.starts.erase(std::unique(graph.starts.begin(), graph.starts.end()), graph.starts.end());
+  graph.starts.erase(std::ranges::unique(graph.starts).begin(), graph.starts.end());
   graph.successors.resize(graph.size());
   graph.predecessors.resize(graph.size());
   for (u32 block = 0; block < graph.size(); ++block) {

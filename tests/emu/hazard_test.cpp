@@ -10,60 +10,60 @@
 namespace warpcheck::emu {
 namespace {
 
-using Kind = Finding::Kind;
+using Fault = Finding::Kind;
 
 struct Hazard {
   std::string kernel;
-  std::optional<Kind> kind;
+  std::optional<Fault> kind;
   std::string summary;  ///< A part of it, when blocks and warps run in order.
 };
 
 const std::vector<Hazard>& hazards() {
   static const std::vector<Hazard> all = {
       {"copy"},
-      {"read_past_end", Kind::out_of_bounds,
+      {"read_past_end", Fault::out_of_bounds,
        "a read of 4 bytes at x[128], past the end of its 128 elements"},
-      {"write_before_start", Kind::out_of_bounds, "y[-1], before the start"},
-      {"write_input", Kind::input_written, "x[0], which is an input"},
-      {"null_pointer", Kind::out_of_bounds, "null pointer"},
-      {"misaligned_vector", Kind::misaligned, "16 bytes at x[1]"},
-      {"shared_overrun", Kind::out_of_bounds, "byte 4096 of shared tile"},
-      {"overrun_into_next_array", Kind::out_of_bounds, "byte 256 of shared first"},
-      {"local_overrun", Kind::out_of_bounds, "local memory"},
-      {"uninitialised_scratch", Kind::uninitialised, "the uninitialised w[0] reaches y[0]"},
-      {"uninitialised_index", Kind::uninitialised, "w[0] is used as an address"},
-      {"uninitialised_accumulator", Kind::uninitialised, "y[0] reaches y[0]"},
-      {"uninitialised_shared", Kind::uninitialised, "byte 252 of shared tile reaches y[0]"},
+      {"write_before_start", Fault::out_of_bounds, "y[-1], before the start"},
+      {"write_input", Fault::input_written, "x[0], which is an input"},
+      {"null_pointer", Fault::out_of_bounds, "null pointer"},
+      {"misaligned_vector", Fault::misaligned, "16 bytes at x[1]"},
+      {"shared_overrun", Fault::out_of_bounds, "byte 4096 of shared tile"},
+      {"overrun_into_next_array", Fault::out_of_bounds, "byte 256 of shared first"},
+      {"local_overrun", Fault::out_of_bounds, "local memory"},
+      {"uninitialised_scratch", Fault::uninitialised, "the uninitialised w[0] reaches y[0]"},
+      {"uninitialised_index", Fault::uninitialised, "w[0] is used as an address"},
+      {"uninitialised_accumulator", Fault::uninitialised, "y[0] reaches y[0]"},
+      {"uninitialised_shared", Fault::uninitialised, "byte 252 of shared tile reaches y[0]"},
       {"uninitialised_but_masked"},
       {"reverse"},
-      {"missing_barrier", Kind::race, "two warps of one block"},
-      {"missing_second_barrier", Kind::race, "two warps of one block"},
+      {"missing_barrier", Fault::race, "two warps of one block"},
+      {"missing_second_barrier", Fault::race, "two warps of one block"},
       {"warp_sum"},
-      {"warp_sum_by_volatile", Kind::race, "two lanes of one warp"},
-      {"sync_of_the_wrong_half", Kind::race, "two lanes of one warp"},
+      {"warp_sum_by_volatile", Fault::race, "two lanes of one warp"},
+      {"sync_of_the_wrong_half", Fault::race, "two lanes of one warp"},
       {"neighbouring_bytes"},
       {"same_value_stores"},
-      {"different_value_stores", Kind::race, "a write and a write"},
-      {"counter_cleared_late", Kind::race, "shared counter"},
+      {"different_value_stores", Fault::race, "a write and a write"},
+      {"counter_cleared_late", Fault::race, "shared counter"},
       {"atomic_sum"},
-      {"plain_sum_across_blocks", Kind::race, "a race on z[0]"},
-      {"shift_in_place", Kind::race, "a race on z["},
-      {"block_atomic_across_blocks", Kind::race, "two blocks"},
+      {"plain_sum_across_blocks", Fault::race, "a race on z[0]"},
+      {"shift_in_place", Fault::race, "a race on z["},
+      {"block_atomic_across_blocks", Fault::race, "two blocks"},
       {"last_block"},
-      {"last_block_without_fence", Kind::race, "a race on w[0]"},
+      {"last_block_without_fence", Fault::race, "a race on w[0]"},
       {"async_copy"},
-      {"async_copy_used_early", Kind::race, "shared tile"},
-      {"own_async_copy_used_early", Kind::uninitialised, "before its cp.async was waited for"},
+      {"async_copy_used_early", Fault::race, "shared tile"},
+      {"own_async_copy_used_early", Fault::uninitialised, "before its cp.async was waited for"},
       {"exit_before_barrier"},
-      {"barrier_in_branch", Kind::barrier, "in a branch"},
-      {"barriers_in_both_branches", Kind::barrier, "different barriers"},
-      {"barrier_in_uneven_loop", Kind::barrier, "in a branch"},
+      {"barrier_in_branch", Fault::barrier, "in a branch"},
+      {"barriers_in_both_branches", Fault::barrier, "different barriers"},
+      {"barrier_in_uneven_loop", Fault::barrier, "in a branch"},
       {"shuffle_of_a_half"},
-      {"shuffle_from_absent_lane", Kind::barrier, "a lane that takes no part reaches y[8]"},
-      {"mask_without_the_caller", Kind::barrier, "a mask that leaves it out"},
-      {"shuffle_against_barrier", Kind::barrier, "deadlock"},
-      {"endless_loop", Kind::endless_loop, "more than 20000 instructions"},
-      {"wait_for_nothing", Kind::endless_loop, "endless loop"},
+      {"shuffle_from_absent_lane", Fault::barrier, "a lane that takes no part reaches y[8]"},
+      {"mask_without_the_caller", Fault::barrier, "a mask that leaves it out"},
+      {"shuffle_against_barrier", Fault::barrier, "deadlock"},
+      {"endless_loop", Fault::endless_loop, "more than 20000 instructions"},
+      {"wait_for_nothing", Fault::endless_loop, "endless loop"},
   };
   return all;
 }
@@ -105,11 +105,11 @@ TEST(EmuHazards, VerdictsDoNotDependOnTheSchedule) {
 }
 
 TEST(EmuHazards, FindsAllThatComputeSanitizerFound) {
-  const std::map<std::string, std::set<Kind>> kinds = {
-      {"memcheck", {Kind::out_of_bounds, Kind::misaligned, Kind::barrier}},
-      {"initcheck", {Kind::uninitialised, Kind::out_of_bounds}},
-      {"racecheck", {Kind::race, Kind::uninitialised}},
-      {"synccheck", {Kind::barrier}}};
+  const std::map<std::string, std::set<Fault>> kinds = {
+      {"memcheck", {Fault::out_of_bounds, Fault::misaligned, Fault::barrier}},
+      {"initcheck", {Fault::uninitialised, Fault::out_of_bounds}},
+      {"racecheck", {Fault::race, Fault::uninitialised}},
+      {"synccheck", {Fault::barrier}}};
   std::istringstream lines(read_file(EMU_SOURCE_DIR "/card/sanitizer.txt", 1 << 16));
   std::string line, kernel, tool;
   std::getline(lines, line);
@@ -125,6 +125,24 @@ TEST(EmuHazards, FindsAllThatComputeSanitizerFound) {
     while (words >> tool) EXPECT_TRUE(finding && kinds.at(tool).contains(finding->kind)) << line;
   }
   EXPECT_EQ(kernels + 3, hazards().size()) << "only the kernels that hang a card are left out";
+}
+
+/// Every thread stores `value` at y[thread], so whole warps of different blocks collide.
+std::string store_from_each_block(const std::string& value) {
+  Rig rig(
+      ".version 8.0\n.entry k(.param .u64 y) { .reg .b64 %a; .reg .b32 %v; ld.param.u64 %a, [y];"
+      "mad.wide.u32 %a, %tid.x, 4, %a; mov.u32 %v, " +
+      value + "; st.global.u32 [%a], %v; }");
+  rig.options.deep_checks = true;
+  return rig.run("k", {{3}, {64}}, rig.allocate<int>(64));
+}
+
+TEST(EmuHazards, WholeWarpsRaceOnlyIfTheirValuesDiffer) {
+  EXPECT_EQ(store_from_each_block("%tid.x"), "");
+  EXPECT_EQ(store_from_each_block("%ctaid.x"),
+            "a race on y[0]: nothing orders a write and a write by two blocks\n"
+            "write: k, block (0,0,0), thread (0,0,0), PTX line 2\n"
+            "write: k, block (1,0,0), thread (0,0,0), PTX line 2");
 }
 
 TEST(EmuHazards, WithoutChecksUnsetSharedMemoryIsANanThatVaries) {

@@ -105,7 +105,7 @@ struct Lift<operation> {
   static double wide(Each<Sources, double>... x) {
     const double operands[] = {x...};
     const double result = operation(x...);
-    double nan = from_bits<double>(u64{0xfff8} << 48);
+    auto nan = from_bits<double>(u64{0xfff8} << 48);
     bool found = false;
     ((nan = !found && std::isnan(operands[kOrder]) ? operands[kOrder] : nan,
       found = found || std::isnan(operands[kOrder])),

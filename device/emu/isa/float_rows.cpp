@@ -1,7 +1,7 @@
 // PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions". An
 // approximate instruction gives the correctly rounded value, or very nearly.
 
-#include <algorithm>
+#include <numbers>
 
 #include "device/emu/isa/arithmetic.hpp"
 #include "device/emu/isa/lanes.hpp"
@@ -15,7 +15,7 @@ double exp_2(double x) {
   const double clamped = above > 200 ? 200 : above;
   constexpr double kShifter = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
   const double shifted = clamped + kShifter;
-  const double y = (clamped - (shifted - kShifter)) * 0.6931471805599453;
+  const double y = (clamped - (shifted - kShifter)) * std::numbers::ln2;
   double sum = 1;
 #pragma GCC unroll 8
   for (int term = 8; term >= 1; --term) sum = 1 + sum * y * (1.0 / term);

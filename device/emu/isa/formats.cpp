@@ -12,7 +12,7 @@ double decode_float(Format format, u64 bits) {
   if (magnitude >= format.infinity()) return from_bits<double>(sign | kDouble.infinity() | aligned);
   const u64 rebias = static_cast<u64>(kDouble.bias() - format.bias()) << kDouble.fraction_bits;
   if (magnitude >> format.fraction_bits != 0) return from_bits<double>(sign | (aligned + rebias));
-  const double unit = from_bits<double>(rebias - (u64{format.fraction_bits - 1} << 52));
+  const auto unit = from_bits<double>(rebias - (u64{format.fraction_bits - 1} << 52));
   return from_bits<double>(sign | to_bits(static_cast<s32>(magnitude) * unit));
 }
 

@@ -14,9 +14,8 @@ constexpr u32 kMaxExpressionDepth = 32;
 Term parse_literal(const Token& token) {
   std::string_view text = token.text;
   const auto whole = [&](auto value, auto... base) {
-    const char* const end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
-    if (error != std::errc{} || stop != end) {
+    const auto [stop, error] = std::from_chars(text.begin(), text.end(), value, base...);
+    if (error != std::errc{} || stop != text.end()) {
       refuse(token.line, fmt::format("'{}' is not a number", token.text));
     }
     return value;

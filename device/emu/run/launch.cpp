@@ -31,12 +31,13 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
   threads_per_block = shape.block.x * shape.block.y * shape.block.z;
 
   const std::size_t bytes = kernel.signature.parameter_bytes;
-  parameter_bytes_.assign(2 * bytes + 1, 0xff);
+  const std::size_t padded = round_up(bytes + 1, 16);
+  parameter_bytes_.assign(2 * padded, 0xff);
   std::ranges::copy(arguments.first(bytes), reinterpret_cast<std::byte*>(parameter_bytes_.data()));
   parameters = {kParameterWindow,
                 bytes,
                 parameter_bytes_.data(),
-                &parameter_bytes_[bytes],
+                &parameter_bytes_[padded],
                 Space::parameter,
                 Role::input,
                 &kParameters};

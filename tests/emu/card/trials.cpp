@@ -213,16 +213,15 @@ class TrialWriter {
 
   void write_load() {
     point_to_data(modes_.space);
-    std::vector<std::string> results;
-    for (u32 i = 0; i < modes_.vector; ++i)
-      results.push_back(result(modes_.types[0].bits == 64 ? kU64 : kU32));
+    std::vector<std::string> results(modes_.vector);
+    for (std::string& name : results) name = result(modes_.types[0].bits == 64 ? kU64 : kU32);
     add(format("{} {}, [{}];", name_, grouped(results),
                modes_.space == Space::parameter ? "blob" : "%at"));
   }
 
   void write_store() {
-    std::vector<std::string> sources;
-    for (u32 i = 0; i < modes_.vector; ++i) sources.push_back(source({modes_.types[0]}));
+    std::vector<std::string> sources(modes_.vector);
+    for (std::string& name : sources) name = source({modes_.types[0]});
     const auto store_at = [&](std::string_view place) {
       return format("{} [{}], {};", name_, place, grouped(sources));
     };
@@ -367,8 +366,8 @@ class TrialWriter {
       add(std::string(kFillShared) +
           "bar.sync 0; xor.b32 %r0, %t, 5; mov.u64 %at, tile; mad.wide.u32 %at, %r0, 16, %at;");
       if (modes_.space != Space::shared) add("cvta.shared.u64 %at, %at;");
-      std::vector<std::string> results;
-      for (u32 i = 0; i < modes_.vector; ++i) results.push_back(result(kU32));
+      std::vector<std::string> results(modes_.vector);
+      for (std::string& name : results) name = result(kU32);
       add(format("{} {{{}}}, [%at];", name_, joined(results)));
     } else if (opcode_ == "activemask") {
       add(format("@%p0 ret; {} {};", name_, result(kU32)));

@@ -21,6 +21,7 @@ HAZARD(read_past_end) { y[item()] = x[item() + 1]; }
 HAZARD(write_before_start) { y[item() - 1] = x[item()]; }
 HAZARD(write_input) { const_cast<int*>(x)[item()] = 0; }
 HAZARD(null_pointer) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a null that the compiler cannot see.
   y[item()] = reinterpret_cast<const int*>(static_cast<size_t>(z[0]))[item()];
 }
 

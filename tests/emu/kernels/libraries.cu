@@ -110,8 +110,8 @@ KERNEL use_groups(const int* x, int* y) {
 /// Multiplies a 16 x 16 matrix by its own transpose. The staging tile's rows are padded.
 KERNEL use_wmma(const int* x, int* y) {
   namespace wmma = nvcuda::wmma;
-  __shared__ alignas(32) half factor[16][24];
-  __shared__ alignas(32) float product[256];
+  __shared__ __align__(32) half factor[16][24];
+  __shared__ __align__(32) float product[256];
   for (unsigned i = threadIdx.x; i < 256; i += kThreads)
     factor[i / 16][i % 16] = __int2half_rn(x[i]);
   __syncthreads();

@@ -133,7 +133,7 @@ extern "C" __global__ void use_everything(long long* out, float* fp, double* dp,
   USE(sincos) USE(sincospi)
 #undef ARGUMENTS
 #define ARGUMENTS (d, f)
-  USE(copysign) USE(max) USE(min)
+  USE(max) USE(min)
 #undef ARGUMENTS
 #define ARGUMENTS (d, i)
   USE(ldexp) USE(scalbn)
@@ -155,55 +155,50 @@ extern "C" __global__ void use_everything(long long* out, float* fp, double* dp,
   USE(__float2ull_rz) USE(__float_as_int) USE(__float_as_uint) USE(__frcp_rd) USE(__frcp_rn)
   USE(__frcp_ru) USE(__frcp_rz) USE(__frsqrt_rn) USE(__fsqrt_rd) USE(__fsqrt_rn) USE(__fsqrt_ru)
   USE(__fsqrt_rz) USE(__log10f) USE(__log2f) USE(__logf) USE(__saturatef) USE(__sinf) USE(__tanf)
-  USE(__tanhf) USE(acosf) USE(acosh) USE(acoshf) USE(asinf) USE(asinh) USE(asinhf) USE(atanf)
-  USE(atanh) USE(atanhf) USE(cbrt) USE(cbrtf) USE(ceilf) USE(cosf) USE(coshf) USE(cospi) USE(cospif)
-  USE(cyl_bessel_i0) USE(cyl_bessel_i0f) USE(cyl_bessel_i1) USE(cyl_bessel_i1f) USE(erf) USE(erfc)
-  USE(erfcf) USE(erfcinv) USE(erfcinvf) USE(erfcx) USE(erfcxf) USE(erff) USE(erfinv) USE(erfinvf)
-  USE(exp10f) USE(exp2) USE(exp2f) USE(expf) USE(expm1) USE(expm1f) USE(fabsf) USE(floorf)
-  USE(ilogb) USE(ilogbf) USE(isfinite) USE(isinf) USE(isnan) USE(j0) USE(j0f) USE(j1) USE(j1f)
-  USE(lgamma) USE(lgammaf) USE(llrint) USE(llrintf) USE(llround) USE(llroundf) USE(log10f)
-  USE(log1p) USE(log1pf) USE(log2) USE(log2f) USE(logbf) USE(logf) USE(lrint) USE(lrintf)
-  USE(lround) USE(lroundf) USE(nearbyint) USE(nearbyintf) USE(normcdf) USE(normcdff) USE(normcdfinv)
-  USE(normcdfinvf) USE(rcbrt) USE(rcbrtf) USE(rint) USE(rintf) USE(round) USE(roundf) USE(rsqrt)
-  USE(rsqrtf) USE(sinf) USE(sinhf) USE(sinpi) USE(sinpif) USE(sqrtf) USE(tanf) USE(tanhf)
-  USE(tgamma) USE(tgammaf) USE(trunc) USE(truncf) USE(y0) USE(y0f) USE(y1) USE(y1f)
+  USE(__tanhf) USE(acosf) USE(acoshf) USE(asinf) USE(asinhf) USE(atanf) USE(atanhf) USE(cbrtf)
+  USE(ceilf) USE(cosf) USE(coshf) USE(cospif) USE(cyl_bessel_i0f) USE(cyl_bessel_i1f) USE(erfcf)
+  USE(erfcinvf) USE(erfcxf) USE(erff) USE(erfinvf) USE(exp10f) USE(exp2f) USE(expf) USE(expm1f)
+  USE(fabsf) USE(floorf) USE(ilogbf) USE(isfinite) USE(isinf) USE(isnan) USE(j0f) USE(j1f)
+  USE(lgammaf) USE(llrintf) USE(llroundf) USE(log10f) USE(log1pf) USE(log2f) USE(logbf) USE(logf)
+  USE(lrintf) USE(lroundf) USE(nearbyintf) USE(normcdff) USE(normcdfinvf) USE(rcbrtf) USE(rintf)
+  USE(roundf) USE(rsqrtf) USE(sinf) USE(sinhf) USE(sinpif) USE(sqrtf) USE(tanf) USE(tanhf)
+  USE(tgammaf) USE(truncf) USE(y0f) USE(y1f)
 #undef ARGUMENTS
 #define ARGUMENTS (f, d)
-  USE(copysign) USE(max) USE(min)
+  USE(max) USE(min)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp[3])
   USE(__fadd_rd) USE(__fadd_rn) USE(__fadd_ru) USE(__fadd_rz) USE(__fdiv_rd) USE(__fdiv_rn)
   USE(__fdiv_ru) USE(__fdiv_rz) USE(__fdividef) USE(__floats2bfloat162_rn) USE(__floats2half2_rn)
   USE(__fmul_rd) USE(__fmul_rn) USE(__fmul_ru) USE(__fmul_rz) USE(__fsub_rd) USE(__fsub_rn)
-  USE(__fsub_ru) USE(__fsub_rz) USE(__powf) USE(atan2f) USE(copysign) USE(copysignf) USE(fdim)
-  USE(fdimf) USE(fdividef) USE(fmax) USE(fmaxf) USE(fmin) USE(fminf) USE(fmodf) USE(hypot)
-  USE(hypotf) USE(max) USE(min) USE(nextafter) USE(nextafterf) USE(powf) USE(remainder)
+  USE(__fsub_ru) USE(__fsub_rz) USE(__powf) USE(atan2f) USE(copysignf) USE(fdimf) USE(fdividef)
+  USE(fmaxf) USE(fminf) USE(fmodf) USE(hypotf) USE(max) USE(min) USE(nextafterf) USE(powf)
   USE(remainderf) USE(rhypotf)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp[3], fp[5])
   USE(__fmaf_ieee_rd) USE(__fmaf_ieee_rn) USE(__fmaf_ieee_ru) USE(__fmaf_ieee_rz) USE(__fmaf_rd)
-  USE(__fmaf_rn) USE(__fmaf_ru) USE(__fmaf_rz) USE(fma) USE(fmaf) USE(norm3df) USE(rnorm3df)
+  USE(__fmaf_rn) USE(__fmaf_ru) USE(__fmaf_rz) USE(fmaf) USE(norm3df) USE(rnorm3df)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp[3], fp[5], fp[7])
   USE(norm4df) USE(rnorm4df)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp[3], ip)
-  USE(remquo) USE(remquof)
+  USE(remquof)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp)
   USE(modff)
 #undef ARGUMENTS
 #define ARGUMENTS (f, fp, fp)
-  USE(__sincosf) USE(sincos) USE(sincosf) USE(sincospi) USE(sincospif)
+  USE(__sincosf) USE(sincosf) USE(sincospif)
 #undef ARGUMENTS
 #define ARGUMENTS (f, i)
-  USE(ldexpf) USE(scalbn) USE(scalbnf)
+  USE(ldexpf) USE(scalbnf)
 #undef ARGUMENTS
 #define ARGUMENTS (f, ip)
   USE(frexpf)
 #undef ARGUMENTS
 #define ARGUMENTS (f, l)
-  USE(scalbln) USE(scalblnf)
+  USE(scalblnf)
 #undef ARGUMENTS
 #define ARGUMENTS (f2)
   USE(__float22bfloat162_rn) USE(__float22half2_rn)
@@ -275,7 +270,7 @@ extern "C" __global__ void use_everything(long long* out, float* fp, double* dp,
   USE(norm) USE(rnorm)
 #undef ARGUMENTS
 #define ARGUMENTS (i, f)
-  USE(jn) USE(jnf) USE(yn) USE(ynf)
+  USE(jnf) USE(ynf)
 #undef ARGUMENTS
 #define ARGUMENTS (i, fp)
   USE(normf) USE(rnormf)
