@@ -45,5 +45,6 @@ warpcheck_host_settings(emu_card)
 
 add_executable(emu_benchmark benchmark.cpp)
 target_link_libraries(emu_benchmark PRIVATE emu_test_support)
-target_compile_options(emu_benchmark PRIVATE -fno-tree-vectorize)
+# Where a short loop happens to lie can change its time by half.
+target_compile_options(emu_benchmark PRIVATE -fno-tree-vectorize -falign-loops=64)
 warpcheck_host_settings(emu_benchmark)
