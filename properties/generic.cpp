@@ -202,7 +202,7 @@ void write_gradient(Script& script) { script.differentiate(); }
 constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 
 // clang-format off
-constexpr std::array<Property, 14> kProperties{{
+constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
      [](const Subject& s) { return with_production(s, generated(s, {2.5}, {{dense, exact, sparse, wide, wide}}, one_call), one_call); }},
@@ -237,6 +237,7 @@ constexpr std::array<Property, 14> kProperties{{
      [](const Subject& s) { return generated(s, {0.8, 0.125}, {{dense, sparse, exact}}, s.contract.spec().relations); }},
     {"scenario", [](const Contract& c, const Settings&) { return !c.spec().scenarios.empty(); }, plan_scenarios},
     {"source", has_source_rules, plan_source},
+    {"golden", [](const Contract& c, const Settings& s) { return c.has_reference() && !s.golden.empty(); }, plan_golden},
 }};
 // clang-format on
 

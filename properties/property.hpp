@@ -80,6 +80,7 @@ std::span<const Property> all_properties();
 const Property& find_property(const std::string& name);
 
 // The properties that have a file to themselves.
+Plan plan_golden(const Subject& subject);
 Plan plan_limits(const Subject& subject);
 bool has_source_rules(const Contract& contract, const Settings& settings);
 Plan plan_source(const Subject& subject);

@@ -1,6 +1,7 @@
 # The whole command line, `main` included. Linked with contracts, it makes a checker.
 warpcheck_add_component(main
-  SOURCES cli/check_commands.cpp cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
+  SOURCES cli/check_commands.cpp cli/golden_command.cpp cli/judge_command.cpp
+          cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
           cli/options.cpp cli/report_commands.cpp cli/terminal.cpp
   LINK warpcheck_campaigns)
 target_link_libraries(warpcheck_main PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -18,6 +18,9 @@ struct Flags {
   std::string seed = "1", profile = "quick", budget, shard;
   std::int64_t cases = 0;
   int jobs = 0;
+  std::string op;
+  std::vector<std::string> settings;
+  bool record = false;
   bool json = false, no_huge = false;
   std::string report, corpus, rules, root, golden, baseline, waivers;
 };
@@ -26,9 +29,15 @@ int list(const Flags& flags);
 int check(const Flags& flags);
 int replay(const Flags& flags);
 int lint(const Flags& flags);
+int golden_generate(const Flags& flags);
+int golden_verify(const Flags& flags);
+int judge(const Flags& flags);
 int gate(const Flags& flags);
 int diff(const Flags& flags);
 int merge(const Flags& flags);
+
+/// Turns each `--NAME VALUE` and `--NAME=VALUE` that `judge` does not have into `--set NAME=VALUE`.
+std::vector<std::string> spell_out_settings(const std::vector<std::string>& words);
 
 // From flags to options. Each throws InputError.
 properties::Settings settings_from(const Flags& flags);

@@ -40,6 +40,8 @@ class CommandLine {
     add_device(replaying);
 
     add_rules(add(app_, "lint", "Hold source files to rules", lint));
+    add_golden();
+    add_judge();
 
     CLI::App& gating = add(app_, "gate", "Decide whether a report may ship", gate);
     add_files(gating, "REPORT", "A report.json", 1);
@@ -62,8 +64,10 @@ class CommandLine {
     for (int k = 0; k < argc; ++k)
       flags_.command_line += (k == 0 ? "" : " ") + shell_quoted(argv[k]);
     reject_unknown_command(argc > 1 ? argv[1] : "-");
+    std::vector<std::string> words(argv + 1, argv + argc);
+    if (!words.empty() && words[0] == "judge") words = spell_out_settings(words);
     try {
-      app_.parse(argc, argv);
+      app_.parse(std::vector(words.rbegin(), words.rend()));
     } catch (const CLI::Success& request) {
       return app_.exit(request);
     } catch (const CLI::ParseError& error) {
@@ -130,6 +134,35 @@ class CommandLine {
         ->check(CLI::Range(1, 1024).description(""));
     command.add_flag("--no-huge", flags_.no_huge, "Leave out tensors past 2^31 elements");
     add_text(command, "--report", flags_.report, "DIR", "Write reports and failing cases there");
+  }
+
+  void add_golden() {
+    CLI::App& golden = *app_.add_subcommand("golden", "Write or run stored fixtures");
+    golden.require_subcommand(1);
+    CLI::App& generating =
+        add(golden, "generate", "Write inputs with expected values and bounds", golden_generate);
+    CLI::App& verifying = add(golden, "verify", "Run fixtures on a device", golden_verify);
+    for (CLI::App* command : {&generating, &verifying}) {
+      add_text(*command, "DIR", flags_.golden, "", "The folder of fixtures").required();
+      add_globs(*command);
+    }
+    add_text(generating, "--seed", flags_.seed, "N", "A number, or 'random'; 1 by default");
+    generating.add_option("--cases", flags_.cases, "Fixtures for each operator; 6 by default")
+        ->type_name("N")
+        ->check(CLI::Range(1, 10'000).description(""));
+    add_device(verifying);
+    verifying.add_flag("--record", flags_.record,
+                       "Store the output bits, and hold later runs on this architecture to them");
+    add_text(verifying, "--report", flags_.report, "DIR", "Write reports and failing cases there");
+  }
+
+  void add_judge() {
+    CLI::App& judging = add(app_, "judge", "Judge outputs that were computed elsewhere", judge);
+    add_files(judging, "CASES", "The .safetensors files with inputs and outputs", -1);
+    add_text(judging, "--operator", flags_.op, "NAME", "Needed if the tensors fit several");
+    judging.add_option("--set", flags_.settings, "A scalar or a size; or write --NAME VALUE")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
   }
 
   void add_rules(CLI::App& command) {
