@@ -11,12 +11,21 @@ set(WARPCHECK_SANITIZE "" CACHE STRING "Sanitizers for the harness, such as addr
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
+# Inside another project, only what that project links is built, and optimised whatever its build
+# type: an unoptimised emulator is too slow to use.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)
+endif()
+
 foreach(folder IN ITEMS kernels core reference oracles device/emu device fixtures report properties
                         contracts campaigns tools)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+add_subdirectory(tools/gtest)
+include(cmake/package.cmake)
 
 if(WARPCHECK_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,34 @@
+#pragma once
+
+// Checks one operator from inside a test, whatever the framework.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warpcheck {
+
+/// The flags of the `check` command.
+struct RunOptions {
+  std::string device = "auto";
+  std::vector<std::string> properties = {};  ///< All if empty.
+  std::string profile = {};                  ///< If empty, WARPCHECK_PROFILE or else quick.
+  std::uint64_t seed = 1;
+  std::optional<std::int64_t> cases = {};
+  int jobs = 1;
+  std::string report = {};  ///< A folder for reports and failing cases.
+  std::string corpus = {};  ///< A folder whose cases run first, and that new failures join.
+};
+
+struct RunResult {
+  /// `skipped` is for a missing GPU, or when every selected property was skipped.
+  enum class Kind { pass, fail, skipped, error };
+  Kind kind;
+  std::string text;  ///< The verdict, each failure, and what was not checked.
+};
+
+/// Checks the contracts that match the glob `op`. Mistakes come back as errors, and never throw.
+RunResult run_checks(const std::string& op, const RunOptions& options = {});
+
+}  // namespace warpcheck
