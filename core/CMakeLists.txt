@@ -6,3 +6,5 @@ warpcheck_add_component(core
   LINK Eigen3::Eigen)
 target_include_directories(warpcheck_core PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+
+add_subdirectory(toml)

@@ -131,34 +131,49 @@ class RecipeDraw {
   rc::Random random_;
 };
 
-void add_smaller_sizes(const Contract& contract, const Recipe& recipe,
-                       std::vector<Recipe>& candidates) {
-  std::set<Sizes> seen{recipe.sizes};
+/// Valid sizes with one of them, or all that equal it, lowered to each of `values_below(size,
+/// step)`.
+std::vector<Sizes> smaller_sizes(const Contract& contract, const Sizes& current,
+                                 auto values_below) {
+  std::vector<Sizes> smaller;
   const auto offer = [&](const Sizes& wanted) {
     const std::optional<Sizes> sizes = repaired(contract, wanted, false);
-    if (!sizes || !std::ranges::equal(*sizes, recipe.sizes, std::less_equal()) ||
-        !seen.insert(*sizes).second)
-      return;
-    candidates.push_back(recipe);
-    candidates.back().sizes = *sizes;
-  };
-  for (std::size_t i = 0; i < recipe.sizes.size(); ++i) {
-    const std::int64_t size = recipe.sizes[i], step = contract.spec().sizes[i].core_multiple;
-    // Edges find the least size of a fault that comes and goes; halving finds a threshold.
-    std::set<std::int64_t> values{-1, step, size - step};
-    for (const std::int64_t edge : edge_sizes()) {
-      if (edge <= 5 || std::has_single_bit<std::uint64_t>(edge - 1)) values.insert(edge);
+    if (sizes && *sizes != current && std::ranges::equal(*sizes, current, std::less_equal()) &&
+        std::ranges::count(smaller, *sizes) == 0) {
+      smaller.push_back(*sizes);
     }
-    for (std::int64_t gap = size / 2; gap > 0; gap /= 2) values.insert(size - gap);
-    for (const std::int64_t value : values) {
-      Sizes sizes = recipe.sizes;
+  };
+  for (std::size_t i = 0; i < current.size(); ++i) {
+    for (const std::int64_t value :
+         values_below(current[i], contract.spec().sizes[i].core_multiple)) {
+      if (value >= current[i]) continue;
+      Sizes sizes = current;
       sizes[i] = value;
-      if (value < size) offer(sizes);
+      offer(sizes);
+      // Sizes that constrain each other can only fall together.
+      std::ranges::replace(sizes, current[i], value);
+      offer(sizes);
     }
   }
+  return smaller;
 }
 
-std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& recipe) {
+/// Edges find the least size of a fault that comes and goes; halving finds a threshold.
+std::set<std::int64_t> many_values_below(std::int64_t size, std::int64_t step) {
+  std::set<std::int64_t> values{-1, step, size - step};
+  for (const std::int64_t edge : edge_sizes()) {
+    if (edge <= 5 || std::has_single_bit<std::uint64_t>(edge - 1)) values.insert(edge);
+  }
+  for (std::int64_t gap = size / 2; gap > 0; gap /= 2) values.insert(size - gap);
+  return values;
+}
+
+std::set<std::int64_t> few_values_below(std::int64_t size, std::int64_t step) {
+  return {step, std::max(step, size / 2), std::max(step, size - step)};
+}
+
+std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& recipe,
+                                    const Recipe& original) {
   std::vector<Recipe> candidates;
   const auto offer = [&](auto change) {
     Recipe candidate = recipe;
@@ -168,18 +183,25 @@ std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& reci
   for (const ValueClass values : {ValueClass::exact, ValueClass::dense}) {
     if (values < recipe.values) offer([&](Recipe& r) { r.values = values; });
   }
-  const std::size_t first_size = candidates.size();
-  add_smaller_sizes(contract, recipe, candidates);
-  const std::size_t end_of_sizes = candidates.size();
+  for (const Sizes& sizes : smaller_sizes(contract, recipe.sizes, many_values_below))
+    offer([&](Recipe& r) { r.sizes = sizes; });
   for (std::size_t k = 0; k < recipe.planted.size(); ++k)
     offer([&](Recipe& r) { r.planted.erase(r.planted.begin() + k); });
   offer([](Recipe& r) { std::ranges::fill(r.choices, 0); });
   for (std::size_t k = 0; k < recipe.choices.size(); ++k)
     offer([&](Recipe& r) { r.choices[k] = 0; });
-  // A fault that needs lucky data may lose it in a smaller case, and find it with another seed.
-  for (const std::uint64_t reroll : {1, 2, 3}) {
-    for (std::size_t k = first_size; k < end_of_sizes; ++k)
-      offer([&](Recipe& r) { (r = candidates[k]).seed += reroll; });
+
+  // A fault that needs lucky data loses it in a smaller case, and may find it with another seed.
+  constexpr std::uint64_t kRerolls = 128;
+  const std::vector<Sizes> nearby = smaller_sizes(contract, recipe.sizes, few_values_below);
+  for (std::uint64_t reroll = 1; reroll <= kRerolls; ++reroll) {
+    for (const Sizes& sizes : nearby) {
+      offer([&](Recipe& r) {
+        if (reroll % 2 == 0) r = original;
+        r.sizes = sizes;
+        r.seed = recipe.seed + reroll;
+      });
+    }
   }
   return candidates;
 }
@@ -194,8 +216,8 @@ Recipe draw_recipe(const Contract& contract, const Appetite& appetite, std::uint
 Recipe shrink_recipe(const Contract& contract, const Recipe& failing,
                      const std::function<bool(const Recipe&)>& still_fails) {
   const rc::Shrinkable<Recipe> tree =
-      rc::shrinkable::shrinkRecur(failing, [&contract](const Recipe& recipe) {
-        return rc::seq::fromContainer(simpler_recipes(contract, recipe));
+      rc::shrinkable::shrinkRecur(failing, [&](const Recipe& recipe) {
+        return rc::seq::fromContainer(simpler_recipes(contract, recipe, failing));
       });
   return rc::shrinkable::findLocalMin(tree, still_fails).first;
 }

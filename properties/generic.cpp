@@ -31,6 +31,15 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
         draw_recipe(subject.contract, appetite, seed + k % scripts.size(), k / std::ssize(scripts)),
         script.title, script.write, true);
   };
+  // The cost limit would cut most of these from generated cases.
+  for (const Sizes& sizes :
+       settings.cases ? std::vector<Sizes>{} : corner_sizes(subject.contract)) {
+    for (const Contract::NamedScript& script : scripts) {
+      Recipe recipe = draw_recipe(subject.contract, appetite, seed, std::ssize(plan.fixed));
+      recipe.sizes = sizes;
+      plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
+    }
+  }
   return plan;
 }
 

@@ -28,6 +28,12 @@ std::pair<std::int64_t, const TensorSpec*> widest_slice(const Contract& contract
   return widest;
 }
 
+std::int64_t work_per_slice(const Contract& contract, Sizes sizes, int size) {
+  sizes[size] = 1;
+  const std::optional<Extent>& work = contract.spec().work;
+  return work && work->uses(size) ? (*work)(sizes) : 0;
+}
+
 std::vector<std::int64_t> slice_positions(const Contract& contract, const Sizes& compact, int size,
                                           std::int64_t extent) {
   std::set<std::int64_t> positions;
@@ -38,8 +44,11 @@ std::vector<std::int64_t> slice_positions(const Contract& contract, const Sizes&
   // A looked-up slice may be read with its neighbours, so those stay together, at the far end.
   if (contract.spec().sizes[size].slicing == SizeSpec::Slicing::independent) {
     for (std::int64_t k = 0; k < kLeadingSlices; ++k) add(k);
-    const std::int64_t slice =
+    const std::int64_t widest =
         std::max<std::int64_t>(widest_slice(contract, compact, size).first, 1);
+    const std::int64_t slice = widest * extent > INT32_MAX
+                                   ? widest
+                                   : std::max(widest, work_per_slice(contract, compact, size));
     for (const int power : {32, 31, 30, 29}) {
       for (const int side : {-1, 0, 1}) add((std::int64_t{1} << power) / slice + side);
     }
@@ -82,6 +91,22 @@ std::vector<Sizes> compact_shapes(const Contract& contract, int size) {
   return shapes;
 }
 
+/// Scratch memory can grow with the work, and pass 2³² elements while every tensor is small.
+void add_huge_work(const Subject& subject, Plan& plan) {
+  const Contract& contract = subject.contract;
+  if (contract.spec().production.empty() ||
+      contract.spec().sizes[0].slicing != SizeSpec::Slicing::independent)
+    return;
+  Sizes compact = contract.spec().production[0];
+  compact[0] = kSlices;
+  const std::int64_t work = work_per_slice(contract, compact, 0);
+  if (work == 0 || !contract.size_violation(compact).empty()) return;
+  Sizes whole = compact;
+  whole[0] = (std::int64_t{1} << 32) / work + 2 * kSlices;
+  if (contract.size_violation(whole).empty())
+    plan.fixed.push_back(stretched_trial(subject, compact, 0, whole[0]));
+}
+
 }  // namespace
 
 Trial stretched_trial(const Subject& subject, Sizes compact, int size, std::int64_t extent) {
@@ -114,6 +139,7 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
   if (!obstacle.empty())
     return plan.not_checked.push_back(fmt::format("tensors past 2^31 elements: {}", obstacle));
 
+  add_huge_work(subject, plan);
   for (int size = 0; size < std::ssize(sizes); ++size) {
     if (sizes[size].slicing == SizeSpec::Slicing::none) continue;
     const bool is_indexed =

@@ -10,14 +10,14 @@ namespace warpcheck::properties {
 namespace {
 
 /// What shrinking may spend. It counts runs and not seconds, so the result is the same anywhere.
-constexpr std::int64_t kShrinkEffort = 1500;
+constexpr std::int64_t kShrinkEffort = 3000;
 
 /// A hang costs its whole time limit, and a large case its size.
 std::int64_t effort_of(const Attempt& tried) {
   std::size_t bytes = 0;
   for (const Buffer& buffer : tried.test.buffers)
     bytes += tried.test.checks.launch_only ? 0 : buffer.byte_count();
-  return 1 + static_cast<std::int64_t>(bytes >> 17) + (tried.outcome.hung ? 50 : 0);
+  return 1 + static_cast<std::int64_t>(bytes >> 15) + (tried.outcome.hung ? 100 : 0);
 }
 
 }  // namespace

@@ -80,6 +80,25 @@ std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value,
   return std::nullopt;
 }
 
+std::vector<Sizes> corner_sizes(const Contract& contract) {
+  constexpr std::int64_t kMaxCost = 1 << 20;
+  std::vector<Sizes> corners;
+  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
+    const SizeSpec& spec = contract.spec().sizes[i];
+    const std::int64_t most = std::min(
+        spec.core_most, spec.most && spec.most->is_constant() ? (*spec.most)({}) : kUnbounded);
+    if (most > kMaxCost || most == spec.core_least || spec.is_parameter) continue;
+    // A size that another one bounds needs that one as large.
+    for (const std::int64_t others : {std::int64_t{1}, most}) {
+      std::optional<Sizes> sizes = uniform_sizes(contract, others, true, i, most);
+      if (!sizes || contract.cost(*sizes) > kMaxCost) continue;
+      corners.push_back(std::move(*sizes));
+      break;
+    }
+  }
+  return corners;
+}
+
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed) {
   const bool in_core = contract.in_core(sizes);
   Random random(seed);

@@ -16,6 +16,9 @@ std::optional<Sizes> repaired(const Contract& contract, Sizes sizes, bool in_cor
 std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value, bool in_core,
                                    int pinned = -1, std::int64_t pinned_value = 0);
 
+/// Each size that has a greatest value, in the core or at all, at that value beside small others.
+std::vector<Sizes> corner_sizes(const Contract& contract);
+
 /// Cuts sizes, in an order that `seed` picks, until the cost is within the limit or cannot fall.
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed);
 

@@ -1,5 +1,3 @@
-add_subdirectory(toml)
-
 warpcheck_add_component(report
   SOURCES compare.cpp diff.cpp escape.cpp gate.cpp html.cpp json.cpp junit.cpp markdown.cpp
           merge.cpp summary.cpp waivers.cpp write.cpp

@@ -6,7 +6,7 @@
 #include <array>
 #include <ctime>
 
-#include "report/toml/table.hpp"
+#include "core/toml/table.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/files.hpp"
 #include "warpcheck/text.hpp"

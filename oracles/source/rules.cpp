@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "core/toml/table.hpp"
 #include "oracles/source/source_rules.hpp"
 #include "oracles/source/tokens.hpp"
-#include "report/toml/table.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/files.hpp"
 #include "warpcheck/text.hpp"

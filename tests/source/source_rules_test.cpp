@@ -136,6 +136,8 @@ TEST_F(SourceRules, TheShippedRulesCatchWhatTheyForbid) {
   const std::vector<Rule> rules = read_rules(WARPCHECK_SHIPPED_RULES);
   write_file(folder / "kernels/scan_a.cu",
              "atomicAdd_block; cuda::atomic_ref; asm(\"red.add\"); d_x");
+  for (const char* shared : {"kernels/gemm.cu", "kernels/reduce.cu"})
+    write_file(folder / shared, "");
   write_file(folder / "kernels/trunk_backward.cu", "dx_in_out; idx_in; atomicAdd");
   EXPECT_EQ(check_rules(rules_for(rules, "scan_bwd"), folder).findings.size(), 3);
   EXPECT_EQ(check_rules(rules_for(rules, "trunk_bwd"), folder).findings.size(), 1);

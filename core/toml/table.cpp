@@ -1,4 +1,4 @@
-#include "report/toml/table.hpp"
+#include "core/toml/table.hpp"
 
 #include <fmt/core.h>
 #include <toml++/toml.h>
