@@ -14,3 +14,5 @@ add_custom_target(warpcheck_version
   BYPRODUCTS warpcheck_version.hpp)
 add_dependencies(warpcheck_campaigns warpcheck_version)
 target_include_directories(warpcheck_campaigns PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+add_subdirectory(audit)

@@ -14,6 +14,15 @@
 namespace warpcheck::campaigns {
 namespace {
 
+void adjust_trials(properties::Plan& plan, const std::function<void(properties::Trial&)>& adjust) {
+  std::ranges::for_each(plan.fixed, adjust);
+  plan.generate = [generate = std::move(plan.generate), adjust](std::int64_t k) {
+    properties::Trial trial = generate(k);
+    adjust(trial);
+    return trial;
+  };
+}
+
 std::vector<Search> plan_searches(const CheckOptions& options, const device::Info& device) {
   std::vector<Search> searches;
   bool has_operator = false;
@@ -26,6 +35,7 @@ std::vector<Search> plan_searches(const CheckOptions& options, const device::Inf
                             std::ranges::count(options.selection.properties, name) != 0;
       if (!selected || !property.applies(*contract, options.settings)) continue;
       properties::Plan plan = property.plan({*contract, options.settings, device, name});
+      if (options.adjust) adjust_trials(plan, options.adjust);
       Tally tally(contract->name(), name, plan);
       searches.push_back({contract, std::move(plan), {}, std::move(tally)});
     }

@@ -23,9 +23,10 @@ struct CheckOptions {
   std::optional<report::Shard> shard;
   std::filesystem::path report_dir;  ///< Failing cases go under failures/ in it.
   std::filesystem::path corpus;  ///< Its cases run first, and new failures join them. May be empty.
-  std::string program = "warpcheck";  ///< For replay commands.
-  bool names_library = false;         ///< Whether those need --impl.
-  std::string variant;                ///< Marks the results; see `report::Result`.
+  std::string program = "warpcheck";               ///< For replay commands.
+  bool names_library = false;                      ///< Whether those need --impl.
+  std::string variant;                             ///< Marks the results; see `report::Result`.
+  std::function<void(properties::Trial&)> adjust;  ///< If set, it may change each planned trial.
 };
 
 /// Told of a run's progress, one call at a time.

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "device/worker/worker.hpp"
 #include "warpcheck/errors.hpp"
@@ -89,6 +90,16 @@ void Device::give_back(std::unique_ptr<Worker> worker) {
   else
     ++unstarted_;
   returned_.notify_one();
+}
+
+std::string Device::retire_workers() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::unique_ptr<Worker>> retiring = std::exchange(idle_, {});
+  unstarted_ += std::ssize(retiring);
+  lock.unlock();
+  std::string printed;
+  for (const std::unique_ptr<Worker>& worker : retiring) printed += worker->retire();
+  return printed;
 }
 
 Outcome Device::run(const Case& test, Patience patience) {

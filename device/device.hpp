@@ -18,7 +18,9 @@ struct Options {
   /// The shared library with the `wc_*` entry points; empty if every contract has its own launcher.
   std::string library;
   std::vector<std::string> environment;  ///< NAME=VALUE, added for the workers.
-  std::vector<std::string> wrapper;      ///< A command that workers run under, such as a sanitizer.
+  /// A sanitizer's command, which workers run under. Tensors on a GPU are then allocations of their
+  /// exact size, and nothing is poisoned, so that the tool sees their ends and what was written.
+  std::vector<std::string> wrapper;
 
   /// Takes "auto", "emu", "cuda" or "cuda:N". Throws InputError.
   static Options parse(const std::string& text);
@@ -58,6 +60,9 @@ class Device {
   const Options& options() const { return options_; }
   /// May be called from many threads. Throws CannotCheck for what the emulator lacks.
   Outcome run(const Case& test, Patience patience = Patience::full);
+  /// Lets the idle workers end in good order, and returns what they and their wrappers printed
+  /// last. Later cases get new ones.
+  std::string retire_workers();
 
  private:
   std::unique_ptr<Worker> borrow();

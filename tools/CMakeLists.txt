@@ -1,9 +1,9 @@
 # The whole command line, `main` included. Linked with contracts, it makes a checker.
 warpcheck_add_component(main
-  SOURCES cli/check_commands.cpp cli/golden_command.cpp cli/judge_command.cpp
-          cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
+  SOURCES cli/audit_command.cpp cli/check_commands.cpp cli/golden_command.cpp
+          cli/judge_command.cpp cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
           cli/options.cpp cli/report_commands.cpp cli/terminal.cpp
-  LINK warpcheck_campaigns)
+  LINK warpcheck_audit warpcheck_campaigns)
 target_link_libraries(warpcheck_main PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(warpcheck_main PRIVATE WARPCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(warpcheck_main PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
@@ -14,6 +14,7 @@ target_link_options(warpcheck_main INTERFACE "$<HOST_LINK:LINKER:--undefined=mai
 
 add_executable(warpcheck $<TARGET_OBJECTS:warpcheck_contracts>)
 target_link_libraries(warpcheck PRIVATE warpcheck_main)
+add_dependencies(warpcheck warpcheck_probes warpcheck_probes_fast_math)
 add_dependencies(warpcheck warpcheck_kernels)
 
 # The build tree has an installed tree's layout, so the command finds its files the same way.

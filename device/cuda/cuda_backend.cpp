@@ -30,7 +30,8 @@ std::string driver_text() {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int ordinal) : ordinal_(ordinal), memory_(ordinal) {
+  CudaBackend(int ordinal, bool sanitized)
+      : ordinal_(ordinal), sanitized_(sanitized), memory_(ordinal) {
     cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
   }
 
@@ -56,6 +57,7 @@ class CudaBackend final : public Backend {
     for (cudaGraphExec_t graph : std::exchange(graphs_, {})) cudaGraphExecDestroy(graph);
     for (const Allocation& allocation : std::exchange(allocations_, {}))
       memory_.give_back(allocation.block);
+    for (void* address : std::exchange(exact_allocations_, {})) cudaFree(address);
   }
 
   void begin_step(const Checks& checks, std::uint64_t /*schedule*/,
@@ -69,6 +71,7 @@ class CudaBackend final : public Backend {
   }
 
   std::byte* allocate(const Buffer& buffer) override {
+    if (sanitized_) return allocate_exactly(buffer);
     const std::size_t bytes = buffer.byte_count();
     const GuardedMemory::Block block =
         memory_.take(bytes + 3 * kMargin, buffer.placement == Buffer::Placement::pinned_host);
@@ -97,7 +100,7 @@ class CudaBackend final : public Backend {
   }
 
   void poison(std::byte* to, std::uint8_t value, std::size_t bytes) override {
-    if (bytes != 0) insist(cudaMemsetAsync(to, value, bytes, stream_));
+    if (bytes != 0 && !sanitized_) insist(cudaMemsetAsync(to, value, bytes, stream_));
   }
 
   void begin_capture() override {
@@ -150,6 +153,15 @@ class CudaBackend final : public Backend {
         fmt::format("the GPU failed outside a kernel: {}", cudaGetErrorString(status)));
   }
 
+  std::byte* allocate_exactly(const Buffer& buffer) {
+    const std::size_t offset =
+        buffer.placement == Buffer::Placement::padded ? buffer.misalignment : 0;
+    const std::size_t bytes = std::max<std::size_t>(offset + buffer.byte_count(), 1);
+    void* address = nullptr;
+    if (cudaMalloc(&address, bytes) != cudaSuccess) throw OutOfMemory{bytes};
+    return static_cast<std::byte*>(exact_allocations_.emplace_back(address)) + offset;
+  }
+
   void guard(Allocation& allocation) {
     if (std::exchange(allocation.is_guarded, true)) return;
     for (const std::span<std::byte> margin : {allocation.before(), allocation.after()})
@@ -173,16 +185,18 @@ class CudaBackend final : public Backend {
   }
 
   int ordinal_;
+  bool sanitized_;
   GuardedMemory memory_;
   cudaStream_t stream_ = nullptr;
   std::vector<Allocation> allocations_;
+  std::vector<void*> exact_allocations_;
   std::vector<cudaGraphExec_t> graphs_;
   bool usable_ = true, checks_margins_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> open_cuda(int ordinal) {
+std::unique_ptr<Backend> open_cuda(int ordinal, bool sanitized) {
   int count = 0, driver = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   cudaDriverGetVersion(&driver);
@@ -197,7 +211,7 @@ std::unique_ptr<Backend> open_cuda(int ordinal) {
   if (const cudaError_t opened = cudaSetDevice(ordinal); opened != cudaSuccess) {
     throw CannotCheck(fmt::format("cannot open cuda:{}: {}", ordinal, cudaGetErrorString(opened)));
   }
-  return std::make_unique<CudaBackend>(ordinal);
+  return std::make_unique<CudaBackend>(ordinal, sanitized);
 }
 
 }  // namespace warpcheck::device

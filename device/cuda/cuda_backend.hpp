@@ -10,7 +10,7 @@ class NoGpu : public CannotCheck {
   using CannotCheck::CannotCheck;
 };
 
-/// The device `cuda`. Throws NoGpu or CannotCheck.
-std::unique_ptr<Backend> open_cuda(int ordinal);
+/// The device `cuda`. Throws NoGpu or CannotCheck. For `sanitized`, see `Options::wrapper`.
+std::unique_ptr<Backend> open_cuda(int ordinal, bool sanitized);
 
 }  // namespace warpcheck::device

@@ -1,5 +1,7 @@
 // The layout of a fat binary is undocumented, and is known to this file alone.
 
+#include "device/emu/fat_binary.hpp"
+
 #include <fmt/core.h>
 #include <zstd.h>
 
@@ -16,13 +18,15 @@ using Image = std::span<const std::byte>;
 constexpr u32 kFatBinaryMagic = 0xba55ed50;
 constexpr std::size_t kFatHeaderBytes = 16;
 constexpr std::size_t kEntryHeaderBytes = 64;
-constexpr u16 kPtxEntry = 1;
+constexpr u16 kPtxEntry = 1, kMachineCodeEntry = 2;
+constexpr u64 kArchitectureFlag = 0x100000, kFamilyFlag = 0x200000;
 constexpr u64 kZstdFlag = 0x8000;
 constexpr u64 kOtherCompressionFlags = 0x7000;
 constexpr u64 kMaxPtxBytes = u64{1} << 30;
 constexpr u32 kEmulatedArchitecture = 80;
 
 struct FatEntry {
+  u16 kind;
   u32 architecture;
   u64 flags, compressed_bytes, plain_bytes;
   Image payload;
@@ -87,25 +91,60 @@ std::string text_of(const FatEntry& entry) {
   return text;
 }
 
-}  // namespace
-
-std::optional<std::string> extract_ptx(std::span<const std::byte> image) {
+std::vector<FatEntry> entries_of(Image image) {
   check_magic(image);
-  std::optional<FatEntry> best;
+  std::vector<FatEntry> entries;
   Image rest = part_of(image, field_at<u16>(image, 6), field_at<u64>(image, 8));
   while (!rest.empty()) {
     const u32 header_bytes = field_at<u32>(rest, 4);
     if (header_bytes < kEntryHeaderBytes) refuse_image("an entry has an unknown header");
-    const FatEntry entry{.architecture = field_at<u32>(rest, 28),
-                         .flags = field_at<u64>(rest, 40),
-                         .compressed_bytes = field_at<u32>(rest, 16),
-                         .plain_bytes = field_at<u64>(rest, 56),
-                         .payload = part_of(rest, header_bytes, field_at<u64>(rest, 8))};
-    if (field_at<u16>(rest, 0) == kPtxEntry &&
-        (!best || suits_better(entry.architecture, best->architecture))) {
-      best = entry;
+    entries.push_back({.kind = field_at<u16>(rest, 0),
+                       .architecture = field_at<u32>(rest, 28),
+                       .flags = field_at<u64>(rest, 40),
+                       .compressed_bytes = field_at<u32>(rest, 16),
+                       .plain_bytes = field_at<u64>(rest, 56),
+                       .payload = part_of(rest, header_bytes, field_at<u64>(rest, 8))});
+    rest = rest.subspan(header_bytes + entries.back().payload.size());
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::vector<Image> split_fat_binaries(Image section) {
+  std::vector<Image> images;
+  while (!section.empty()) {
+    if (section.front() == std::byte{0}) {  // The linker's padding.
+      section = section.subspan(1);
+      continue;
     }
-    rest = rest.subspan(header_bytes + entry.payload.size());
+    check_magic(section);
+    const u16 header_bytes = field_at<u16>(section, 6);
+    if (header_bytes < kFatHeaderBytes) refuse_image("its header is unknown");
+    const Image entries = part_of(section, header_bytes, field_at<u64>(section, 8));
+    images.push_back(section.first(header_bytes + entries.size()));
+    section = section.subspan(images.back().size());
+  }
+  return images;
+}
+
+std::vector<FatCode> list_codes(Image image) {
+  std::vector<FatCode> codes;
+  for (const FatEntry& entry : entries_of(image)) {
+    if (entry.kind != kPtxEntry && entry.kind != kMachineCodeEntry) continue;
+    codes.push_back({entry.kind == kPtxEntry, static_cast<int>(entry.architecture),
+                     (entry.flags & kArchitectureFlag) != 0 ? "a"
+                     : (entry.flags & kFamilyFlag) != 0     ? "f"
+                                                            : ""});
+  }
+  return codes;
+}
+
+std::optional<std::string> extract_ptx(std::span<const std::byte> image) {
+  std::optional<FatEntry> best;
+  for (const FatEntry& entry : entries_of(image)) {
+    if (entry.kind == kPtxEntry && (!best || suits_better(entry.architecture, best->architecture)))
+      best = entry;
   }
   if (!best) return std::nullopt;
   return text_of(*best);

@@ -57,7 +57,7 @@ Refusal refusal_from(auto action) {
 std::unique_ptr<Backend> open_backend(const Options& options) {
   if (options.kind == Options::Kind::emu) return std::make_unique<EmulatedBackend>();
   try {
-    return open_cuda(options.ordinal);
+    return open_cuda(options.ordinal, !options.wrapper.empty());
   } catch (const NoGpu&) {
     if (options.kind == Options::Kind::cuda) throw;
     return std::make_unique<EmulatedBackend>();

@@ -104,7 +104,8 @@ std::string Worker::Process::take_output() const {
   return ::ftruncate(output, 0) == 0 && read ? text : "";
 }
 
-Worker::Worker(const Options& options) : process_(options), channel_(process_.socket) {
+Worker::Worker(const Options& options)
+    : process_(options), channel_(process_.socket), is_wrapped_(!options.wrapper.empty()) {
   Hello hello;
   if (!channel_.send(options) || !channel_.receive(hello)) {
     const std::string ending = ending_of(process_.reap()), said = last_line(process_.take_output());
@@ -115,13 +116,25 @@ Worker::Worker(const Options& options) : process_(options), channel_(process_.so
   info_ = std::move(hello.info);
 }
 
+std::string Worker::retire() {
+  usable_ = false;
+  ::shutdown(process_.socket, SHUT_RDWR);
+  siginfo_t ended{};
+  for (int tick = 0; tick < 1000 && ended.si_pid == 0; ++tick) {
+    if (::waitid(P_PID, process_.id, &ended, WEXITED | WNOHANG | WNOWAIT) != 0) break;
+    ::usleep(10'000);
+  }
+  return process_.take_output();
+}
+
 Outcome Worker::run(const Case& test, Patience patience) {
   usable_ = false;
   Reply reply;
   if (channel_.send(test, patience) && channel_.receive(reply)) {
     usable_ = !reply.retires;
     rethrow(reply.refusal);
-    reply.outcome.printed += process_.take_output();
+    // A wrapper may not have finished describing the fault.
+    reply.outcome.printed += reply.retires && is_wrapped_ ? retire() : process_.take_output();
     return std::move(reply.outcome);
   }
   const int status = process_.reap();

@@ -14,6 +14,8 @@ class Worker {
   const Info& info() const { return info_; }
   bool usable() const { return usable_; }
   Outcome run(const Case& test, Patience patience);
+  /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.
+  std::string retire();
 
  private:
   struct Process {
@@ -33,7 +35,7 @@ class Worker {
   Process process_;
   Channel channel_;
   Info info_;
-  bool usable_ = true;
+  bool usable_ = true, is_wrapped_;
 };
 
 }  // namespace warpcheck::device

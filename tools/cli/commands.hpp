@@ -22,11 +22,12 @@ struct Flags {
   std::vector<std::string> settings;
   bool record = false;
   bool json = false, no_huge = false;
-  std::string report, corpus, rules, root, golden, baseline, waivers;
+  std::string report, corpus, rules, root, golden, baseline, waivers, probes;
 };
 
 int list(const Flags& flags);
 int check(const Flags& flags);
+int audit(const Flags& flags);
 int replay(const Flags& flags);
 int lint(const Flags& flags);
 int golden_generate(const Flags& flags);
@@ -38,6 +39,9 @@ int merge(const Flags& flags);
 
 /// Turns each `--NAME VALUE` and `--NAME=VALUE` that `judge` does not have into `--set NAME=VALUE`.
 std::vector<std::string> spell_out_settings(const std::vector<std::string>& words);
+
+/// A file of this installation. The build tree has the same layout.
+std::filesystem::path installed(const char* path);
 
 // From flags to options. Each throws InputError.
 properties::Settings settings_from(const Flags& flags);

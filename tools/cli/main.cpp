@@ -35,6 +35,15 @@ class CommandLine {
     add_text(checking, "--corpus", flags_.corpus, "DIR",
              "Run the cases in DIR first, and keep new failures there");
 
+    CLI::App& auditing = add(
+        app_, "audit", "Probe a card's arithmetic, and run the suite in every way it can", audit);
+    add_globs(auditing);
+    add_device(auditing);
+    add_search(auditing);
+    add_sources(auditing);
+    add_text(auditing, "--probes", flags_.probes, "DIR",
+             "Where libwarpcheck_probes.so is, if not in this program's ../lib");
+
     CLI::App& replaying = add(app_, "replay", "Run a saved case again", replay);
     add_files(replaying, "CASE", "A .safetensors case file", 1);
     add_device(replaying);

@@ -23,11 +23,6 @@ bool parse_whole(std::string_view text, Number& number) {
   return error == std::errc() && end == text.data() + text.size();
 }
 
-/// The build tree and an installed one have the same layout.
-fs::path installed(const char* path) {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / path;
-}
-
 /// Whether this program brings its own kernels, as one built from a user's contracts does.
 bool has_own_launchers() {
   return std::ranges::any_of(
@@ -75,6 +70,10 @@ int usable_cores() {
 }
 
 }  // namespace
+
+fs::path installed(const char* path) {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / path;
+}
 
 properties::Settings settings_from(const Flags& flags) {
   properties::Settings settings{properties::Profile::named(flags.profile), parse_seed(flags.seed)};

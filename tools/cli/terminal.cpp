@@ -79,6 +79,23 @@ void print_table(const report::Report& report) {
   }
 }
 
+void print_probes(const report::Audit& audit) {
+  fmt::print("\n{:7}  {:27}  {:22}  {:18}  inputs\n", "", "probe", "measured", "allowed");
+  for (const report::Probe& probe : audit.probes) {
+    fmt::print("{}  {:27}  ",
+               painted(probe.status, fmt::format("{:7}", report::status_name(probe.status))),
+               probe.name);
+    if (!report::was_checked(probe.status)) {
+      fmt::print("{}\n", printable(probe.note));
+      continue;
+    }
+    fmt::print("{:22}  {:18}  {}{}\n", probe.measured, probe.allowed, probe.inputs,
+               probe.sampled ? " (sampled)" : "");
+    if (probe.status == Status::fail) fmt::print("{:11}{}\n", "", printable(probe.note));
+  }
+  fmt::print("\nThe device loads {}.\n", printable(audit.loaded_code));
+}
+
 /// Each reason once, with the checks that it touches.
 void print_omissions(const report::Report& report) {
   std::map<std::string, std::vector<std::string>> omissions;
@@ -139,6 +156,7 @@ void print_summary(const report::Report& report) {
   clear_progress();
   if (!report.results.empty()) print_table(report);
   print_omissions(report);
+  if (report.audit) print_probes(*report.audit);
   const report::Headline headline = report::headline_of(report);
   const int status = report::exit_status(report);
   fmt::print("\n{}. {}\n",
@@ -152,6 +170,10 @@ void print_summary(const report::Report& report) {
   std::set<std::string> errors;
   for (const report::Result& result : report.results) {
     if (result.status == Status::error) errors.insert(result.reason);
+  }
+  const report::Audit audit = report.audit.value_or(report::Audit());
+  for (const report::Probe& probe : audit.probes) {
+    if (probe.status == Status::error) errors.insert(probe.name + ": " + probe.note);
   }
   if (!report.complete) errors.emplace("the run was interrupted");
   const std::vector<std::string> unchecked = report::unchecked_operators(report);

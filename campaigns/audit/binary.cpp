@@ -1,0 +1,187 @@
+#include "campaigns/audit/binary.hpp"
+
+#include <elf.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <optional>
+
+#include "device/emu/machine.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/files.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::audit {
+namespace {
+
+std::string_view bytes_at(std::string_view file, std::uint64_t offset, std::uint64_t size) {
+  if (offset > file.size() || size > file.size() - offset)
+    throw CannotCheck("the library's section table is damaged");
+  return file.substr(offset, size);
+}
+
+template <typename Record>
+Record record_at(std::string_view file, std::uint64_t offset) {
+  Record record;
+  std::memcpy(&record, bytes_at(file, offset, sizeof record).data(), sizeof record);
+  return record;
+}
+
+/// Empty if the ELF file has no such section.
+std::string_view section_named(std::string_view file, std::string_view name) {
+  const auto header = record_at<Elf64_Ehdr>(file, 0);
+  const auto section = [&](int index) {
+    return record_at<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  for (int index = 0; index < header.e_shnum; ++index) {
+    const Elf64_Shdr names = section(header.e_shstrndx), candidate = section(index);
+    std::string_view text = bytes_at(file, names.sh_offset, names.sh_size);
+    text.remove_prefix(std::min<std::size_t>(candidate.sh_name, text.size()));
+    if (text.substr(0, text.find('\0')) == name)
+      return bytes_at(file, candidate.sh_offset, candidate.sh_size);
+  }
+  return {};
+}
+
+bool runs_on(const emu::FatCode& code, int architecture) {
+  if (code.suffix == "a") return code.architecture == architecture;
+  const bool crosses_generations = code.is_ptx && code.suffix.empty();
+  return code.architecture <= architecture &&
+         (crosses_generations || code.architecture / 10 == architecture / 10);
+}
+
+std::optional<emu::FatCode> newest_for(const Module& module, int architecture, bool is_ptx) {
+  std::optional<emu::FatCode> best;
+  for (const emu::FatCode& code : module.codes) {
+    if (code.is_ptx == is_ptx && runs_on(code, architecture) &&
+        (!best || code.architecture > best->architecture))
+      best = code;
+  }
+  return best;
+}
+
+std::string choice_for(const Module& module, int architecture) {
+  if (const auto code = newest_for(module, architecture, false))
+    return fmt::format("machine code for sm_{}{}", code->architecture, code->suffix);
+  if (const auto code = newest_for(module, architecture, true)) {
+    return fmt::format("PTX for compute_{}{}, compiled by the driver", code->architecture,
+                       code->suffix);
+  }
+  return fmt::format("nothing: no code suits sm_{}", architecture);
+}
+
+/// A line of PTX: its opcode, then its operands, the result first.
+using Statement = std::vector<std::string_view>;
+
+Statement words_of(std::string_view line) {
+  constexpr std::string_view kGaps = " \t,;{}";
+  Statement words;
+  while (line.find_first_not_of(kGaps) != std::string_view::npos) {
+    line.remove_prefix(line.find_first_not_of(kGaps));
+    words.push_back(line.substr(0, line.find_first_of(kGaps)));
+    line.remove_prefix(words.back().size());
+  }
+  return words;
+}
+
+/// The precise functions use approximate instructions too, so these are told by what feeds them.
+class FastMathScan {
+ public:
+  void read(const Statement& words) {
+    if (words.size() < 3 || !words[0].ends_with(".f32")) return;
+    const std::string_view opcode = words[0];
+    for (const char* arithmetic : {"add.", "sub.", "mul.", "fma."}) {
+      if (opcode.starts_with(arithmetic))
+        flushing_lead_ += opcode.find(".ftz") == std::string_view::npos ? -1 : 1;
+    }
+    if (opcode == "sin.approx.ftz.f32") found_.emplace("sinf");
+    if (opcode == "cos.approx.ftz.f32") found_.emplace("cosf");
+    if (opcode == "tanh.approx.f32") found_.emplace("tanhf");
+    if (opcode == "ex2.approx.ftz.f32" && origins_[words[2]] == Origin::times_log2_e)
+      found_.emplace("expf");
+    if (opcode == "ex2.approx.ftz.f32" && origins_[words[2]] == Origin::scaled_log2)
+      found_.emplace("powf");
+    opcodes_.insert(opcode);
+    origins_[words[1]] = opcode == "lg2.approx.ftz.f32" ? Origin::log2
+                         : opcode == "mul.ftz.f32" && words.size() == 4
+                             ? product(words[2], words[3])
+                             : Origin::other;
+  }
+
+  std::set<std::string> functions() const {
+    std::set<std::string> found = found_;
+    // -prec-sqrt=false and -prec-div=false give the first too, but divide with div.full.
+    if (opcodes_.contains("sqrt.approx.ftz.f32") && opcodes_.contains("div.approx.ftz.f32") &&
+        !opcodes_.contains("div.full.ftz.f32"))
+      found.insert({"sqrtf", "division"});
+    return flushing_lead_ >= 0 ? found : std::set<std::string>();
+  }
+
+ private:
+  enum class Origin { other, log2, scaled_log2, times_log2_e };
+
+  Origin product(std::string_view a, std::string_view b) {
+    constexpr std::string_view kLog2E = "0f3FB8AA3B", kMinusLog2E = "0fBFB8AA3B";
+    constexpr std::string_view kLn2 = "0f3F317218", kThird = "0f3EAAAAAB";
+    if (b == kLog2E || b == kMinusLog2E) return Origin::times_log2_e;
+    // The precise cbrtf starts from such a power.
+    if ((origins_[a] != Origin::log2 && origins_[b] != Origin::log2) || b == kThird)
+      return Origin::other;
+    if (b == kLn2) found_.emplace("logf");
+    return Origin::scaled_log2;
+  }
+
+  std::int64_t flushing_lead_ = 0;
+  std::map<std::string_view, Origin> origins_;
+  std::set<std::string_view> opcodes_;
+  std::set<std::string> found_;
+};
+
+}  // namespace
+
+std::vector<Module> read_modules(const std::filesystem::path& library) {
+  const std::string file = read_file(library, std::size_t{4} << 30);
+  std::vector<Module> modules;
+  try {
+    for (const auto image :
+         emu::split_fat_binaries(std::as_bytes(std::span(section_named(file, ".nv_fatbin"))))) {
+      modules.push_back({emu::list_codes(image), emu::extract_ptx(image).value_or("")});
+    }
+  } catch (const emu::Unsupported& error) {
+    throw CannotCheck(error.what());
+  }
+  if (modules.empty()) throw CannotCheck("the library itself holds no device code");
+  return modules;
+}
+
+std::string loaded_code(const std::vector<Module>& modules, int architecture) {
+  std::map<std::string, int> counts;
+  for (const Module& module : modules) ++counts[choice_for(module, architecture)];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [choice, count] : counts) {
+    parts.push_back(counts.size() == 1 ? choice
+                                       : fmt::format("{} ({})", choice, count_of(count, "module")));
+  }
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+bool compiles_from_ptx(const std::vector<Module>& modules, int architecture) {
+  return std::ranges::all_of(modules, [&](const Module& module) {
+    return newest_for(module, architecture, true).has_value();
+  });
+}
+
+std::set<std::string> fast_math_functions(std::string_view ptx) {
+  FastMathScan scan;
+  while (!ptx.empty()) {
+    const std::string_view line = ptx.substr(0, ptx.find('\n'));
+    if (line.find(".f32") != std::string_view::npos) scan.read(words_of(line));
+    ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
+  }
+  return scan.functions();
+}
+
+}  // namespace warpcheck::audit

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "warpcheck/verdict.hpp"
+
+namespace warpcheck::audit {
+
+/// What compute-sanitizer has said, amid a worker's other output.
+struct SanitizerLog {
+  std::optional<Failure> finding;  ///< The first error in a kernel.
+  /// The first line that is neither a finding nor routine. The tool may then have seen nothing.
+  std::string complaint;
+};
+
+SanitizerLog read_sanitizer_log(std::string_view printed);
+
+}  // namespace warpcheck::audit
