@@ -104,10 +104,7 @@ class FastMathScan {
     if (opcode == "ex2.approx.ftz.f32" && origins_[words[2]] == Origin::scaled_log2)
       found_.emplace("powf");
     opcodes_.insert(opcode);
-    origins_[words[1]] = opcode == "lg2.approx.ftz.f32" ? Origin::log2
-                         : opcode == "mul.ftz.f32" && words.size() == 4
-                             ? product(words[2], words[3])
-                             : Origin::other;
+    origins_[words[1]] = origin_of(words);
   }
 
   std::set<std::string> functions() const {
@@ -120,17 +117,30 @@ class FastMathScan {
   }
 
  private:
-  enum class Origin { other, log2, scaled_log2, times_log2_e };
+  enum class Origin { other, log2, scaled_log2, times_log2_e, ln2_remainder, reduced };
+
+  Origin origin_of(const Statement& words) {
+    constexpr std::string_view kLn2 = "0f3F317218", kLn2Remainder = "0f3102E308";
+    if (words[0] == "lg2.approx.ftz.f32") return Origin::log2;
+    if (words[0] == "mov.f32" && words[2] == kLn2Remainder) return Origin::ln2_remainder;
+    const bool is_fused = words[0] == "fma.rn.ftz.f32";
+    if ((words[0] != "mul.ftz.f32" && !is_fused) || words.size() < 4) return Origin::other;
+    const std::string_view a = words[2], b = words[3];
+    if (origins_[a] == Origin::log2 && b == kLn2) found_.emplace("logf");
+    if (!is_fused) return product(a, b);
+    return origins_[b] == Origin::ln2_remainder ? Origin::reduced : Origin::other;
+  }
 
   Origin product(std::string_view a, std::string_view b) {
     constexpr std::string_view kLog2E = "0f3FB8AA3B", kMinusLog2E = "0fBFB8AA3B";
-    constexpr std::string_view kLn2 = "0f3F317218", kThird = "0f3EAAAAAB";
-    if (b == kLog2E || b == kMinusLog2E) return Origin::times_log2_e;
-    // The precise cbrtf starts from such a power.
-    if ((origins_[a] != Origin::log2 && origins_[b] != Origin::log2) || b == kThird)
-      return Origin::other;
-    if (b == kLn2) found_.emplace("logf");
-    return Origin::scaled_log2;
+    // The precise sinhf and coshf take this step, but on a reduced argument.
+    if (b == kLog2E || b == kMinusLog2E)
+      return origins_[a] == Origin::reduced ? Origin::other : Origin::times_log2_e;
+    // The precise cube roots start from a power with some thirds.
+    const bool is_thirds = b.starts_with("0f") && b.ends_with("AAAAB");
+    return !is_thirds && (origins_[a] == Origin::log2 || origins_[b] == Origin::log2)
+               ? Origin::scaled_log2
+               : Origin::other;
   }
 
   std::int64_t flushing_lead_ = 0;

@@ -10,7 +10,8 @@ from typing import Any
 
 SKIP = 77
 BUILD, DEVICE, TEST = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
-FAST_FUNCTIONS = ["expf", "logf", "sinf", "cosf", "powf"]
+# The emulator rounds each approximate instruction correctly, so fewer functions stray there.
+FAST_FUNCTIONS = ["expf", "powf"] + (["logf", "sinf", "cosf", "tanhf"] if DEVICE == "cuda" else [])
 FAULT_FOR_TOOL = {
     "memcheck": "faulty/libfaulty_reads_past_end.so",
     "racecheck": "faulty/libfaulty_shared_memory_race.so",
