@@ -176,7 +176,7 @@ Plan plan_golden(const Subject& subject) {
     Fixture fixture = read_fixture(path);
     if (std::vector<std::string> drift = drift_of(fixture); !drift.empty()) {
       drift.push_back("file    " + path.string());
-      const Verdict verdict = Verdict::failing(
+      Verdict verdict = Verdict::failing(
           {"the reference or its bounds no longer agree with a stored fixture", std::move(drift)});
       plan.fixed.push_back({.judge = [verdict](const Case&, const Outcome&) { return verdict; }});
       continue;
