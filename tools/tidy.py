@@ -42,7 +42,7 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
         for unit in sorted(units)
     ]
 
-    toolkit = cached_path(build, "CUDAToolkit_BIN_DIR").parent
+    toolkit = cached_path(build, "CUDA_CUDART").parents[1]
     eigen = cached_path(build, "Eigen3_DIR").parents[2] / "include/eigen3"
     flags = [
         "-std=c++20",

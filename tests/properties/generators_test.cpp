@@ -1,0 +1,80 @@
+#include "properties/generators.hpp"
+
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "properties/sizes.hpp"
+#include "warpcheck/errors.hpp"
+
+namespace warpcheck::properties {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsSupersetOf;
+
+class Generators : public testing::Test {
+ protected:
+  Generators() {
+    const Size rows = op.size("rows"), cols = op.size("cols").tile(40).core(1, 700);
+    const Size groups = op.size("groups").at_least(1);
+    op.size("width").multiple_of(groups);
+    op.size("stride").at_least(cols);
+    op.parameter("slot").below(groups);
+    op.output("y", {rows, cols});
+  }
+
+  std::vector<Recipe> draw(int count, std::uint64_t seed = 1) const {
+    std::vector<Recipe> recipes;
+    recipes.reserve(count);
+    for (int k = 0; k < count; ++k) recipes.push_back(draw_recipe(op, appetite, seed, k));
+    return recipes;
+  }
+
+  Contract op{"generated"};
+  Appetite appetite{{ValueClass::dense}, false, 1 << 16};
+};
+
+TEST_F(Generators, SizesMeetEveryConstraintAndTheCostLimit) {
+  for (const Recipe& recipe : draw(300)) {
+    EXPECT_EQ(op.size_violation(recipe.sizes), "");
+    EXPECT_LE(op.cost(recipe.sizes), appetite.max_cost);
+  }
+}
+
+TEST_F(Generators, SizesFavourTheEdges) {
+  std::set<std::int64_t> rows, cols;
+  for (const Recipe& recipe : draw(1500)) {
+    rows.insert(recipe.sizes[0]);
+    cols.insert(recipe.sizes[1]);
+  }
+  EXPECT_THAT(rows, IsSupersetOf({0, 1, 7, 31, 32, 33, 97, 127, 128, 129}));
+  EXPECT_THAT(cols, IsSupersetOf({39, 40, 41, 81, 699, 700}));
+  EXPECT_GT(*rows.rbegin(), 4096);
+}
+
+TEST_F(Generators, TheSeedAloneDecides) {
+  EXPECT_EQ(draw(20, 7), draw(20, 7));
+  EXPECT_NE(draw(20, 7), draw(20, 8));
+}
+
+TEST_F(Generators, ConstraintsThatNothingMeetsAreNamed) {
+  op.require("never", [](const Arguments&) { return false; });
+  EXPECT_THROW(draw(1), ContractError);
+}
+
+TEST_F(Generators, TheEndOfTheCoreIsACorner) {
+  EXPECT_THAT(corner_sizes(op), ElementsAre(ElementsAre(1, 700, 1, 1, 700, 0)));
+}
+
+TEST_F(Generators, ShrinkingFindsAThreshold) {
+  const Recipe failing{{50, 613, 6, 36, 620, 5}, ValueClass::wide, 3, {{1, 2, 3}}, {9, 9}};
+  const Recipe least = shrink_recipe(
+      op, failing, [](const Recipe& r) { return r.sizes[0] > 0 && r.sizes[1] >= 77; });
+  EXPECT_THAT(least.sizes, ElementsAre(1, 77, 1, 0, 77, 0));
+  EXPECT_EQ(least.values, ValueClass::exact);
+  EXPECT_TRUE(least.planted.empty());
+}
+
+}  // namespace
+}  // namespace warpcheck::properties
