@@ -158,6 +158,7 @@ std::vector<Module> read_modules(const std::filesystem::path& library) {
     for (const auto image :
          emu::split_fat_binaries(std::as_bytes(std::span(section_named(file, ".nv_fatbin"))))) {
       modules.push_back({emu::list_codes(image), emu::extract_ptx(image).value_or("")});
+      if (modules.back().codes.empty()) modules.pop_back();
     }
   } catch (const emu::Unsupported& error) {
     throw CannotCheck(error.what());

@@ -91,6 +91,15 @@ std::string text_of(const FatEntry& entry) {
   return text;
 }
 
+/// False for the stub that nvcc adds when it links: machine code without a function's section.
+bool holds_code(const FatEntry& entry) {
+  if (entry.kind != kMachineCodeEntry) return entry.kind == kPtxEntry;
+  const std::string_view bytes(reinterpret_cast<const char*>(entry.payload.data()),
+                               entry.payload.size());
+  return (entry.flags & (kZstdFlag | kOtherCompressionFlags)) != 0 ||
+         bytes.find(".text.") != std::string_view::npos;
+}
+
 std::vector<FatEntry> entries_of(Image image) {
   check_magic(image);
   std::vector<FatEntry> entries;
@@ -131,7 +140,7 @@ std::vector<Image> split_fat_binaries(Image section) {
 std::vector<FatCode> list_codes(Image image) {
   std::vector<FatCode> codes;
   for (const FatEntry& entry : entries_of(image)) {
-    if (entry.kind != kPtxEntry && entry.kind != kMachineCodeEntry) continue;
+    if (!holds_code(entry)) continue;
     codes.push_back({entry.kind == kPtxEntry, static_cast<int>(entry.architecture),
                      (entry.flags & kArchitectureFlag) != 0 ? "a"
                      : (entry.flags & kFamilyFlag) != 0     ? "f"

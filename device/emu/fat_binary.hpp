@@ -17,6 +17,7 @@ struct FatCode {
 /// The fat binaries in an ELF file's .nv_fatbin section, one for each source file.
 std::vector<std::span<const std::byte>> split_fat_binaries(std::span<const std::byte> section);
 
+/// Empty for an image without code.
 std::vector<FatCode> list_codes(std::span<const std::byte> image);
 
 }  // namespace warpcheck::emu

@@ -1,11 +1,13 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 warpcheck_add_unit_tests(audit SOURCES binary_test.cpp sanitizer_log_test.cpp LINK warpcheck_audit)
 
-# One source, built as a user might build it.
+# One source, built as a user might build it. The device link adds a module without code, as
+# `nvcc -shared` does.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/audit)
 function(add_audited_library name)
   warpcheck_add_cuda_library(audited_${name} audited.cu)
-  set_target_properties(audited_${name} PROPERTIES CUDA_ARCHITECTURES 80-virtual)
+  set_target_properties(audited_${name} PROPERTIES CUDA_ARCHITECTURES 80-virtual
+                        CUDA_RESOLVE_DEVICE_SYMBOLS ON)
   target_compile_options(audited_${name} PRIVATE ${ARGN})
 endfunction()
 add_audited_library(fast_math --use_fast_math)
