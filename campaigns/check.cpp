@@ -89,12 +89,10 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   const NamedSizes original = failing.sizes();
   const properties::Attempt smallest =
       properties::shrink(contract, trial, std::move(failing), device);
-  report::Counterexample counterexample{smallest.sizes(), original, "", "",
-                                        smallest.verdict.failure};
+  report::Counterexample counterexample{smallest.sizes(), original, "", "", smallest.explained()};
   const Case& test = smallest.test;
   if (test.steps.empty()) return counterexample;
 
-  counterexample.failure.details.push_back("case    " + test.title);
   const std::string bytes = fixtures::to_safetensors(fixtures::to_file(test));
   const std::string stem = fmt::format("{}-{}{}{}", test.op, test.property,
                                        options.variant.empty() ? "" : "-", options.variant);

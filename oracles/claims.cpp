@@ -34,7 +34,7 @@ class ClaimJudge {
       mapper->mark(k);
     });
     if (wrong == 0) return std::nullopt;
-    failure.summary = fmt::format("broken in {} of {}: {}", wrong,
+    failure.summary = fmt::format("{} of {} against the claim \"{}\"", wrong,
                                   count_of(claim.left.count(), "element"), claim.text);
     failure.map = mapper->map();
     return failure;

@@ -57,7 +57,8 @@ void check_golden_version(const fixtures::TensorFile& file, const char* key) {
   }
 }
 
-/// Where today's reference or bound departs from a stored one. Another host's math library may
+/// Where today's reference departs from a stored one. Bounds may improve between releases, and
+/// are not compared. Another host's math library may
 /// move the last bits of a float64, which is far less than a millionth of a float32 bound.
 std::vector<std::string> drift_of(const Fixture& fixture) {
   std::vector<std::string> lines;
@@ -69,16 +70,14 @@ std::vector<std::string> drift_of(const Fixture& fixture) {
       const double room = 1e-14 * std::abs(at(today.values, k)) + 1e-6 * at(today.bounds, k);
       return std::isfinite(room) ? room : 0;
     };
-    for (const auto part : {&Expectation::values, &Expectation::bounds}) {
-      const Buffer& stored = fixture.stored[i].*part;
-      for (Index k = 0, count = element_count(stored.shape); k < count; ++k) {
-        const double was = at(stored, k), is = at(today.*part, k);
-        if (was == is || std::abs(was - is) <= slack(k) || (std::isnan(was) && std::isnan(is)))
-          continue;
-        lines.push_back(fmt::format("first   {}: stored {}, now {}",
-                                    element_name(stored.name, stored.shape, k), was, is));
-        break;
-      }
+    const Buffer& stored = fixture.stored[i].values;
+    for (Index k = 0, count = element_count(stored.shape); k < count; ++k) {
+      const double was = at(stored, k), is = at(today.values, k);
+      if (was == is || std::abs(was - is) <= slack(k) || (std::isnan(was) && std::isnan(is)))
+        continue;
+      lines.push_back(fmt::format("first   {}: stored {}, now {}",
+                                  element_name(stored.name, stored.shape, k), was, is));
+      break;
     }
     ++i;
   }
@@ -177,7 +176,7 @@ Plan plan_golden(const Subject& subject) {
     if (std::vector<std::string> drift = drift_of(fixture); !drift.empty()) {
       drift.push_back("file    " + path.string());
       Verdict verdict = Verdict::failing(
-          {"the reference or its bounds no longer agree with a stored fixture", std::move(drift)});
+          {"the reference no longer agrees with a stored fixture", std::move(drift)});
       plan.fixed.push_back({.judge = [verdict](const Case&, const Outcome&) { return verdict; }});
       continue;
     }

@@ -1,5 +1,8 @@
 #include "properties/search.hpp"
 
+#include <fmt/format.h>
+
+#include "oracles/bounds.hpp"
 #include "oracles/judge.hpp"
 #include "properties/generators.hpp"
 #include "warpcheck/errors.hpp"
@@ -11,6 +14,17 @@ namespace {
 
 /// What shrinking may spend. It counts runs and not seconds, so the result is the same anywhere.
 constexpr std::int64_t kShrinkEffort = 3000;
+
+void list_input(const Buffer& buffer, const View& view, std::vector<std::string>& lines) {
+  constexpr std::int64_t kMostListed = 8;
+  if (buffer.poison || view.count() == 0 || view.count() > kMostListed) return;
+  std::vector<std::string> values;
+  view.for_each([&](std::int64_t, std::int64_t at) {
+    values.push_back(
+        oracles::number_text(load_real(buffer.dtype, buffer.data.data(), at), buffer.dtype));
+  });
+  lines.push_back(fmt::format("input   {} = {}", buffer.name, fmt::join(values, ", ")));
+}
 
 /// A hang costs its whole time limit, and a large case its size.
 std::int64_t effort_of(const Attempt& tried) {
@@ -25,6 +39,28 @@ std::int64_t effort_of(const Attempt& tried) {
 NamedSizes Attempt::sizes() const {
   if (test.steps.empty()) return {};
   return find_contract(test.main_call().op).named(device_sizes(test, test.main_call()));
+}
+
+Failure Attempt::explained() const {
+  Failure failure = verdict.failure;
+  if (test.steps.empty()) return failure;
+  failure.details.push_back("case    " + test.title);
+  const Call& call = test.main_call();
+  const Contract& contract = find_contract(call.op);
+  std::vector<std::string> scalars;
+  scalars.reserve(call.arguments.scalars.size());
+  for (const double value : call.arguments.scalars) {
+    scalars.push_back(fmt::format("{}={}", contract.spec().scalars[scalars.size()].name,
+                                  static_cast<float>(value)));
+  }
+  if (!scalars.empty())
+    failure.details.push_back(fmt::format("scalars {}", fmt::join(scalars, ", ")));
+  for (int i = 0; i < std::ssize(call.pointers) && contract.violation(call).empty(); ++i) {
+    const View view = contract.view(call, i);
+    if (contract.spec().tensors[i].is_read() && !view.is_null())
+      list_input(test.buffers[view.buffer], view, failure.details);
+  }
+  return failure;
 }
 
 Attempt attempt(const Trial& trial, device::Device& device, device::Patience patience) {
