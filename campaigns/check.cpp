@@ -23,6 +23,18 @@ void adjust_trials(properties::Plan& plan, const std::function<void(properties::
   };
 }
 
+/// Beside contracts with launchers, one without must be the forward pass of a gradient. Any other
+/// would silently go unchecked.
+void require_launchers(const std::vector<const Contract*>& selected) {
+  for (const Contract* contract : selected) {
+    const bool is_forward = std::ranges::any_of(catalogue(), [&](const Contract* other) {
+      return std::ranges::count(other->spec().forward, contract->name()) != 0;
+    });
+    if (!contract->spec().launch && !is_forward)
+      throw ContractError(fmt::format("contract '{}': it needs op.launch(...)", contract->name()));
+  }
+}
+
 std::vector<Search> plan_searches(const CheckOptions& options, const device::Info& device) {
   std::vector<Search> searches;
   bool has_operator = false;
@@ -83,6 +95,36 @@ void add_corpus(std::vector<Search>& searches, const std::filesystem::path& fold
   }
 }
 
+/// The inputs of a case that is one call, where they are few enough to read.
+void list_inputs(const Contract& contract, const Case& test, std::vector<std::string>& lines) {
+  constexpr std::int64_t kMostElements = 32;
+  const Call& call = test.main_call();
+  if (test.steps.size() != 1 || test.stretch || call.op != contract.name() ||
+      !contract.violation(call).empty() || contract.elements(call.arguments.sizes) > kMostElements)
+    return;
+  for (int i = 0; i < std::ssize(call.pointers); ++i) {
+    const TensorSpec& tensor = contract.spec().tensors[i];
+    const View view = contract.view(call, i);
+    if (!tensor.is_read() || view.count() == 0) continue;
+    if (view.is_null()) {
+      lines.push_back(fmt::format("input   {} = null", tensor.name));
+      continue;
+    }
+    const Bytes bytes = test.buffers[view.buffer].contents();
+    std::vector<std::string> values;
+    view.for_each([&](std::int64_t, std::int64_t at) {
+      values.push_back(is_real(tensor.dtype)
+                           ? fmt::format("{:g}", load_real(tensor.dtype, bytes.data(), at))
+                           : std::to_string(load_integer(tensor.dtype, bytes.data(), at)));
+    });
+    lines.push_back(fmt::format("input   {} = [{}]", tensor.name, fmt::join(values, ", ")));
+  }
+  for (std::size_t i = 0; i < call.arguments.scalars.size(); ++i) {
+    lines.push_back(fmt::format("input   {} = {:g}", contract.spec().scalars[i].name,
+                                call.arguments.scalars[i]));
+  }
+}
+
 report::Counterexample conclude(const CheckOptions& options, device::Device& device,
                                 const Contract& contract, const properties::Trial& trial,
                                 properties::Attempt failing) {
@@ -93,6 +135,7 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   const Case& test = smallest.test;
   if (test.steps.empty()) return counterexample;
 
+  list_inputs(contract, test, counterexample.failure.details);
   const std::string bytes = fixtures::to_safetensors(fixtures::to_file(test));
   const std::string stem = fmt::format("{}-{}{}{}", test.op, test.property,
                                        options.variant.empty() ? "" : "-", options.variant);
@@ -130,6 +173,8 @@ std::vector<const Contract*> select_operators(const std::vector<std::string>& gl
 report::Report check(const CheckOptions& options, device::Device& device,
                      const CheckObserver& observer) {
   const report::Environment environment = environment_of(device, options.settings);
+  if (device.options().library.empty())
+    require_launchers(select_operators(options.selection.globs));
   std::vector<Search> searches = plan_searches(options, device.info());
   std::optional<report::Shard> shard = options.shard;
   if (shard) shard->plan = keep_shard(searches, *shard);

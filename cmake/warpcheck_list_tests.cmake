@@ -1,7 +1,8 @@
 # Runs inside CTest, so the tests follow the checker as built and the environment of this run.
 
 function(warpcheck_add_property_tests name_prefix name command)
-  set(skipped "warpcheck: nothing was checked")
+  # The second is an operator without kernels, such as a forward pass that only has a reference.
+  set(skipped "warpcheck: nothing was checked" "warpcheck: nothing selected: the implementation")
   add_test(${name_prefix}emu.${name} ${command} --device emu)
   set_tests_properties(${name_prefix}emu.${name} PROPERTIES
     LABELS emu SKIP_REGULAR_EXPRESSION "${skipped}")

@@ -126,6 +126,13 @@ class Execution {
       throw CannotCheck(fmt::format("this GPU cannot load the kernels: {}",
                                     cudaGetErrorString(static_cast<cudaError_t>(code))));
     }
+    // The device is open, so only a runtime that bypasses the emulator can find none.
+    if ((code == cudaErrorInsufficientDriver || code == cudaErrorNoDevice) &&
+        backend_.info().is_emulated()) {
+      throw CannotCheck(
+          "the launcher has the static CUDA runtime, which emu cannot serve; call "
+          "warpcheck_prepare_kernels on its CMake target, or link it with nvcc -cudart shared");
+    }
     return {code, cudaGetErrorName(static_cast<cudaError_t>(code)), workspace.bytes,
             record.breaches()};
   }

@@ -122,6 +122,7 @@ class PackageTest(unittest.TestCase):
         report = json.loads((self.work / "shipped/report.json").read_bytes())
         self.assertTrue(Path(report["environment"]["library"]).is_relative_to(self.prefix))
         self.assertRegex(self.call(command, "lint"), r"0 findings in [1-9]")
+        self.call(command, "check", "row_sum", "--property", "golden")
         for binary in (command, *self.prefix.glob("lib/*.so")):
             self.assertRegex(
                 self.call("ldd", binary, LD_LIBRARY_PATH=""), r"libcudart.* => .*/moved/"

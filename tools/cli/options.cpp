@@ -103,6 +103,12 @@ device::Options device_options_from(const Flags& flags) {
   options.library = flags.impl.empty() && !has_own_launchers()
                         ? installed("lib/libwarpcheck_kernels.so").string()
                         : flags.impl;
+  if (flags.impl.empty() && !options.library.empty() && !fs::exists(options.library)) {
+    throw InputError(fmt::format(
+        "there are no kernels to check: no contract has op.launch(...), there is no --impl, and {} "
+        "does not exist",
+        printable(options.library)));
+  }
   return options;
 }
 

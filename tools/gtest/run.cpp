@@ -27,10 +27,7 @@ campaigns::CheckOptions check_options_for(const std::string& op, const RunOption
   if (options.jobs < 1 || options.cases.value_or(1) < 1)
     throw InputError("jobs and cases must be 1 or more");
   for (const std::string& name : options.properties) properties::find_property(name);
-  for (const Contract* contract : campaigns::select_operators({op})) {
-    if (!contract->spec().launch)
-      throw InputError(fmt::format("contract '{}' needs op.launch(...)", contract->name()));
-  }
+  campaigns::select_operators({op});
   campaigns::CheckOptions check;
   check.selection = {{op}, options.properties};
   check.settings.profile = properties::Profile::named(

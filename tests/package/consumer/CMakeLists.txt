@@ -7,8 +7,12 @@ find_package(warpcheck CONFIG REQUIRED)
 find_package(GTest REQUIRED)
 enable_testing()
 
+add_library(static_runtime SHARED static_runtime.cpp)
+target_link_libraries(static_runtime PRIVATE CUDA::cudart_static)
+
 add_executable(consumer_tests features.cu features_test.cpp)
-target_link_libraries(consumer_tests PRIVATE GTest::gtest_main warpcheck::gtest warpcheck::kernels)
+target_link_libraries(consumer_tests PRIVATE
+  GTest::gtest_main warpcheck::gtest warpcheck::kernels static_runtime)
 warpcheck_prepare_kernels(consumer_tests)
 
 foreach(example IN ITEMS softmax layer_norm gemm)

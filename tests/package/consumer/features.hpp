@@ -18,3 +18,6 @@ void squared_norm(const double* x, double* norm, double* partial, std::int64_t c
 /// `levels` is read at every `step`-th byte. Works on the default stream.
 void decode(const std::uint8_t* levels, float* y, bool* is_high, std::int64_t count,
             std::int64_t step, float scale);
+
+/// Sets one float to zero, from a library that has its own copy of the CUDA runtime.
+cudaError_t clear_with_static_runtime(float* y);

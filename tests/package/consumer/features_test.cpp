@@ -66,6 +66,15 @@ void declare_decode(Contract& op, bool admits_fast_math) {
   });
 }
 
+WARPCHECK_CONTRACT(no_launcher) {
+  const auto y = op.output("y", {1});
+  op.reference([=](auto& call) { call[y].setZero(); });
+}
+WARPCHECK_CONTRACT(static_runtime) {
+  const auto y = op.output("y", {1});
+  op.reference([=](auto& call) { call[y].setZero(); });
+  op.launch([=](const Launch& on) { return clear_with_static_runtime(on[y]); });
+}
 WARPCHECK_CONTRACT(scatter_add) { declare_scatter_add(op, true); }
 WARPCHECK_CONTRACT(scatter_add_in_order) { declare_scatter_add(op, false); }
 WARPCHECK_CONTRACT(squared_norm) { declare_squared_norm(op, kPartialSums); }
@@ -91,13 +100,20 @@ TEST(Features, DoublesFlagsAndWorkspaces) {
 TEST(Features, BytesBooleansStridesAndFastMath) {
   expect_conforms("decode", {.device = "emu"});
   EXPECT_NONFATAL_FAILURE(expect_conforms("decode_precisely", only("reference")),
-                          "fail decode_precisely reference");
+                          "input   levels = [");
 }
 
 TEST(Adaptor, WhatWasNotCheckedIsNoPass) {
   EXPECT_EQ(run_checks("decode", only("stream")).kind, RunResult::Kind::skipped);
   EXPECT_EQ(run_checks("decode", only("gradient")).kind, RunResult::Kind::error);
+  EXPECT_NONFATAL_FAILURE(expect_conforms("*"), "'no_launcher': it needs op.launch");
   EXPECT_NONFATAL_FAILURE(expect_conforms("decoed"), "decode");
+}
+
+TEST(Adaptor, StaticRuntimeIsAnErrorAndNoFailure) {
+  const RunResult result = run_checks("static_runtime", only("reference"));
+  EXPECT_EQ(result.kind, RunResult::Kind::error);
+  EXPECT_NE(result.text.find("warpcheck_prepare_kernels"), std::string::npos) << result.text;
 }
 
 TEST(ShippedKernels, Link) {
