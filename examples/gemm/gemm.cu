@@ -19,7 +19,7 @@ __device__ void stage(Line (&tile)[kLines], Element element) {
   }
 }
 
-__device__ unsigned bits(__half2 pair) {
+__device__ unsigned bits(const __half2& pair) {
   return __half_as_ushort(pair.x) | static_cast<unsigned>(__half_as_ushort(pair.y)) << 16;
 }
 
