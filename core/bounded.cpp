@@ -226,14 +226,20 @@ Bounded operator*(const Bounded& a, const Bounded& b) {
   Bounded::Terms terms;
   terms.gain = a.gain_ * b.gain_;
   if (a.magnitude_ != 0 && b.magnitude_ != 0) {
-    terms.count = 1;
+    // A scaled sum keeps its terms: they may join an enclosing sum one by one, as in split-K.
+    terms.count = std::min(a.count_, b.count_) <= 1 ? std::max({a.count_, b.count_, 1U}) : 1;
     terms.quantum = std::min(a.quantum_ + b.quantum_, 2048);
     terms.magnitude = a.magnitude_ * b.magnitude_;
     if (a.error_ != 0 || b.error_ != 0 || !holds_exactly(terms.magnitude, terms.quantum)) {
       const double error_a = a.distributed_error(), error_b = b.distributed_error();
       const double carried = size_a * error_b + size_b * error_a + error_a * error_b;
       const double spread = std::max(a.magnitude_ * size_b, size_a * b.magnitude_) + carried;
-      terms.error = carried + rules.unit * (1 + rules.unit) * spread +
+      // Additions that the count now stands for are not charged twice.
+      const auto uncounted = [&](const Bounded& x, double error) {
+        return terms.count > 2 && x.count_ > 1 ? x.error_ : error;
+      };
+      terms.error = size_a * uncounted(b, error_b) + size_b * uncounted(a, error_a) +
+                    error_a * error_b + rules.unit * (1 + rules.unit) * spread +
                     std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
       terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
     }

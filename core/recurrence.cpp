@@ -24,8 +24,10 @@ class ScanBound {
     gate_product_ = std::max(1.0, gate_product_) * most;
     terms_ += terms.count;
 
+    // The additions across channels are charged below, but no more of them than there are channels.
+    const bool by_channel = channels_ > 1 && terms.count <= channels_;
     carried_ = most * carried_ + std::abs(value_) * gate_error + rules.unit * decayed +
-               0x1p-50 * magnitude + (channels_ > 1 ? terms.error : input.error());
+               0x1p-50 * magnitude + (by_channel ? terms.error : input.error());
     if (peak_ != 0) carried_ += 2 * rules.tiny * channels_ * (1 + peak_);
     value_ = gate.value() * value_ + input.value();
 
