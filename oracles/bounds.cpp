@@ -52,15 +52,17 @@ class OutputTally {
   OutputTally(const TensorSpec& tensor, const View& view, Evidence& evidence)
       : tensor_(tensor), shape_(view.shape), evidence_(evidence) {}
 
+  void add_undecidable() { ++evidence_.undecidable; }
+
   void add(Index k, const Bounded& expected, double got) {
-    if (expected.kind() == Kind::undecidable) return void(++evidence_.undecidable);
+    if (expected.kind() == Kind::undecidable) return add_undecidable();
     if (expected.is_finite() && expected.match() == Bounded::Match::value) {
       const Interval legal = legal_results(expected, tensor_.dtype);
       const double allowed = std::max(legal.high - expected.value(), expected.value() - legal.low);
       const double off = std::abs(got - expected.value());
       count(legal, allowed, std::abs(expected.value()));
-      if (!(got >= legal.low && got <= legal.high))
-        return reject(k, off, allowed, [&] { return describe(got, expected); });
+      const bool is_legal = got >= legal.low && got <= legal.high;  // False for NaN.
+      if (!is_legal) return reject(k, off, allowed, [&] { return describe(got, expected); });
       if (expected.error() > 0 && !is_16_bit(tensor_.dtype))
         ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
       return;
@@ -137,6 +139,11 @@ void tally_output(OutputTally& tally, DType type, const View& view,
         [&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });
   }
   view.for_each([&](Index k, Index at) {
+    // A key that may be anything may take any place.
+    if (expected.is_ranked &&
+        expected.keys(k / expected.integers.cols(), expected.integers(k)).kind() ==
+            Kind::undecidable)
+      return tally.add_undecidable();
     const auto range = expected.allowed.find(k);
     tally.add(k, expected.integers(k),
               range == expected.allowed.end() ? expected.integers(k) : range->second.high,

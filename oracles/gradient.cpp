@@ -24,10 +24,10 @@ class GradientJudge {
   GradientJudge(const Case& test, const Memory& memory)
       : case_(test), memory_(memory), parts_(test) {}
 
-  void confirm_reference(const GradientCase::Input& input) const;
+  void confirm_reference(const GradientCase::Input& input, Evidence& evidence) const;
   std::optional<Failure> judge_directions(const GradientCase::Input& input,
                                           Evidence& evidence) const;
-  std::optional<Failure> judge_kernel_differences() const;
+  std::optional<Failure> judge_kernel_differences(Evidence& evidence) const;
   const GradientCase& parts() const { return parts_; }
 
  private:
@@ -114,10 +114,11 @@ class GradientJudge {
   GradientCase parts_;
 };
 
-void GradientJudge::confirm_reference(const GradientCase::Input& input) const {
+void GradientJudge::confirm_reference(const GradientCase::Input& input, Evidence& evidence) const {
   const Direction direction = random_signs(input);
   const Dual exact = derivative(direction);
-  if (direction.empty() || !exact.value.is_finite() || !exact.tangent.is_finite()) return;
+  if (direction.empty()) return;
+  if (!exact.value.is_finite() || !exact.tangent.is_finite()) return void(++evidence.undecidable);
 
   Simulation<double> simulation(case_);
   for (const Call* call : parts_.forward) simulation.run(*call);
@@ -170,6 +171,7 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
   const Index count = input.value.count();
   Random random = Random(count).at(input.name);
   std::vector<Direction> directions;
+  directions.reserve(kSingles + 1);
   for (Index k = 0; k < std::min(count, kSingles); ++k) {
     directions.push_back({{&input,
                            count <= kSingles || k == 0 ? k
@@ -200,7 +202,7 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
   return std::nullopt;
 }
 
-std::optional<Failure> GradientJudge::judge_kernel_differences() const {
+std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidence) const {
   Simulation<Bounded> bounded(case_);
   for (const Call* call : case_.calls()) {
     if (find_contract(call->op).has_reference()) bounded.run(*call);
@@ -235,6 +237,7 @@ std::optional<Failure> GradientJudge::judge_kernel_differences() const {
   // The reference says how far a difference over this step is from the derivative itself.
   const double curvature = std::abs(true_difference - slope.value());
   const double allowed = noise + curvature + rounding + gradient_error + allowance(slope);
+  if (!std::isfinite(allowed)) ++evidence.undecidable;
   if (!std::isfinite(allowed) || std::abs(measured - predicted) <= allowed) return std::nullopt;
   return Failure{
       "the backward kernel disagrees with finite differences of the forward kernel",
@@ -253,13 +256,13 @@ Verdict judge_gradient(const Case& test, const Memory& memory) {
   Verdict verdict;
   for (const GradientCase::Input& input : judge.parts().inputs) {
     if (judge.parts().contract.has_reference()) {
-      judge.confirm_reference(input);
+      judge.confirm_reference(input, verdict.evidence);
     } else if (auto failure = judge.judge_directions(input, verdict.evidence)) {
       return Verdict::failing(std::move(*failure));
     }
   }
   if (!judge.parts().above.empty()) {
-    if (auto failure = judge.judge_kernel_differences())
+    if (auto failure = judge.judge_kernel_differences(verdict.evidence))
       return Verdict::failing(std::move(*failure));
   }
   verdict.vacuous = verdict.evidence.elements == 0;

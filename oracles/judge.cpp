@@ -16,6 +16,17 @@ namespace {
 
 constexpr int kInvalidValue = 1, kNotSupported = 801;
 
+std::vector<View> outputs_of(const Call& call) {
+  const Contract& contract = find_contract(call.op);
+  std::vector<View> outputs;
+  for (int i = 0; i < std::ssize(call.pointers); ++i) {
+    View view = contract.view(call, i);
+    if (contract.spec().tensors[i].is_written() && !view.is_null() && view.count() != 0)
+      outputs.push_back(std::move(view));
+  }
+  return outputs;
+}
+
 /// Copies what a call may write in one buffer.
 void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
   const Contract& contract = find_contract(call.op);
@@ -32,6 +43,29 @@ void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
           [&](Index, Index at) { std::memcpy(&to[at * width], &from[at * width], width); });
     }
   }
+}
+
+/// Whether two calls of one step write the same memory, so that the first result was never seen.
+bool overwrites_itself(const DeviceStep& step) {
+  std::vector<View> earlier;
+  for (const Call& call : step.calls) {
+    const std::vector<View> outputs = outputs_of(call);
+    for (const View& a : outputs) {
+      const auto overlaps = [&](const View& b) {
+        return a.buffer == b.buffer && a.offset <= b.position(b.count() - 1) &&
+               b.offset <= a.position(a.count() - 1);
+      };
+      if (std::ranges::any_of(earlier, overlaps)) return true;
+    }
+    earlier.insert(earlier.end(), outputs.begin(), outputs.end());
+  }
+  return false;
+}
+
+Verdict unseen(const Call& call) {
+  Verdict verdict{.vacuous = true};
+  for (const View& view : outputs_of(call)) verdict.evidence.undecidable += view.count();
+  return verdict;
 }
 
 /// Follows a case step by step, keeping the buffers as the device had them.
@@ -52,17 +86,20 @@ class TraceJudge {
     }
     if (!case_.claims.empty() && !absorb(judge_claims(case_, after_))) return total_;
     if (case_.checks.gradient && !absorb(judge_gradient(case_, after_))) return total_;
-    if (total_.evidence.elements == 0 && total_.evidence.undecidable != 0)
-      total_.kind = Verdict::Kind::undecidable;
+    if (own_.elements == 0 && own_.undecidable != 0) total_.kind = Verdict::Kind::undecidable;
     total_.vacuous = has_compared_ && !has_substance_ && total_.kind == Verdict::Kind::pass;
     return total_;
   }
 
  private:
-  bool absorb(Verdict part) {
+  /// A call of another operator can fail the case, but proves nothing about the case's own.
+  bool absorb(Verdict part, bool is_own = true) {
     total_.evidence += part.evidence;
-    has_compared_ = true;
-    has_substance_ |= !part.vacuous;
+    if (is_own) {
+      own_ += part.evidence;
+      has_compared_ = true;
+      has_substance_ |= !part.vacuous;
+    }
     if (!part.failed()) return true;
     total_.kind = Verdict::Kind::fail;
     total_.failure = std::move(part.failure);
@@ -73,7 +110,6 @@ class TraceJudge {
   std::optional<Verdict> judge_step(const DeviceStep& step, const Outcome::StepResult& result) {
     for (const auto& [buffer, contents] : result.changed) after_[buffer] = contents;
     for (std::size_t k = 0; k < step.calls.size(); ++k) {
-      ++calls_made_;
       if (step.calls[k].simulated) return std::nullopt;
       if (auto ending = judge_status(step.calls[k], result.calls.at(k), result))
         return located(*ending, step.calls[k]);
@@ -81,9 +117,11 @@ class TraceJudge {
     if (case_.checks.launch_only) return std::nullopt;
     if (auto failure = stray_change(step.calls, result))
       return located(Verdict::failing(*failure), step.calls[0]);
+    const bool hidden = overwrites_itself(step);
     for (const Call& call : step.calls) {
-      const bool judges_values = case_.checks.values && find_contract(call.op).has_reference();
-      if (judges_values && !absorb(judge_values(case_, call, before_, after_)))
+      if (case_.checks.values && find_contract(call.op).has_reference() &&
+          !absorb(hidden ? unseen(call) : judge_values(case_, call, before_, after_),
+                  call.op == case_.op))
         return located(total_, call);
       for (const auto& changed : result.changed)
         copy_outputs(call, changed.first, changed.second, before_[changed.first]);
@@ -147,10 +185,11 @@ class TraceJudge {
 
   /// Says which call of several it was.
   Verdict located(Verdict verdict, const Call& call) const {
-    const std::size_t calls = case_.calls().size();
-    if (verdict.failed() && calls > 1) {
+    const std::vector<const Call*> calls = case_.calls();
+    if (verdict.failed() && calls.size() > 1) {
+      const auto number = std::ranges::find(calls, &call) - calls.begin() + 1;
       verdict.failure.details.push_back(
-          fmt::format("in      call {} of {}: {} at {}", calls_made_, calls, call.op,
+          fmt::format("in      call {} of {}: {} at {}", number, calls.size(), call.op,
                       to_string(find_contract(call.op).named(call.arguments.sizes))));
     }
     return verdict;
@@ -159,7 +198,7 @@ class TraceJudge {
   const Case& case_;
   Memory before_, after_;
   Verdict total_;
-  int calls_made_ = 0;
+  Evidence own_;
   bool has_compared_ = false, has_substance_ = false;
 };
 
