@@ -31,7 +31,7 @@ class Scheduler {
     report_.complete = out_of_time_ || !device::interrupted();
     for (Search& search : searches_) {
       if (search.reported) continue;
-      if (search.settled < search.size()) {
+      if (!conclude_early_failure(search) && search.settled < search.size()) {
         search.tally.note(
             fmt::format("{} of {} cases: {}", search.size() - search.settled, search.size(),
                         out_of_time_ ? "the time budget ran out" : "the run was interrupted"));
@@ -136,6 +136,18 @@ class Scheduler {
       if (finding.failing || !finding.error.empty() || ++search.settled == search.size())
         return publish(search);
     }
+  }
+
+  /// A failure stands even if the run ended before the trials ahead of it did.
+  bool conclude_early_failure(Search& search) {
+    for (auto& [k, finding] : search.early) {
+      if (!finding.failing) continue;
+      search.tally.add(finding);
+      search.tally.result().counterexample =
+          conclude_(search, search.trial(k), std::move(*finding.failing));
+      return true;
+    }
+    return false;
   }
 
   void publish(Search& search) {
