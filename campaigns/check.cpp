@@ -95,36 +95,6 @@ void add_corpus(std::vector<Search>& searches, const std::filesystem::path& fold
   }
 }
 
-/// The inputs of a case that is one call, where they are few enough to read.
-void list_inputs(const Contract& contract, const Case& test, std::vector<std::string>& lines) {
-  constexpr std::int64_t kMostElements = 32;
-  const Call& call = test.main_call();
-  if (test.steps.size() != 1 || test.stretch || call.op != contract.name() ||
-      !contract.violation(call).empty() || contract.elements(call.arguments.sizes) > kMostElements)
-    return;
-  for (int i = 0; i < std::ssize(call.pointers); ++i) {
-    const TensorSpec& tensor = contract.spec().tensors[i];
-    const View view = contract.view(call, i);
-    if (!tensor.is_read() || view.count() == 0) continue;
-    if (view.is_null()) {
-      lines.push_back(fmt::format("input   {} = null", tensor.name));
-      continue;
-    }
-    const Bytes bytes = test.buffers[view.buffer].contents();
-    std::vector<std::string> values;
-    view.for_each([&](std::int64_t, std::int64_t at) {
-      values.push_back(is_real(tensor.dtype)
-                           ? fmt::format("{:g}", load_real(tensor.dtype, bytes.data(), at))
-                           : std::to_string(load_integer(tensor.dtype, bytes.data(), at)));
-    });
-    lines.push_back(fmt::format("input   {} = [{}]", tensor.name, fmt::join(values, ", ")));
-  }
-  for (std::size_t i = 0; i < call.arguments.scalars.size(); ++i) {
-    lines.push_back(fmt::format("input   {} = {:g}", contract.spec().scalars[i].name,
-                                call.arguments.scalars[i]));
-  }
-}
-
 report::Counterexample conclude(const CheckOptions& options, device::Device& device,
                                 const Contract& contract, const properties::Trial& trial,
                                 properties::Attempt failing) {
@@ -135,7 +105,6 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   const Case& test = smallest.test;
   if (test.steps.empty()) return counterexample;
 
-  list_inputs(contract, test, counterexample.failure.details);
   const std::string bytes = fixtures::to_safetensors(fixtures::to_file(test));
   const std::string stem = fmt::format("{}-{}{}{}", test.op, test.property,
                                        options.variant.empty() ? "" : "-", options.variant);

@@ -100,7 +100,7 @@ TEST(Features, DoublesFlagsAndWorkspaces) {
 TEST(Features, BytesBooleansStridesAndFastMath) {
   expect_conforms("decode", {.device = "emu"});
   EXPECT_NONFATAL_FAILURE(expect_conforms("decode_precisely", only("reference")),
-                          "input   levels = [");
+                          "fail decode_precisely reference");
 }
 
 TEST(Adaptor, WhatWasNotCheckedIsNoPass) {
