@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <optional>
 
@@ -25,7 +24,7 @@ std::string_view bytes_at(std::string_view file, std::uint64_t offset, std::uint
 template <typename Record>
 Record record_at(std::string_view file, std::uint64_t offset) {
   Record record;
-  std::memcpy(&record, bytes_at(file, offset, sizeof record).data(), sizeof record);
+  bytes_at(file, offset, sizeof record).copy(reinterpret_cast<char*>(&record), sizeof record);
   return record;
 }
 
