@@ -44,6 +44,11 @@ std::string_view section_named(std::string_view file, std::string_view name) {
   return {};
 }
 
+bool has_kernels(const Module& module) {
+  return module.ptx.find(".entry") != std::string::npos ||
+         !std::ranges::all_of(module.codes, &emu::FatCode::is_ptx);
+}
+
 bool runs_on(const emu::FatCode& code, int architecture) {
   if (code.suffix == "a") return code.architecture == architecture;
   const bool crosses_generations = code.is_ptx && code.suffix.empty();
@@ -157,7 +162,7 @@ std::vector<Module> read_modules(const std::filesystem::path& library) {
     for (const auto image :
          emu::split_fat_binaries(std::as_bytes(std::span(section_named(file, ".nv_fatbin"))))) {
       modules.push_back({emu::list_codes(image), emu::extract_ptx(image).value_or("")});
-      if (modules.back().codes.empty()) modules.pop_back();
+      if (!has_kernels(modules.back())) modules.pop_back();
     }
   } catch (const emu::Unsupported& error) {
     throw CannotCheck(error.what());

@@ -16,7 +16,7 @@ struct Module {
   std::string ptx;  ///< Empty if it has none.
 };
 
-/// Throws CannotCheck if the file's device code cannot be read.
+/// Those with kernels. Throws CannotCheck if the file's device code cannot be read.
 std::vector<Module> read_modules(const std::filesystem::path& library);
 
 /// What the driver takes for a card such as sm_90, which is 90 here.

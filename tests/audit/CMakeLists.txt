@@ -1,5 +1,7 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 warpcheck_add_unit_tests(audit SOURCES binary_test.cpp sanitizer_log_test.cpp LINK warpcheck_audit)
+target_compile_definitions(audit_tests PRIVATE SHIPPED_KERNELS="$<TARGET_FILE:warpcheck_kernels>")
+add_dependencies(audit_tests warpcheck_kernels)
 
 # One source, built as a user might build it. The device link adds a module without code, as
 # `nvcc -shared` does.

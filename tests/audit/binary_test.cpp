@@ -33,6 +33,13 @@ TEST(LoadedCode, NamesEachKindInAMixedLibrary) {
   EXPECT_FALSE(compiles_from_ptx(library, 90));
 }
 
+TEST(ReadModules, SourcesWithoutKernelsDoNotMakeALibraryMixed) {
+  const std::vector<Module> shipped = read_modules(SHIPPED_KERNELS);
+  EXPECT_GT(shipped.size(), 1U);
+  EXPECT_EQ(loaded_code(shipped, 90).find(';'), std::string::npos) << loaded_code(shipped, 90);
+  EXPECT_TRUE(compiles_from_ptx(shipped, 90));
+}
+
 TEST(ReadModules, RefusesAFileWithoutDeviceCode) {
   EXPECT_THROW(read_modules("/proc/self/exe"), CannotCheck);
 }
