@@ -120,6 +120,8 @@ WARPCHECK_CONTRACT(mamba2_verify) {
   const auto readout = op.output("readout", {rows, inner});
   op.production({1, 8, 128, 8, 64, 128});
   op.production({8, 8, 128, 8, 64, 128});
+  // One slot is read, and one written for each row.
+  op.timed({.bytes = 4 * (rows + 1) * inner * state, .cold = true, .in_place = true});
 
   op.prepare([=](Draft& draft) {
     // An invalid selector leaves little to judge, so it is kept rare.

@@ -17,9 +17,10 @@ void backtest_statistics(Script& script) {
       {{"samples", kSamples},
        {"sweeps", kSweeps},
        {"cost", 0.25},
-       {"probs",
-        per_sample("probs",
-                   [](Index k) { return 0.5 + (k % 2 == 0 ? 1 : -1) * (k % 10 / 2 + 1) / 16.0; })},
+       {"probs", per_sample("probs",
+                            [](Index k) {
+                              return 0.5 + (k % 2 == 0 ? 1 : -1) * (k % 10 - k % 2 + 2) / 32.0;
+                            })},
        {"price_start", per_sample("price_start", [](Index k) { return 100.0 + k; })},
        {"price_end",
         per_sample("price_end", [](Index k) { return 100.0 + k + (k % 2 == 0 ? 3 : 1); })},

@@ -73,6 +73,7 @@ WARPCHECK_CONTRACT(moe_route) {
   op.work(rows * width * experts);
   op.production({1, 4096, 512, 22});
   op.production({8, 4096, 512, 22});
+  op.timed({.operations = 2 * rows * width * experts, .cold = true});
   op.prepare([=](Draft& draft) {
     // A row of zeros ties every score; one NaN spoils them all.
     for (Index row = 0; row < draft[rows] && draft.values() == ValueClass::ties && draft[width] > 0;

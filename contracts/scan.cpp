@@ -108,6 +108,7 @@ WARPCHECK_CONTRACT(scan_fwd) {
   const Scan scan(op);
   const auto residual = op.input("residual", {scan.n, scan.hidden});
   const auto y = op.output("y", {scan.n, scan.hidden});
+  op.timed({.operations = 2 * scan.n * scan.state * (scan.steps + scan.hidden)});
   op.reference([=](auto& call) {
     call[y] = reference::scan_fwd(call[scan.a], call[scan.b], call[scan.w], call[residual],
                                   call[scan.steps]);
@@ -119,6 +120,7 @@ WARPCHECK_CONTRACT(scan_seq_fwd) {
   const Scan scan(op);
   const auto residual = op.input("residual", {scan.n, scan.hidden});
   const auto y = op.output("y", {scan.n, scan.steps, scan.hidden});
+  op.timed({.operations = 2 * scan.n * scan.steps * scan.hidden * scan.state});
   op.reference([=](auto& call) {
     call[y] = reference::scan_seq_fwd(call[scan.a], call[scan.b], call[scan.w], call[residual],
                                       call[scan.steps]);
@@ -131,6 +133,7 @@ WARPCHECK_CONTRACT(scan_bwd) {
   const Scan scan(op);
   declare_gradients(op, scan, op.input("d_y", {scan.n, scan.hidden}),
                     [](const auto&... arguments) { return reference::scan_bwd(arguments...); });
+  op.timed({.operations = 4 * scan.n * scan.state * (scan.steps + scan.hidden)});
   op.gradient_of({"scan_fwd"});
   op.relation("scan_seq_bwd of the last step equals scan_bwd", last_gradient_equals_scan_bwd);
 }
@@ -139,6 +142,7 @@ WARPCHECK_CONTRACT(scan_seq_bwd) {
   const Scan scan(op);
   declare_gradients(op, scan, op.input("d_y", {scan.n, scan.steps, scan.hidden}),
                     [](const auto&... arguments) { return reference::scan_seq_bwd(arguments...); });
+  op.timed({.operations = 4 * scan.n * scan.steps * scan.hidden * scan.state});
   op.gradient_of({"scan_seq_fwd"});
   op.relation("scan_seq_bwd of the last step equals scan_bwd", last_gradient_equals_scan_bwd);
   op.relation("a short run equals a padded one", a_short_run_equals_a_padded_one);

@@ -43,6 +43,7 @@ WARPCHECK_CONTRACT(trunk_fwd) {
   const auto w3 = op.input("w3", {dim2, out_dim}).fan_in(dim2), b3 = op.input("b3", {out_dim});
   const auto h1 = op.output("h1", {batch, dim1}), h2 = op.output("h2", {batch, dim2});
   const auto y = op.output("y", {batch, out_dim});
+  op.timed({.operations = 2 * batch * (in_dim * dim1 + dim1 * dim2 + dim2 * out_dim)});
   op.reference([=](auto& call) {
     call[h1] = reference::dense_elu(call[x], call[w1], call[b1]);
     call[h2] = reference::dense_elu(call.stage(h1), call[w2], call[b2]);
@@ -66,6 +67,7 @@ WARPCHECK_CONTRACT(trunk_bwd) {
   const auto d_w1 = op.output("d_w1", {in_dim, dim1}), d_b1 = op.output("d_b1", {dim1});
   const auto d_w2 = op.output("d_w2", {dim1, dim2}), d_b2 = op.output("d_b2", {dim2});
   const auto d_w3 = op.output("d_w3", {dim2, out_dim}), d_b3 = op.output("d_b3", {out_dim});
+  op.timed({.operations = 2 * batch * (in_dim * dim1 + 2 * dim1 * dim2 + 2 * dim2 * out_dim)});
   op.gradient_of({"trunk_fwd"});
   op.reference([=](auto& call) {
     const auto g = reference::trunk_bwd(call[x], call[w2], call[w3], call[h1], call[h2], call[d_y]);

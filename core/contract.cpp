@@ -111,7 +111,8 @@ std::string Contract::violation(const Arguments& arguments) const {
   if (std::string broken = size_violation(arguments.sizes); !broken.empty()) return broken;
   for (std::size_t i = 0; i < arguments.scalars.size(); ++i) {
     const auto& [name, favoured, range, valid] = spec_.scalars[i];
-    if (valid && !(arguments.scalars[i] >= valid->first && arguments.scalars[i] <= valid->second)) {
+    const double value = arguments.scalars[i];
+    if (valid && (std::isnan(value) || value < valid->first || value > valid->second)) {
       return fmt::format("{} must be in [{}, {}]", name, static_cast<float>(valid->first),
                          static_cast<float>(valid->second));
     }
@@ -172,6 +173,16 @@ std::int64_t Contract::cost(const Sizes& sizes) const {
   for (std::int64_t& size : filled) size = std::max<std::int64_t>(size, 1);
   // A multiplication costs far less than an element, which is generated, copied and judged.
   return elements(filled) + (spec_.work ? (*spec_.work)(filled) / 8 : 0);
+}
+
+double Contract::traffic(const Sizes& sizes) const {
+  if (spec_.timed.bytes) return static_cast<double>((*spec_.timed.bytes)(sizes));
+  double bytes = 0;
+  for (const TensorSpec& tensor : spec_.tensors) {
+    const double passes = tensor.role == TensorSpec::Role::inout ? 2 : 1;
+    bytes += passes * element_count(evaluate(tensor.shape, sizes)) * size_of(tensor.dtype);
+  }
+  return bytes;
 }
 
 Arithmetic Contract::legal_arithmetic() const {

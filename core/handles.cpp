@@ -43,7 +43,7 @@ void TensorHandle::set_strides(std::vector<Extent> strides) const {
   for (std::size_t axis = 0; axis < strides.size(); ++axis) {
     const Extent& extent = spec_->shape[axis];
     last = last + (extent - 1) * strides[axis];
-    is_filled = is_filled * (extent / extent);
+    is_filled = is_filled * (2 * extent / (extent + 1));  // 0 for an empty axis, else 1.
   }
   spec_->storage = {(last + 1) * is_filled};
   spec_->strides = std::move(strides);

@@ -1,5 +1,5 @@
 warpcheck_add_component(device
-  SOURCES device.cpp executor.cpp implementation.cpp stretched.cpp
+  SOURCES device.cpp executor.cpp implementation.cpp stretched.cpp timing.cpp
           cuda/cuda_backend.cpp cuda/guarded_memory.cpp
           runtime/emulated_backend.cpp runtime/emulated_runtime.cpp runtime/imports.cpp
           runtime/interposer.cpp runtime/record.cpp

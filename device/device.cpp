@@ -70,6 +70,14 @@ Device::Device(Options options, int jobs) : options_(std::move(options)) {
 
 Device::~Device() = default;
 
+Timing Device::time(const Case& test) {
+  Options timing = options_;
+  timing.times = true;
+  if (!timer_ || !timer_->usable()) timer_ = std::make_unique<Worker>(timing);
+  const CardLock card(options_.ordinal);
+  return timer_->time(test);
+}
+
 std::unique_ptr<Worker> Device::borrow() {
   std::unique_lock lock(mutex_);
   returned_.wait(lock, [&] { return !idle_.empty() || unstarted_ > 0; });

@@ -22,6 +22,8 @@ struct Options {
   /// exact size, and nothing is poisoned, so that the tool sees their ends and what was written.
   std::vector<std::string> wrapper;
 
+  bool times = false;  ///< The worker times cases, and reports no outcome.
+
   /// Takes "auto", "emu", "cuda" or "cuda:N". Throws InputError.
   static Options parse(const std::string& text);
 };
@@ -40,6 +42,12 @@ struct Info {
 /// How long a case may run before it counts as endless. Shrinking a hang reruns it many times, so
 /// it is hasty, and confirms only its result with full patience.
 enum class Patience { full, hasty };
+
+/// Times of one call, and the card's ceilings.
+struct Timing {
+  std::vector<double> microseconds;
+  double bytes_per_microsecond = 0, operations_per_microsecond = 0;
+};
 
 /// Thrown out of `Device::run` once `interrupt` has been called.
 struct Interrupted {};
@@ -64,6 +72,9 @@ class Device {
   /// last. Later cases get new ones.
   std::string retire_workers();
 
+  /// For a case of one call that has passed, on a GPU, from one thread. Throws CannotCheck.
+  Timing time(const Case& test);
+
  private:
   std::unique_ptr<Worker> borrow();
   void give_back(std::unique_ptr<Worker> worker);
@@ -74,6 +85,7 @@ class Device {
   std::condition_variable returned_;
   std::vector<std::unique_ptr<Worker>> idle_;
   int unstarted_ = 0;
+  std::unique_ptr<Worker> timer_;
 };
 
 }  // namespace warpcheck::device

@@ -11,6 +11,8 @@ class StretchedTensor {
 
   /// The buffer as the device holds it, without contents.
   Buffer on_device() const;
+  /// Repeat the slices even where they are summed: zeros can run faster than real data.
+  void repeat_slices() { is_summed_ = false; }
   /// Fills the whole tensor on the device, then plants the case's slices in it.
   void upload(Backend& backend, std::byte* to) const;
   Bytes download(Backend& backend, const std::byte* from) const;

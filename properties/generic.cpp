@@ -18,7 +18,7 @@ struct Effort {
 };
 
 Plan generated(const Subject& subject, Effort effort, Appetite appetite,
-               std::vector<Contract::NamedScript> scripts) {
+               const std::vector<Contract::NamedScript>& scripts) {
   const Settings& settings = subject.settings;
   appetite.max_cost = std::llround(settings.profile.max_cost * effort.cost);
   const std::uint64_t seed =

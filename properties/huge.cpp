@@ -11,8 +11,6 @@
 namespace warpcheck::properties {
 namespace {
 
-/// A prime, so that no wrapped offset lands on a copy of the same slice.
-constexpr std::int64_t kSlices = 37;
 /// These stay in place, so that small parameters and other sizes keep their meaning.
 constexpr std::int64_t kLeadingSlices = 16;
 
@@ -109,14 +107,15 @@ void add_huge_work(const Subject& subject, Plan& plan) {
 
 }  // namespace
 
-Trial stretched_trial(const Subject& subject, Sizes compact, int size, std::int64_t extent) {
+Trial stretched_trial(const Subject& subject, Sizes compact, int size, std::int64_t extent,
+                      const Subject::Write& write_call) {
   const Stretch stretch{size, extent, slice_positions(subject.contract, compact, size, extent)};
   const std::string title =
       fmt::format("a huge tensor, judged on {} slices", stretch.positions.size());
   return subject.trial(
       subject.recipe_at(std::move(compact)), title,
-      [stretch](Script& script) {
-        script.call();
+      [stretch, write_call](Script& script) {
+        write_call(script);
         script.draft_case().stretch = stretch;
       },
       false);

@@ -1,6 +1,6 @@
 # The whole command line, `main` included. Linked with contracts, it makes a checker.
 warpcheck_add_component(main
-  SOURCES cli/audit_command.cpp cli/check_commands.cpp cli/golden_command.cpp
+  SOURCES cli/audit_command.cpp cli/bench_command.cpp cli/check_commands.cpp cli/golden_command.cpp
           cli/judge_command.cpp cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
           cli/options.cpp cli/report_commands.cpp cli/terminal.cpp
   LINK warpcheck_audit warpcheck_campaigns)

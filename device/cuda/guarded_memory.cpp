@@ -48,8 +48,8 @@ GuardedMemory::Block GuardedMemory::map(std::size_t bytes) {
       DRIVER(cuMemSetAccess)(reserved + page_, bytes, &access, 1) == CUDA_SUCCESS;
   DRIVER(cuMemRelease)(memory);  // The mapping keeps it.
   if (!mapped) throw OutOfMemory{bytes};
-  return {reinterpret_cast<std::byte*>(reserved + page_),
-          bytes};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<std::byte*>(reserved + page_), bytes};
 }
 
 GuardedMemory::Block GuardedMemory::take(std::size_t bytes, bool on_host) {

@@ -86,6 +86,8 @@ cudaStream_t per_thread(cudaStream_t stream) {
 
 using namespace warpcheck::device;
 
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): nvcc's names.
+
 /// The real runtime's function of that name.
 #define REAL(name)                                                                         \
   [] {                                                                                     \
@@ -102,8 +104,6 @@ using namespace warpcheck::device;
     [[maybe_unused]] EmulatedBackend& emu = *EmulatedBackend::serving();    \
     return emulated;                                                        \
   }
-
-// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): nvcc's names.
 
 // ---- What nvcc's generated code calls ----
 

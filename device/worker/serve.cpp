@@ -11,6 +11,7 @@
 #include "device/cuda/cuda_backend.hpp"
 #include "device/executor.hpp"
 #include "device/runtime/emulated_backend.hpp"
+#include "device/timing.hpp"
 #include "device/worker/wire.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -64,6 +65,17 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   }
 }
 
+[[noreturn]] void serve_timings(Channel& channel, Implementation& implementation,
+                                Backend& backend) {
+  for (Case test; channel.receive(test); test = {}) {
+    Timing timing;
+    const Refusal refusal =
+        refusal_from([&] { timing = time_call(test, implementation, backend); });
+    channel.send(refusal, timing);
+  }
+  ::_exit(0);
+}
+
 [[noreturn]] void serve() {
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -85,6 +97,8 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
     hello.info.records_calls = !implementation->has_static_runtime();
   });
   channel.send(hello);
+  if (options.times && hello.refusal.kind == Refusal::Kind::none)
+    serve_timings(channel, *implementation, *backend);
 
   while (hello.refusal.kind == Refusal::Kind::none) {
     Case test;

@@ -52,6 +52,9 @@ auto fields(std::same_as<Stretch> auto& x) { return std::tie(x.size, x.extent, x
 auto fields(std::same_as<Case> auto& x) {
   return std::tie(x.op, x.buffers, x.steps, x.stretch, x.checks);
 }
+auto fields(std::same_as<Timing> auto& x) {
+  return std::tie(x.microseconds, x.bytes_per_microsecond, x.operations_per_microsecond);
+}
 auto fields(std::same_as<Failure> auto& x) { return std::tie(x.summary, x.details); }
 auto fields(std::same_as<Outcome::Status> auto& x) {
   return std::tie(x.code, x.name, x.workspace_bytes, x.stream_breaches);
@@ -62,7 +65,7 @@ auto fields(std::same_as<Outcome> auto& x) {
   return std::tie(x.steps, x.fault, x.hung, x.not_run, x.printed);
 }
 auto fields(std::same_as<Options> auto& x) {
-  return std::tie(x.kind, x.ordinal, x.library, x.wrapper);
+  return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.times);
 }
 auto fields(std::same_as<Info> auto& x) {
   return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,

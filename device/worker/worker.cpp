@@ -154,4 +154,15 @@ Outcome Worker::run(const Case& test, Patience patience) {
   return outcome;
 }
 
+Timing Worker::time(const Case& test) {
+  Refusal refusal;
+  Timing timing;
+  usable_ = false;
+  if (!channel_.send(test) || !channel_.receive(refusal, timing))
+    throw CannotCheck("a worker " + ending_of(process_.reap()) + " while it timed " + test.op);
+  rethrow(refusal);
+  usable_ = true;
+  return timing;
+}
+
 }  // namespace warpcheck::device

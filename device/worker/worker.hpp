@@ -12,6 +12,7 @@ class Worker {
   explicit Worker(const Options& options);
 
   const Info& info() const { return info_; }
+  Timing time(const Case& test);
   bool usable() const { return usable_; }
   Outcome run(const Case& test, Patience patience);
   /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.

@@ -19,7 +19,9 @@ void prepare_run(const Flags& flags) {
   struct sigaction action{};
   action.sa_handler = [](int) { device::interrupt(); };
   action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+  // Under nohup a hang-up must stay ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
   std::signal(SIGXFSZ, SIG_IGN);  // A file that is too large is then an error like a full disk.
   if (flags.report.empty()) return;
   const std::filesystem::path probe = std::filesystem::path(flags.report) / ".writable";

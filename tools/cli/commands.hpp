@@ -28,6 +28,7 @@ struct Flags {
 int list(const Flags& flags);
 int check(const Flags& flags);
 int audit(const Flags& flags);
+int bench(const Flags& flags);
 int replay(const Flags& flags);
 int lint(const Flags& flags);
 int golden_generate(const Flags& flags);

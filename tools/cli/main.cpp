@@ -44,6 +44,12 @@ class CommandLine {
     add_text(auditing, "--probes", flags_.probes, "DIR",
              "Where libwarpcheck_probes.so is, if not in this program's ../lib");
 
+    CLI::App& benching =
+        add(app_, "bench", "Time operators at their production shapes, on a GPU", bench);
+    add_globs(benching);
+    add_device(benching);
+    add_text(benching, "--report", flags_.report, "DIR", "Write reports there");
+
     CLI::App& replaying = add(app_, "replay", "Run a saved case again", replay);
     add_files(replaying, "CASE", "A .safetensors case file", 1);
     add_device(replaying);

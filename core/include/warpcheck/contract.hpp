@@ -45,6 +45,14 @@ enum class Precision {
   float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
 };
 
+/// How `bench` times an operator, and what it counts toward the floor.
+struct Timed {
+  Extent operations = 0;        ///< A multiply-add is two.
+  std::optional<Extent> bytes;  ///< By default each tensor once, and an in/out one twice.
+  bool cold = false;            ///< Rotate the tensors past the L2 cache.
+  bool in_place = false;        ///< Take every allowed overlap.
+};
+
 /// An operator, declared once. Everything that warpcheck does with it is derived from this.
 class Contract {
  public:
@@ -74,6 +82,7 @@ class Contract {
     std::function<void(Draft&)> prepare;
     std::optional<Extent> work;
     std::vector<Sizes> production;
+    Timed timed;
     std::vector<std::string> forward;
     std::string objective;
     std::vector<NamedScript> relations, invariances, scenarios;
@@ -110,7 +119,7 @@ class Contract {
 
   /// The mathematics: a generic lambda that takes an `Evaluation` and sets every output.
   template <typename Function>
-  void reference(Function function) {
+  void reference(const Function& function) {
     spec_.references = {function, function, function};
   }
   void precision(Precision precision) { spec_.precisions.push_back(precision); }
@@ -118,7 +127,7 @@ class Contract {
   /// How to call the kernel: a lambda that takes a `Launch` and returns nothing or a cudaError_t.
   /// Without one, the operator is `wc_NAME` in a shared library.
   template <typename Function>
-  void launch(Function function) {
+  void launch(const Function& function) {
     spec_.validates = false;
     spec_.launch = [function](const Launch& on) {
       if constexpr (std::is_void_v<decltype(function(on))>) {
@@ -145,6 +154,8 @@ class Contract {
   void work(const Extent& operations) { spec_.work = operations; }
   /// Every size of a shape that matters in practice.
   void production(Sizes sizes) { spec_.production.push_back(std::move(sizes)); }
+
+  void timed(Timed how) { spec_.timed = std::move(how); }
 
   /// This operator is the backward pass of `forward`, whose calls feed each other by name. Its
   /// output d_x is the gradient of their input x, and its input d_y that of their output y; or
@@ -180,6 +191,8 @@ class Contract {
   /// Elements of all tensors, and those plus the declared work.
   std::int64_t elements(const Sizes& sizes) const;
   std::int64_t cost(const Sizes& sizes) const;
+  /// The bytes that a call must move.
+  double traffic(const Sizes& sizes) const;
   Arithmetic legal_arithmetic() const;
 
  private:

@@ -1,0 +1,107 @@
+#include "campaigns/bench.hpp"
+
+#include <algorithm>
+
+#include "campaigns/tally.hpp"
+#include "properties/huge.hpp"
+#include "properties/sizes.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/stretch.hpp"
+
+namespace warpcheck::campaigns {
+namespace {
+
+constexpr std::int64_t kMostJudgedWhole = 1 << 22;
+
+/// One call whose indices are all valid, since a masked element costs a kernel nothing.
+void write_production_call(Script& script) {
+  const Contract::Spec& spec = script.contract().spec();
+  Random random(script.recipe().seed);
+  std::vector<Given> indices;
+  for (const TensorSpec& tensor : spec.tensors) {
+    if (!tensor.domain.indexes || !tensor.strides.empty()) continue;
+    const std::int64_t limit = script[*tensor.domain.indexes];
+    indices.emplace_back(
+        tensor.name,
+        script.tensor(tensor.name, tensor.dtype, evaluate(tensor.shape, script.recipe().sizes),
+                      [&](std::int64_t) { return random.below(limit); }));
+  }
+  Invocation call = script.draft(spec.name, indices);
+  for (std::size_t i = 0; i < spec.tensors.size() && spec.timed.in_place; ++i) {
+    if (spec.tensors[i].may_be >= 0)
+      call.call.pointers[i] = call.call.pointers[spec.tensors[i].may_be];
+  }
+  script.run(call);
+}
+
+Measurement measure(const properties::Attempt& passed, const std::string& implementation,
+                    device::Device& device) {
+  const Contract& contract = find_contract(passed.test.op);
+  const Sizes sizes = device_sizes(passed.test, passed.test.main_call());
+  const device::Timing timing = device.time(passed.test);
+  const auto [median, spread] = median_and_spread(timing.microseconds);
+  return {{contract.name(), implementation, passed.sizes(), median, spread},
+          std::max(contract.traffic(sizes) / timing.bytes_per_microsecond,
+                   contract.spec().timed.operations(sizes) / timing.operations_per_microsecond),
+          timing.bytes_per_microsecond};
+}
+
+}  // namespace
+
+properties::Trial production_trial(const properties::Subject& subject, const Sizes& production) {
+  const Contract& contract = subject.contract;
+  int largest = -1;
+  for (int i = 0; i < std::ssize(production) && contract.cost(production) > kMostJudgedWhole; ++i) {
+    const bool is_independent = contract.spec().sizes[i].slicing == SizeSpec::Slicing::independent;
+    if (is_independent && production[i] > (largest < 0 ? properties::kSlices : production[largest]))
+      largest = i;
+  }
+  Sizes compact = production;
+  if (largest >= 0) compact[largest] = properties::kSlices;
+  const std::optional<Sizes> valid = properties::repaired(contract, compact, false);
+  if (largest >= 0 && valid && (*valid)[largest] == properties::kSlices) {
+    return properties::stretched_trial(subject, *valid, largest, production[largest],
+                                       write_production_call);
+  }
+  return subject.trial(subject.recipe_at(production), "a production shape", write_production_call,
+                       false);
+}
+
+std::pair<double, double> median_and_spread(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  const std::size_t last = samples.size() - 1;
+  return {(samples[last / 2] + samples[last - last / 2]) / 2,
+          samples[last - last / 4] - samples[last / 4]};
+}
+
+void bench(const std::vector<const Contract*>& operators, const properties::Settings& settings,
+           const std::string& implementation, device::Device& device, report::Report& report,
+           const std::function<void(const Measurement&)>& measured) {
+  for (const Contract* contract : operators) {
+    if (!device.info().has(contract->name())) continue;
+    const properties::Subject subject{*contract, settings, device.info(), "reference"};
+    const bool can_judge = contract->has_reference() && !contract->spec().production.empty();
+    Tally tally(contract->name(), subject.property,
+                {.skipped = can_judge ? "" : "timing needs a reference and a production shape"});
+    for (const Sizes& production : can_judge ? contract->spec().production : std::vector<Sizes>{}) {
+      try {
+        const properties::Attempt tried =
+            properties::attempt(production_trial(subject, production), device);
+        tally.add({tried.verdict, tried.sizes()});
+        if (tried.verdict.failed())
+          tally.result().counterexample = {.sizes = tried.sizes(), .failure = tried.explained()};
+        if (tried.verdict.kind != Verdict::Kind::pass) break;
+        const Measurement measurement = measure(tried, implementation, device);
+        report.benchmarks.push_back(measurement.benchmark);
+        measured(measurement);
+      } catch (const CannotCheck& error) {
+        tally.add({.error = error.what()});
+        break;
+      }
+    }
+    report.results.push_back(tally.finish());
+    report.results.back().variant = "bench-" + implementation;
+  }
+}
+
+}  // namespace warpcheck::campaigns

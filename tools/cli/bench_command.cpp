@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "campaigns/bench.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/terminal.hpp"
+#include "warpcheck/errors.hpp"
+#include "warpcheck/text.hpp"
+
+namespace warpcheck::cli {
+namespace {
+
+/// Each implementation to time, by name: this program's own, then `plain`, then the user's.
+std::vector<std::pair<std::string, device::Options>> contenders(const Flags& flags) {
+  Flags own = flags;
+  own.impl.clear();
+  std::vector<std::pair<std::string, device::Options>> all{{"shipped", device_options_from(own)}};
+  own.impl = installed("lib/libwarpcheck_plain.so").string();
+  if (!all[0].second.library.empty() && std::filesystem::exists(own.impl))
+    all.emplace_back("plain", device_options_from(own));
+  if (!flags.impl.empty())
+    all.emplace_back(std::filesystem::path(flags.impl).filename().string(),
+                     device_options_from(flags));
+  return all;
+}
+
+void print_measurement(const campaigns::Measurement& measurement) {
+  const report::Benchmark& timed = measurement.benchmark;
+  fmt::print("{:18} {:>12.1f} {:>8.1f} {:>8.1f}%  {}\n", timed.op, timed.microseconds,
+             timed.spread_microseconds, 100 * measurement.floor_microseconds / timed.microseconds,
+             to_string(timed.sizes));
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+int bench(const Flags& flags) {
+  std::vector<const Contract*> operators = campaigns::select_operators(flags.globs);
+  const properties::Settings settings = settings_from(flags);
+  const device::Device chosen(device_options_from(flags), 1);
+  if (chosen.info().is_emulated())
+    throw CannotCheck("no CUDA GPU is in use, and emu models no timing");
+  std::erase_if(operators,
+                [&](const Contract* contract) { return !chosen.info().has(contract->name()); });
+  if (operators.empty())
+    throw CannotCheck("nothing selected: the implementation has none of these operators");
+  prepare_run(flags);
+
+  report::Report report{campaigns::environment_of(chosen, settings)};
+  try {
+    for (const auto& [name, options] : contenders(flags)) {
+      device::Device device(options, 1);
+      fmt::print("\n{} on {}\n{:18} {:>12} {:>8} {:>9}  sizes\n", printable(name),
+                 device.info().gpu, "operator", "microseconds", "spread", "of floor");
+      double copy_rate = 0;
+      campaigns::bench(operators, settings, name, device, report,
+                       [&](const campaigns::Measurement& measurement) {
+                         copy_rate = measurement.copy_bytes_per_microsecond;
+                         print_measurement(measurement);
+                       });
+      if (copy_rate != 0) fmt::print("A copy moves {:.2f} TB/s.\n", copy_rate / 1e6);
+    }
+  } catch (const device::Interrupted&) {
+    report.complete = false;
+  }
+  for (const report::Result& result : report.results) {
+    if (result.counterexample) print_failure(result, chosen.info().name);
+  }
+  std::ranges::stable_sort(report.results, {}, &report::Result::op);
+  return finish_run(flags, std::move(report));
+}
+
+}  // namespace warpcheck::cli
