@@ -1,8 +1,8 @@
 warpcheck_add_component(device
   SOURCES device.cpp executor.cpp implementation.cpp stretched.cpp timing.cpp
           cuda/cuda_backend.cpp cuda/guarded_memory.cpp
-          runtime/emulated_backend.cpp runtime/emulated_runtime.cpp runtime/imports.cpp
-          runtime/interposer.cpp runtime/record.cpp
+          runtime/emulated_backend.cpp runtime/emulated_experiment.cpp
+          runtime/emulated_runtime.cpp runtime/imports.cpp runtime/interposer.cpp runtime/record.cpp
           worker/serve.cpp worker/wire.cpp worker/worker.cpp
   LINK warpcheck_core warpcheck_emu CUDA::cudart Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(warpcheck_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)

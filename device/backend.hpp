@@ -28,6 +28,10 @@ class Backend {
   /// A non-blocking stream.
   virtual CUstream_st* stream() = 0;
 
+  /// For the next case; may be null. Only `emu` has a use for these two.
+  virtual void set_experiment(Experiment* /*experiment*/) {}
+  virtual void begin_call(const Call& /*call*/) {}
+
   /// Frees all that the last case held.
   virtual void end_case() = 0;
   /// `instructions` is how many one warp may execute in one launch.

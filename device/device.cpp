@@ -110,13 +110,13 @@ std::string Device::retire_workers() {
   return printed;
 }
 
-Outcome Device::run(const Case& test, Patience patience) {
+Outcome Device::run(const Case& test, Patience patience, Experiment* experiment) {
   std::optional<CardLock> card;
   if (test.stretch && !info_.is_emulated()) card.emplace(options_.ordinal);
   std::unique_ptr<Worker> worker = borrow();
   try {
     if (!worker) worker = std::make_unique<Worker>(options_);
-    Outcome outcome = worker->run(test, patience);
+    Outcome outcome = worker->run(test, patience, experiment);
     give_back(std::move(worker));
     return outcome;
   } catch (...) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "device/experiment.hpp"
 #include "warpcheck/outcome.hpp"
 
 namespace warpcheck::device {
@@ -67,7 +68,8 @@ class Device {
   const Info& info() const { return info_; }
   const Options& options() const { return options_; }
   /// May be called from many threads. Throws CannotCheck for what the emulator lacks.
-  Outcome run(const Case& test, Patience patience = Patience::full);
+  Outcome run(const Case& test, Patience patience = Patience::full,
+              Experiment* experiment = nullptr);
   /// Lets the idle workers end in good order, and returns what they and their wrappers printed
   /// last. Later cases get new ones.
   std::string retire_workers();

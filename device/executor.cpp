@@ -117,6 +117,7 @@ class Execution {
     launch.workspace = workspace.address;
     launch.workspace_bytes = workspace.bytes;
     cudaGetLastError();
+    backend_.begin_call(call);
     CallRecord record(launch.stream);
     int code = implementation_.call(find_contract(call.op), launch);
     // A launcher that ignores a failed launch has still failed.

@@ -113,6 +113,78 @@ void describe(auto& object, Audit& audit) {
   object.required("probes", audit.probes);
 }
 
+void describe(auto& object, Score& score) {
+  object.required("mutants", score.mutants);
+  object.required("killed", score.killed);
+  object.always("baseline_killed", score.baseline_killed);
+}
+
+void describe(auto& object, KindScore& kind) {
+  object.required("kind", kind.kind);
+  describe(object, kind.score);
+}
+
+void describe(auto& object, PropertyKills& kills) {
+  object.required("property", kills.property);
+  object.required("killed", kills.killed);
+}
+
+void describe(auto& object, SourceLine& place) {
+  object.always("file", place.file);
+  object.always("line", place.line);
+}
+
+void describe(auto& object, Survivor& survivor) {
+  object.always("kernel", survivor.kernel);
+  describe(object, survivor.place);
+  object.always("ptx_line", survivor.ptx_line);
+  object.optional("source", survivor.source);
+  object.required("kind", survivor.kind);
+  object.required("change", survivor.change);
+  object.required("class", survivor.category);
+  object.always("cases", survivor.cases);
+  object.always("reaching", survivor.reaching);
+  object.always("baseline_killed", survivor.baseline_killed);
+}
+
+void describe(auto& object, Coverage& coverage) {
+  object.always("instructions", coverage.instructions);
+  object.always("executed", coverage.executed);
+  object.always("branches", coverage.branches);
+  object.always("taken", coverage.taken);
+}
+
+void describe(auto& object, LineCoverage& line) {
+  describe(object, line.place);
+  describe(object, line.coverage);
+}
+
+void describe(auto& object, KernelCoverage& kernel) {
+  object.required("kernel", kernel.kernel);
+  describe(object, kernel.coverage);
+  object.always("lines", kernel.lines);
+}
+
+void describe(auto& object, OperatorMutation& part) {
+  object.required("operator", part.op);
+  object.optional("not_scored", part.not_scored);
+  describe(object, part.score);
+  object.always("possible", part.possible);
+  object.always("untried", part.untried);
+  object.always("baseline_sizes", part.baseline_sizes);
+  object.always("kinds", part.kinds);
+  object.always("properties", part.properties);
+  object.always("survivors", part.survivors);
+  object.always("kernels", part.kernels);
+}
+
+void describe(auto& object, Mutation& mutation) {
+  describe(object, mutation.score);
+  object.always("kinds", mutation.kinds);
+  object.always("properties", mutation.properties);
+  object.always("operators", mutation.operators);
+}
+
 void describe(auto& object, Report& report) {
   object.required("environment", report.environment);
   object.always("complete", report.complete);
@@ -120,6 +192,7 @@ void describe(auto& object, Report& report) {
   object.required("results", report.results);
   object.optional("benchmarks", report.benchmarks);
   object.optional("audit", report.audit);
+  object.optional("mutation", report.mutation);
 }
 
 }  // namespace warpcheck::report

@@ -21,6 +21,7 @@ constexpr std::string_view kPageScript =
 #include "page/charts.js.inc"
 #include "page/detail.js.inc"
 #include "page/elements.js.inc"
+#include "page/mutation.js.inc"
 #include "page/page.js.inc"
     ;
 

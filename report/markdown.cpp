@@ -13,6 +13,7 @@ namespace {
 
 /// CI servers cap a summary's size, so only the first failures get their details.
 constexpr int kDetailedFailures = 25;
+constexpr std::size_t kListedSurvivors = 500;
 
 using TableRow = std::vector<std::string>;
 
@@ -134,6 +135,23 @@ std::string benchmarks_section(const Report& report) {
                        {"Operator", "Implementation", "Sizes", "Median, µs", "Spread, µs"}, rows);
 }
 
+std::string mutation_section(const Report& report) {
+  if (!report.mutation) return "";
+  std::string text;
+  for (const auto& [title, rows] : score_tables(*report.mutation))
+    text += table_section(title, rows[0], {rows.begin() + 1, rows.end()});
+  std::vector<TableRow> rows;
+  for (const OperatorMutation& part : report.mutation->operators) {
+    for (const Survivor& survivor : part.survivors)
+      rows.push_back({part.op, place_of(survivor), survivor.change, survivor.category});
+  }
+  const std::size_t count = rows.size();
+  rows.resize(std::min(count, kListedSurvivors));
+  text += table_section("Surviving mutants", {"Operator", "Line", "Change", "Class"}, rows);
+  if (count > rows.size()) text += fmt::format("\nreport.html has all {}.\n", count);
+  return text;
+}
+
 std::string facts_section(const Report& report) {
   std::vector<TableRow> rows;
   for (const auto& [label, value] : facts_of(report)) rows.push_back({std::string(label), value});
@@ -149,8 +167,9 @@ std::string to_markdown(const Report& report) {
   for (const std::string& remark : headline.remarks) {
     text += fmt::format("\n**{}**\n", markdown_text(remark));
   }
-  for (const auto section : {failures_section, not_checked_section, probes_section,
-                             operators_section, benchmarks_section, facts_section}) {
+  for (const auto section :
+       {failures_section, not_checked_section, probes_section, mutation_section, operators_section,
+        benchmarks_section, facts_section}) {
     text += section(report);
   }
   return text;

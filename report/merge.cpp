@@ -139,6 +139,9 @@ class Merger {
     }
     for (const Benchmark& benchmark : part.report.benchmarks) whole.benchmarks.push_back(benchmark);
     if (part.report.audit) add_audit(*part.report.audit);
+    if (!part.report.mutation) return;
+    if (!whole.mutation) whole.mutation.emplace();
+    for (const OperatorMutation& op : part.report.mutation->operators) whole.mutation->add(op);
   }
 
   Merged write() && {

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "report/mutation.hpp"
 #include "warpcheck/verdict.hpp"
 
 namespace warpcheck::report {
@@ -121,6 +122,7 @@ struct Report {
   std::vector<Result> results;  ///< By operator, then property.
   std::vector<Benchmark> benchmarks;
   std::optional<Audit> audit;
+  std::optional<Mutation> mutation;
   bool operator==(const Report&) const = default;
 };
 

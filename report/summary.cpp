@@ -52,6 +52,7 @@ std::vector<std::string> remarks_on(const Report& report) {
   if (partial > 0) {
     remarks.push_back(fmt::format("{} left a part out.", count_of(partial, "passing check")));
   }
+  if (report.mutation) std::ranges::copy(remarks_on(*report.mutation), std::back_inserter(remarks));
   return remarks;
 }
 

@@ -8,6 +8,7 @@ warpcheck_add_component(emu
           run/access.cpp run/block.cpp run/builtins.cpp run/calls.cpp run/launch.cpp
           run/meetings.cpp run/warp.cpp
           checks/barriers.cpp checks/ordering.cpp checks/races.cpp checks/undefined.cpp
+          faults.cpp
   LINK warpcheck_core $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>)
 # Most of a source's build time goes into the headers that they all share.
 set_target_properties(warpcheck_emu PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

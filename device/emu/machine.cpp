@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "device/emu/checks/checks.hpp"
+#include "device/emu/faults.hpp"
 #include "device/emu/module.hpp"
 
 namespace warpcheck::emu {
@@ -64,6 +65,8 @@ Machine::KernelId Machine::kernel(ModuleId module, std::string_view mangled_name
 const KernelSignature& Machine::signature(KernelId kernel) const {
   return state_->programs.at(kernel).signature;
 }
+
+Listing Machine::listing(KernelId kernel) const { return listing_of(state_->programs.at(kernel)); }
 
 std::optional<Address> Machine::variable(ModuleId module, std::string_view mangled_name) {
   return state_->modules.at(module).address_of(mangled_name);
@@ -123,12 +126,15 @@ std::optional<Finding> Machine::fill(Address to, std::byte value, std::size_t by
 std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape,
                                        std::span<const std::byte> parameters,
                                        const RunOptions& options) {
-  const Program& program = state_->programs.at(kernel);
+  Program& program = state_->programs.at(kernel);
   if (parameters.size() < program.signature.parameter_bytes) {
     throw std::invalid_argument(fmt::format("{} takes {} bytes of parameters, not {}",
                                             program.functions[0].name,
                                             program.signature.parameter_bytes, parameters.size()));
   }
+  std::optional<PlantedFault> planted;
+  if (options.fault) planted.emplace(program, *options.fault);
+  if (options.coverage != nullptr) options.coverage->resize(program.code.size());
   state_->launch.observers.clear();
   if (options.deep_checks) {
     for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());

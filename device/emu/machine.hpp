@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "device/emu/listing.hpp"
+
 namespace warpcheck::emu {
 
 /// Code that the emulator cannot run: an instruction without a row, malformed PTX, an unknown
@@ -71,6 +73,10 @@ struct RunOptions {
   std::uint64_t schedule = 0;
   /// A warp that executes more instructions than this in one launch is in an endless loop.
   std::uint64_t warp_budget = 100'000'000;
+  /// Planted for this launch alone.
+  std::optional<Fault> fault;
+  /// Gathers the `CoverageBit`s of each instruction of the kernel's listing.
+  std::vector<std::uint8_t>* coverage = nullptr;
 };
 
 struct KernelSignature {
@@ -102,6 +108,7 @@ class Machine {
   /// Decodes the kernel and what it calls, once. Throws Unsupported before anything runs.
   KernelId kernel(ModuleId module, std::string_view mangled_name);
   const KernelSignature& signature(KernelId kernel) const;
+  Listing listing(KernelId kernel) const;
   /// The address of a `__device__` or `__constant__` variable.
   std::optional<Address> variable(ModuleId module, std::string_view mangled_name);
 

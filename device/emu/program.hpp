@@ -36,6 +36,7 @@ struct Operand {
 
 struct Instruction {
   Execute execute = nullptr;
+  Execute wrapped = nullptr;      ///< What `execute` was, where a planted fault runs it first.
   std::vector<Operand> operands;  ///< As in the row's signature: results, then sources.
   Operand guard;
   bool guarded = false;

@@ -59,6 +59,7 @@ void EmulatedBackend::end_case() {
   finding_.reset();
   refusal_.clear();
   runs_work_ = true;
+  call_is_watched_ = false;
 }
 
 void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,

@@ -24,6 +24,8 @@ class EmulatedBackend final : public Backend {
   void admit(const Implementation& implementation) override;
   bool usable() const override { return true; }
   CUstream_st* stream() override { return reinterpret_cast<CUstream_st*>(this); }
+  void set_experiment(Experiment* experiment) override { experiment_ = experiment; }
+  void begin_call(const Call& call) override;
   void end_case() override;
   void begin_step(const Checks& checks, std::uint64_t schedule,
                   std::uint64_t instructions) override;
@@ -70,16 +72,20 @@ class EmulatedBackend final : public Backend {
   struct Kernel {
     emu::Machine::KernelId id;
     std::size_t dynamic_shared_limit;
+    std::string key;
   };
 
   emu::Machine::ModuleId module_of(std::size_t image);
   Kernel* kernel_of(const void* function);
   cudaError_t enqueue(cudaStream_t stream, Work work);
+  Work watched_launch(const Kernel& kernel, const emu::LaunchShape& shape, Bytes parameters);
   void perform(const Work& work);
 
   emu::Machine machine_;
   emu::RunOptions run_options_;
   bool runs_work_ = true;
+  Experiment* experiment_ = nullptr;
+  bool call_is_watched_ = false;
   std::map<std::size_t, emu::Machine::ModuleId> modules_;
   std::map<const void*, Kernel> kernels_;
   std::vector<emu::Address> case_regions_;

@@ -126,9 +126,11 @@ EmulatedBackend::Kernel* EmulatedBackend::kernel_of(const void* function) {
     const Busy busy;
     const emu::Machine::KernelId id =
         machine_.kernel(module_of(symbol->second.image), symbol->second.name);
-    return &(kernels_[function] = {
-                 id, kDefaultShared -
-                         std::min(kDefaultShared, machine_.signature(id).static_shared_bytes)});
+    return &(
+        kernels_[function] = {
+            id,
+            kDefaultShared - std::min(kDefaultShared, machine_.signature(id).static_shared_bytes),
+            symbol->second.name + " " + std::to_string(symbol->second.image)});
   } catch (const emu::Unsupported& error) {
     refuse(error.what());
     return nullptr;
@@ -176,6 +178,8 @@ cudaError_t EmulatedBackend::launch(const void* function, dim3 grid, dim3 block,
                 signature.parameters[i].bytes);
   }
   const emu::LaunchShape shape{{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes};
+  if (call_is_watched_)
+    return enqueue(stream, watched_launch(*kernel, shape, std::move(parameters)));
   return enqueue(stream, [this, id = kernel->id, shape, parameters = std::move(parameters)] {
     return machine_.launch(id, shape, parameters, run_options_);
   });

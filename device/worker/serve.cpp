@@ -103,8 +103,9 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   while (hello.refusal.kind == Refusal::Kind::none) {
     Case test;
     Patience patience{};
-    if (!channel.receive(test, patience)) break;
     Reply reply;
+    if (!channel.receive(test, patience, reply.experiment)) break;
+    backend->set_experiment(reply.experiment ? &*reply.experiment : nullptr);
     reply.refusal = refusal_from([&] {
       ticks_left = ticks_for(test, patience, options);
       reply.outcome = execute(test, patience, *implementation, *backend);

@@ -33,6 +33,7 @@ struct Reply {
   Refusal refusal;
   Outcome outcome;
   bool retires = false;  ///< A fault has killed the worker's context.
+  std::optional<Experiment> experiment;
 };
 
 auto fields(std::same_as<Buffer> auto& x) {
@@ -73,7 +74,19 @@ auto fields(std::same_as<Info> auto& x) {
 }
 auto fields(std::same_as<Refusal> auto& x) { return std::tie(x.kind, x.message); }
 auto fields(std::same_as<Hello> auto& x) { return std::tie(x.refusal, x.info); }
-auto fields(std::same_as<Reply> auto& x) { return std::tie(x.refusal, x.outcome, x.retires); }
+auto fields(std::same_as<Reply> auto& x) {
+  return std::tie(x.refusal, x.outcome, x.retires, x.experiment);
+}
+auto fields(std::same_as<emu::Change> auto& x) { return std::tie(x.kind, x.text); }
+auto fields(std::same_as<emu::ListedInstruction> auto& x) {
+  return std::tie(x.file, x.line, x.ptx_line, x.guarded, x.changes);
+}
+auto fields(std::same_as<emu::Listing> auto& x) { return std::tie(x.name, x.files, x.code); }
+auto fields(std::same_as<KernelTrace> auto& x) { return std::tie(x.key, x.coverage, x.listing); }
+auto fields(std::same_as<Experiment> auto& x) {
+  return std::tie(x.op, x.wants_listings, x.faulty_kernel, x.fault, x.warp_budget, x.kernels,
+                  x.warp_instructions);
+}
 
 /// Walks a value, handing each run of plain bytes to `move`. Reading and writing are the same
 /// walk: a length is moved first, and the container is then resized to it, a no-op when writing.

@@ -127,12 +127,14 @@ std::string Worker::retire() {
   return process_.take_output();
 }
 
-Outcome Worker::run(const Case& test, Patience patience) {
+Outcome Worker::run(const Case& test, Patience patience, Experiment* experiment) {
   usable_ = false;
   Reply reply;
-  if (channel_.send(test, patience) && channel_.receive(reply)) {
+  if (experiment != nullptr) reply.experiment = *experiment;
+  if (channel_.send(test, patience, reply.experiment) && channel_.receive(reply)) {
     usable_ = !reply.retires;
     rethrow(reply.refusal);
+    if (experiment != nullptr) *experiment = std::move(*reply.experiment);
     // A wrapper may not have finished describing the fault.
     reply.outcome.printed += reply.retires && is_wrapped_ ? retire() : process_.take_output();
     return std::move(reply.outcome);

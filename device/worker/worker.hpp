@@ -14,7 +14,7 @@ class Worker {
   const Info& info() const { return info_; }
   Timing time(const Case& test);
   bool usable() const { return usable_; }
-  Outcome run(const Case& test, Patience patience);
+  Outcome run(const Case& test, Patience patience, Experiment* experiment);
   /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.
   std::string retire();
 

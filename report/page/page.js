@@ -163,10 +163,10 @@ function benchmarksSection() {
 
 const problems = ["fail", "error", "waived"].flatMap((status) =>
   report.results.filter((result) => result.status === status));
-const sections = [checksSection(), problemsSection(problems), notCheckedSection(), benchmarksSection()];
+const sections = [mutationSection(report.mutation), checksSection(), problemsSection(problems), notCheckedSection(), benchmarksSection()];
 // A failed probe puts every bound in doubt, so it comes before the checks.
-sections.splice(report.audit?.probes.some((probe) => probe.status === "fail") ? 0 : 3, 0, probesSection());
-document.getElementById("sections").append(...sections.filter(Boolean));
+sections.splice(report.audit?.probes.some((probe) => probe.status === "fail") ? 0 : 4, 0, probesSection());
+document.getElementById("sections").append(...sections.flat().filter(Boolean));
 panel.addEventListener("keydown", (event) => event.key === "Escape" && chosen.focus());
 
 const opening = problems[0] ?? report.results.find((result) => result.property === "reference") ?? report.results[0];

@@ -18,6 +18,7 @@ struct Flags {
   std::string seed = "1", profile = "quick", budget, shard;
   std::int64_t cases = 0;
   int jobs = 0;
+  std::int64_t mutants = 0, cap = 0;
   std::string op;
   std::vector<std::string> settings;
   bool record = false;
@@ -29,6 +30,7 @@ int list(const Flags& flags);
 int check(const Flags& flags);
 int audit(const Flags& flags);
 int bench(const Flags& flags);
+int mutate(const Flags& flags);
 int replay(const Flags& flags);
 int lint(const Flags& flags);
 int golden_generate(const Flags& flags);

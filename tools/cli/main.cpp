@@ -57,6 +57,7 @@ class CommandLine {
     add_rules(add(app_, "lint", "Hold source files to rules", lint));
     add_golden();
     add_judge();
+    add_mutate();
 
     CLI::App& gating = add(app_, "gate", "Decide whether a report may ship", gate);
     add_files(gating, "REPORT", "A report.json", 1);
@@ -169,6 +170,28 @@ class CommandLine {
     verifying.add_flag("--record", flags_.record,
                        "Store the output bits, and hold later runs on this architecture to them");
     add_text(verifying, "--report", flags_.report, "DIR", "Write reports and failing cases there");
+  }
+
+  void add_mutate() {
+    CLI::App& mutating = add(
+        app_, "mutate", "Plant faults in the kernels, and count those the checks catch", mutate);
+    mutating.preparse_callback([this](std::size_t) {
+      flags_.device = "emu";
+      flags_.profile = "standard";
+    });
+    add_globs(mutating);
+    add_text(mutating, "--impl", flags_.impl, "LIB.so", "Mutate this library's wc_* entry points");
+    add_search(mutating);
+    mutating.get_option("--profile")->description("quick, standard (the default) or nightly");
+    add_sources(mutating);
+    mutating.add_option("--mutants", flags_.mutants, "A sample of this many for each operator")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+    mutating.add_option("--cap", flags_.cap, "The most cases for one mutant; 400 by default")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000'000).description(""));
+    add_text(mutating, "--budget", flags_.budget, "TIME", "Share this time among the operators");
+    add_text(mutating, "--shard", flags_.shard, "I/N", "Run part I of N, counted from 1");
   }
 
   void add_judge() {

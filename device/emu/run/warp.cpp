@@ -87,7 +87,7 @@ void Warp::run(u64 slice) {
   const u64 before = executed;
   const u64 last = std::min(executed + slice, launch.options.warp_budget);
   while (select_path()) {
-    if (launch.observers.empty()) {
+    if (launch.observers.empty() && launch.options.coverage == nullptr) {
       run_straight<false>();
     } else {
       run_straight<true>();
@@ -151,6 +151,10 @@ void Warp::run_straight() {
   const Mask path_lanes = running_.lanes;
   for (const Instruction* next = first;; ++next) {
     const Mask active = next->guarded ? path_lanes & where(next->guard) : path_lanes;
+    if (kObserved && launch.options.coverage != nullptr) {
+      (*launch.options.coverage)[launch.program->pc_of(*next)] |=
+          (active != 0 ? kExecuted : 0) | (active != path_lanes ? kGuardedOff : 0);
+    }
     if (kObserved && watched) {
       for (Observer* observer : launch.observers) observer->reached(*this, *next, path_lanes);
     }

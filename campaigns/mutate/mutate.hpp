@@ -1,0 +1,19 @@
+#pragma once
+
+#include "campaigns/check.hpp"
+
+namespace warpcheck::campaigns {
+
+struct MutateOptions {
+  CheckOptions check;  ///< A shard takes whole operators, and each gets a share of the budget.
+  std::optional<std::int64_t> sample;  ///< Mutants for each operator; all if not set.
+  std::int64_t cap = 400;              ///< The most cases for one mutant.
+};
+
+/// Checks each operator on `emu`, then plants faults in its kernels, one at a time, and counts
+/// those that the same cases catch. Without a budget the results do not depend on the number of
+/// jobs. `finished` is told of each operator in turn.
+report::Report mutate(const MutateOptions& options, device::Device& device,
+                      const std::function<void(const report::OperatorMutation&)>& finished);
+
+}  // namespace warpcheck::campaigns

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+
+#include "campaigns/check.hpp"
+#include "campaigns/mutate/crew.hpp"
+
+namespace warpcheck::campaigns {
+
+/// One fault in one kernel.
+struct Mutant {
+  std::string kernel;  ///< Its key.
+  emu::Fault fault;
+};
+
+/// What a case did to the unmutated kernels.
+struct Footprint {
+  std::vector<device::KernelTrace> kernels;
+  std::uint64_t warp_instructions = 0;
+
+  bool reaches(const Mutant& mutant) const;
+  /// The case's run with the mutant in it.
+  Outcome rerun(const Case& test, const Mutant& mutant, device::Device& device) const;
+  /// Runs the case unmutated, and keeps what it did.
+  Outcome record(const Case& test, device::Device& device);
+};
+
+/// A case that the unmutated kernels do not fail.
+struct KnownCase {
+  std::string property;
+  properties::Trial trial;
+  std::optional<Case> test;  ///< Only a small one is kept; `trial` builds the others again.
+  Footprint footprint;
+  std::uint64_t digest = 0;  ///< Of its outcome.
+  double cost = 0;           ///< In about the time of a warp instruction.
+};
+
+/// One operator's checks, run on its unmutated kernels.
+struct Survey {
+  std::vector<report::Result> results;
+  std::string broken_property;  ///< One that fails or cannot be checked; all else is then empty.
+  std::vector<KnownCase> cases;
+  /// By key, with their listings and the coverage of all the cases together.
+  std::map<std::string, device::KernelTrace> kernels;
+};
+
+Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,
+              const Crew& crew);
+
+/// Equal for outcomes that a judge cannot tell apart.
+std::uint64_t digest_of(const Outcome& outcome);
+Verdict verdict_on(const properties::Trial& trial, const Case& test, const Outcome& outcome);
+
+}  // namespace warpcheck::campaigns
