@@ -9,7 +9,7 @@ namespace warpcheck::campaigns {
 namespace {
 
 constexpr int kBaselineInputs = 5;
-constexpr std::int64_t kOrdinarySize = 128, kOrdinaryCost = 1 << 18;
+constexpr std::int64_t kOrdinarySize = 4096, kOrdinaryCost = 1 << 18;
 
 /// Twelve uniform numbers add up to a normal one closely enough, and alike on every host.
 double normal_from(Random& random) {

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "device/emu/isa/formats.hpp"
 #include "device/emu/run/warp.hpp"

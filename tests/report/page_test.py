@@ -85,6 +85,17 @@ class PageTest(unittest.TestCase):
         self.assertEqual(marks, "◐✓✓–✕W!")
         self.assertEqual(self.browser.evaluate("document.querySelectorAll('td .dotted').length"), 2)
 
+    def test_shows_survivors_on_their_source(self) -> None:
+        command = [self.warpcheck, "mutate", "row_sum", "--cases", "2", "--mutants", "30"]
+        subprocess.run([*command, "--report", str(self.folder)], capture_output=True, check=True)
+        self.report = json.loads((self.folder / "report.json").read_text(encoding="utf-8"))
+        survivor = self.report["mutation"]["operators"][0]["survivors"][0]
+        survivor["source"] = HOSTILE
+        self.show()
+        self.browser.evaluate("document.querySelector('details').open = true")
+        for words in (HOSTILE, survivor["change"], f"{self.report['mutation']['killed']} of 30"):
+            self.assertIn(words, self.text("main"))
+
     def test_works_by_keyboard(self) -> None:
         self.show()
         self.assertEqual(self.focus_after("Tab"), "softmax reference: failed")

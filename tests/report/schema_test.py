@@ -44,6 +44,11 @@ class SchemaTest(unittest.TestCase):
         self.assertGreater(len(report["results"]), 5)
         self.assertEqual(self.mistakes(report), [])
 
+    def test_a_mutation_run_fits(self) -> None:
+        report = self.report_of("mutate", "row_sum", "--cases", "2", "--mutants", "30")
+        self.assertNotEqual(report["mutation"]["operators"][0]["survivors"], [])
+        self.assertEqual(self.mistakes(report), [])
+
     def test_a_report_with_every_key_fits_until_it_is_damaged(self) -> None:
         report = self.report_of("merge", str(HERE / "v1/report.json"))
         self.assertEqual(self.mistakes(report), [])
