@@ -35,7 +35,7 @@ class MutateTest(unittest.TestCase):
         # They move with the kernels, the generators and nvcc. Read the survivors if they fall.
         keys = ("operator", "mutants", "killed", "baseline_killed")
         counts = [tuple(part[key] for key in keys) for part in self.sample["operators"]]
-        self.assertEqual(counts, [("relu_squared", 40, 0, 0), ("row_sum_i32", 40, 0, 0)])
+        self.assertEqual(counts, [("relu_squared", 40, 38, 12), ("row_sum_i32", 40, 33, 18)])
 
     def test_every_mutant_is_accounted_for(self) -> None:
         survivors = [one for part in self.sample["operators"] for one in part["survivors"]]
