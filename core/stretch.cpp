@@ -11,7 +11,9 @@ std::optional<int> axis_of(const TensorSpec& tensor, int size) {
 
 std::int64_t stretched_index(const Stretch& stretch, std::int64_t index) {
   const auto slices = std::ssize(stretch.positions);
-  return index < 0 ? index : index < slices ? stretch.positions[index] : stretch.extent + (index - slices);
+  return index < 0        ? index
+         : index < slices ? stretch.positions[index]
+                          : stretch.extent + (index - slices);
 }
 
 Sizes device_sizes(const Case& test, const Call& call) {
@@ -19,8 +21,10 @@ Sizes device_sizes(const Case& test, const Call& call) {
   if (!test.stretch) return sizes;
   const auto& specs = find_contract(call.op).spec().sizes;
   for (int i = 0; i < std::ssize(sizes); ++i) {
-    const bool names_a_slice = specs[i].is_parameter && specs[i].most && specs[i].most->uses(test.stretch->size);
-    if (i == test.stretch->size || names_a_slice) sizes[i] = stretched_index(*test.stretch, sizes[i]);
+    const bool names_a_slice =
+        specs[i].is_parameter && specs[i].most && specs[i].most->uses(test.stretch->size);
+    if (i == test.stretch->size || names_a_slice)
+      sizes[i] = stretched_index(*test.stretch, sizes[i]);
   }
   return sizes;
 }
