@@ -154,7 +154,9 @@ void tally_output(OutputTally& tally, DType type, const View& view,
 }  // namespace
 
 bool accepts(const Bounded& expected, DType type, double got) {
-  if (expected.match() == Bounded::Match::bits) return same_bits(got, expected.value());
+  // Bits can only be kept by a type that holds them; a narrower one rounds.
+  const bool fits = !expected.is_finite() || round_to(type, expected.value()) == expected.value();
+  if (expected.match() == Bounded::Match::bits && fits) return same_bits(got, expected.value());
   switch (expected.kind()) {
     case Kind::finite:
       break;

@@ -139,13 +139,15 @@ void write_determinism(Script& script) {
   }
 }
 
-void write_aliasing(Script& script) {
+/// The number of ways to take some of a contract's allowed overlaps, leaving out none at all.
+std::int64_t overlap_subsets(const Contract& contract) {
+  const auto may_overlap = [](const TensorSpec& tensor) { return tensor.may_be >= 0; };
+  return (std::int64_t{1} << std::ranges::count_if(contract.spec().tensors, may_overlap)) - 1;
+}
+
+/// Repeats a call with the overlaps whose bits are set in `subset`.
+void compare_with_overlaps(Script& script, const Invocation& apart, std::int64_t subset) {
   const auto& tensors = script.contract().spec().tensors;
-  const auto overlaps =
-      std::ranges::count_if(tensors, [](const TensorSpec& tensor) { return tensor.may_be >= 0; });
-  std::int64_t subset = 1 + script.choose((std::int64_t{1} << overlaps) - 1);
-  const Invocation apart = script.call();
-  if (overlaps == 0) return;
   Invocation aliased = script.twin(apart);
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].may_be < 0) continue;
@@ -155,6 +157,39 @@ void write_aliasing(Script& script) {
   script.draft_case().checks.races = script.choose(2) == 0;
   script.run(aliased, script.choose(2) * (script.recipe().seed + 1));
   script.expect_same_bits(apart, aliased, "an allowed overlap gives the same bits");
+}
+
+void write_aliasing(Script& script) {
+  const std::int64_t subsets = overlap_subsets(script.contract()),
+                     subset = 1 + script.choose(subsets);
+  const Invocation apart = script.call();
+  if (subsets != 0) compare_with_overlaps(script, apart, subset);
+}
+
+/// A lone index selects a slice that an overlap may overwrite, so every value meets every overlap.
+Plan plan_aliasing(const Subject& subject) {
+  Plan plan = generated(subject, {1}, {{dense, wide, dense}, true}, write_aliasing);
+  const std::optional<Sizes> sizes = uniform_sizes(subject.contract, 3, true);
+  const std::int64_t subsets = overlap_subsets(subject.contract);
+  for (const TensorSpec& tensor : subject.contract.spec().tensors) {
+    const bool is_selector =
+        tensor.domain.indexes && std::ranges::all_of(tensor.shape, [](const Extent& axis) {
+          return axis.is_constant() && axis({}) == 1;
+        });
+    if (!is_selector || !sizes || subsets == 0 || subject.settings.cases) continue;
+    const std::int64_t beyond = tensor.domain.strays ? 1 : 0;
+    for (std::int64_t value = -beyond;
+         value < std::min<std::int64_t>((*tensor.domain.indexes)(*sizes), 16) + beyond; ++value) {
+      const auto write = [&tensor, value, subsets](Script& script) {
+        const Invocation apart =
+            script.call({{tensor.name, script.constant(tensor.name, {1}, value, tensor.dtype)}});
+        for (std::int64_t subset = 1; subset <= subsets; ++subset)
+          compare_with_overlaps(script, apart, subset);
+      };
+      plan.fixed.push_back(subject.trial(subject.recipe_at(*sizes), "every overlap", write, false));
+    }
+  }
+  return plan;
 }
 
 void write_stream(Script& script) {
@@ -230,7 +265,7 @@ constexpr std::array<Property, 15> kProperties{{
      [](const Contract& c, const Settings&) {
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
-     [](const Subject& s) { return generated(s, {1}, {{dense, wide, dense}, true}, write_aliasing); }},
+     plan_aliasing},
     {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5}, {{dense, dense, wide}}, write_memory); }},
     {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25}, {{dense, exact}}, write_alignment); }},
     {"determinism",
