@@ -111,8 +111,14 @@ report::OperatorMutation mutate_operator(const Contract& contract, const MutateO
                                          std::vector<report::Result>& results) {
   const Survey surveyed = survey(contract, options.check, device, crew.share(2));
   std::ranges::copy(surveyed.results, std::back_inserter(results));
-  if (surveyed.broken_property.empty())
-    return score_operator(contract, surveyed, options, device, crew);
+  try {
+    if (surveyed.broken_property.empty())
+      return score_operator(contract, surveyed, options, device, crew);
+  } catch (const CannotCheck& error) {
+    // The other operators' scores are kept.
+    results.push_back({contract.name(), "mutate", report::Status::error, error.what()});
+    return {contract.name(), error.what()};
+  }
   // `check` shrinks the failure and saves it.
   CheckOptions again = options.check;
   again.selection = {{contract.name()}, {surveyed.broken_property}};

@@ -44,6 +44,7 @@ class Surveyor {
     for (Entry& entry : std::span(entries_).first(done)) {
       if (entry.is_broken()) return {.broken_property = tallies_[entry.plan].result().property};
       tallies_[entry.plan].add(entry.finding);
+      tallies_[entry.plan].result().seconds += entry.time.count();
       if (entry.known) adopt(std::move(*entry.known));
     }
     for (std::size_t i = 0; i < plans_.size(); ++i) {
@@ -62,11 +63,13 @@ class Surveyor {
     std::int64_t number;
     Finding finding;
     std::optional<KnownCase> known;
+    std::chrono::duration<double> time{};
 
     bool is_broken() const { return finding.failing || !finding.error.empty(); }
   };
 
   bool visit(Entry& entry) {
+    const auto start = std::chrono::steady_clock::now();
     const properties::Trial trial = plans_[entry.plan].trial(entry.number);
     try {
       entry.finding = trial.build ? run_trial(trial, entry) : plain_finding(trial);
@@ -75,6 +78,7 @@ class Surveyor {
     } catch (const CannotCheck& error) {
       entry.finding = {.error = error.what()};
     }
+    entry.time = std::chrono::steady_clock::now() - start;
     return !entry.is_broken();
   }
 
