@@ -68,6 +68,7 @@ int exit_status(const Report& report) {
     return results_with(report, status) + probes_with(report, status) > 0;
   };
   if (has(Status::fail)) return 1;
+  if (report.mutation && report.mutation->score.mutants == 0) return 3;
   if (has(Status::error) || !report.complete || report.results.empty()) return 3;
   return is_partial_shard(report) || unchecked_operators(report).empty() ? 0 : 3;
 }

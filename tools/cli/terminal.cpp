@@ -176,6 +176,8 @@ void print_summary(const report::Report& report) {
     if (probe.status == Status::error) errors.insert(probe.name + ": " + probe.note);
   }
   if (!report.complete) errors.emplace("the run was interrupted");
+  if (status == 3 && errors.empty() && report.mutation && report.mutation->score.mutants == 0)
+    errors.emplace("no mutant was tried");
   const std::vector<std::string> unchecked = report::unchecked_operators(report);
   if (status == 3 && errors.empty())
     errors.insert(fmt::format("nothing was checked of {}", fmt::join(unchecked, ", ")));
