@@ -88,8 +88,8 @@ std::vector<double> time_replays(const Case& test, Implementation& implementatio
   const double estimate = elapsed(backend, [&] { implementation.call(contract, sets[0]); });
 
   // Several calls in a graph keep the cost of starting it out of a short kernel's time.
-  const std::size_t rounds =
-      std::clamp<double>(1000 / estimate / sets.size(), 1, kMostCalls / sets.size());
+  const std::size_t most_rounds = kMostCalls / sets.size();
+  const std::size_t rounds = std::clamp<double>(1000 / estimate / sets.size(), 1, most_rounds);
   backend.begin_capture();
   for (std::size_t k = 0; k < rounds * sets.size(); ++k)
     implementation.call(contract, sets[k % sets.size()]);

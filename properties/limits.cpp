@@ -112,10 +112,12 @@ void add_large_cases(const Subject& subject, Plan& plan) {
     for (const std::int64_t value : {16'385, 65'537}) {
       const std::optional<Sizes> sizes = alone(value, std::int64_t{1} << 21);
       const bool affordable = thorough || (value < 65'536 && !subject.device.is_emulated());
-      if (sizes && affordable)
-        plan.fixed.push_back(subject.trial(
-            subject.recipe_at(*sizes), "one large size", [](Script& script) { script.call(); },
-            true));
+      if (!sizes || !affordable) continue;
+      // The bound of a long dense sum would let a dropped term pass.
+      Recipe recipe = subject.recipe_at(*sizes);
+      recipe.values = value < 65'536 ? ValueClass::sparse : ValueClass::exact;
+      plan.fixed.push_back(
+          subject.trial(recipe, "one large size", [](Script& script) { script.call(); }, true));
     }
     // The emulator can hold a launch to the hardware's limits without running it, at any size.
     for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
