@@ -68,6 +68,7 @@ void print_table(const report::Report& report) {
       by_status[result->status].push_back(report::property_label(*result));
     }
     std::vector<std::string> parts;
+    parts.reserve(by_status.size());
     for (const auto& [status, names] : by_status) {
       parts.push_back(painted(status, status == Status::pass
                                           ? fmt::format("{} pass", names.size())
