@@ -8,4 +8,6 @@ warpcheck_add_component(device
 set_target_properties(warpcheck_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 # Launchers must bind to the interposer, and a worker must start before the program's own main.
 target_link_options(warpcheck_device INTERFACE
-  "$<HOST_LINK:-rdynamic>" "$<HOST_LINK:LINKER:--wrap=main>")
+  "$<HOST_LINK:-rdynamic>" "$<HOST_LINK:LINKER:--wrap=main>"
+  # Only the wrapper then refers to `main`, too late for an archive that holds it.
+  "$<HOST_LINK:LINKER:--undefined=main>")

@@ -9,8 +9,6 @@ target_compile_definitions(warpcheck_main PRIVATE WARPCHECK_VERSION="${PROJECT_V
 set_target_properties(warpcheck_main PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Parsing flags takes no time; optimising the parser does.
 target_compile_options(warpcheck_main PRIVATE -O0)
-# Only libc refers to `main`, and through the wrapper, so the archive must be told to give it up.
-target_link_options(warpcheck_main INTERFACE "$<HOST_LINK:LINKER:--undefined=main>")
 
 add_executable(warpcheck $<TARGET_OBJECTS:warpcheck_contracts>)
 target_link_libraries(warpcheck PRIVATE warpcheck_main)
