@@ -17,6 +17,8 @@ double cost_of(const Case& test, const Call& call) {
   return static_cast<double>(find_contract(call.op).cost(device_sizes(test, call)));
 }
 
+std::atomic<bool> in_implementation{false};
+
 class Execution {
  public:
   Execution(const Case& test, Patience patience, Implementation& implementation, Backend& backend)
@@ -87,8 +89,10 @@ class Execution {
   }
 
   Workspace workspace_for(const Call& call) {
+    in_implementation = true;
     const std::size_t bytes =
         implementation_.workspace_bytes(find_contract(call.op), launch_of(call));
+    in_implementation = false;
     if (bytes == 0 || !find_contract(call.op).violation(call.arguments).empty())
       return {nullptr, bytes};
     if (bytes > std::size_t{1} << 50) throw OutOfMemory{bytes};
@@ -110,6 +114,7 @@ class Execution {
     const double instructions = (500'000 + 200 * cost) * (patience_ == Patience::full ? 8 : 1);
     backend_.begin_step(case_.checks, step.schedule,
                         static_cast<std::uint64_t>(std::min(instructions, 1e18)));
+    in_implementation = true;
   }
 
   Outcome::Status call_launcher(const Call& call, const Workspace& workspace) {
@@ -190,6 +195,7 @@ class Execution {
     for (const auto& [buffer, use] : uses) backend_.set_use(addresses_[buffer], use);
     result.calls = launch(step);
     if (auto fault = backend_.finish(outcome_)) outcome_.fault = std::move(fault);
+    in_implementation = false;
     if (outcome_.fault || case_.checks.launch_only) return false;
     for (const auto& [buffer, use] : uses) {
       Bytes contents(mirror_[buffer].size());
@@ -216,6 +222,8 @@ class Execution {
 
 }  // namespace
 
+bool is_in_implementation() { return in_implementation; }
+
 double cost_of(const Case& test) {
   double cost = 0;
   for (const Call* call : test.calls()) cost += cost_of(test, *call);
@@ -225,6 +233,7 @@ double cost_of(const Case& test) {
 Outcome execute(const Case& test, Patience patience, Implementation& implementation,
                 Backend& backend) {
   Outcome outcome;
+  in_implementation = false;
   try {
     outcome = Execution(test, patience, implementation, backend).run();
   } catch (const OutOfMemory& shortage) {

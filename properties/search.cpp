@@ -74,6 +74,13 @@ Attempt attempt(const Trial& trial, device::Device& device, device::Patience pat
     return result;
   }
   if (trial.build) result.outcome = device.run(result.test, patience);
+  const bool by_the_clock = !device.info().is_emulated() && patience == device::Patience::full;
+  if (result.outcome.hung && by_the_clock && !result.test.stretch &&
+      !device.run(result.test).hung) {
+    throw CannotCheck(
+        "a call ran out of time once, and finished when run again: the GPU is busy with other "
+        "work, or the kernel can deadlock");
+  }
   // No step budget can tell a slow kernel from an endless one at this size.
   if (result.outcome.hung && result.test.stretch) {
     result.outcome.not_run =

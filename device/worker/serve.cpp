@@ -27,12 +27,17 @@ std::atomic<std::int64_t> ticks_left{-1};
 /// clock, so a suspended or starved machine does not look like a hang. The emulator counts
 /// instructions, so its time is free.
 [[noreturn]] void keep_watch() {
-  for (;;) {
+  constexpr int kMostStalledTicks = 600'000 / kTickMilliseconds;
+  for (int stalled = 0;;) {
     pollfd parent{kWorkerSocket, POLLRDHUP, 0};
     if (::poll(&parent, 1, kTickMilliseconds) > 0) ::_exit(0);
     std::int64_t left = ticks_left;
     if (left == 0) ::_exit(kHungStatus);
-    if (left > 0 && !EmulatedBackend::is_busy()) ticks_left.compare_exchange_strong(left, left - 1);
+    // A GPU that others hold up is no fault of the kernel's.
+    stalled = left > 0 && !is_in_implementation() ? stalled + 1 : 0;
+    if (stalled == kMostStalledTicks) ::_exit(kStalledStatus);
+    if (left > 0 && stalled == 0 && !EmulatedBackend::is_busy())
+      ticks_left.compare_exchange_strong(left, left - 1);
   }
 }
 

@@ -14,8 +14,8 @@ namespace warpcheck::device {
 /// The variable that tells a process that it is a worker, and on which socket.
 inline constexpr const char* kWorkerVariable = "WARPCHECK_WORKER_SOCKET";
 inline constexpr int kWorkerSocket = 3;
-/// How a worker exits when its case runs out of time.
-inline constexpr int kHungStatus = 124;
+/// How a worker exits when the implementation runs out of time, and when the device itself does.
+inline constexpr int kHungStatus = 124, kStalledStatus = 125;
 
 /// An exception, on its way across.
 struct Refusal {

@@ -145,6 +145,8 @@ Outcome Worker::run(const Case& test, Patience patience, Experiment* experiment)
     if (interrupted()) throw Interrupted{};
     throw CannotCheck("a worker was killed from outside, perhaps for want of memory");
   }
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kStalledStatus)
+    throw CannotCheck("the device has not answered for ten minutes");
   Outcome outcome{.hung = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus,
                   .printed = process_.take_output()};
   outcome.fault = {outcome.hung ? "the call did not finish: an endless loop or a deadlock"
