@@ -16,17 +16,7 @@ constexpr std::int64_t kMostJudgedWhole = 1 << 22;
 /// One call whose indices are all valid, since a masked element costs a kernel nothing.
 void write_production_call(Script& script) {
   const Contract::Spec& spec = script.contract().spec();
-  Random random(script.recipe().seed);
-  std::vector<Given> indices;
-  for (const TensorSpec& tensor : spec.tensors) {
-    if (!tensor.domain.indexes || !tensor.strides.empty()) continue;
-    const std::int64_t limit = script[*tensor.domain.indexes];
-    indices.emplace_back(
-        tensor.name,
-        script.tensor(tensor.name, tensor.dtype, evaluate(tensor.shape, script.recipe().sizes),
-                      [&](std::int64_t) { return random.below(limit); }));
-  }
-  Invocation call = script.draft(spec.name, indices);
+  Invocation call = script.draft(spec.name, properties::valid_indices(script));
   for (std::size_t i = 0; i < spec.tensors.size() && spec.timed.in_place; ++i) {
     if (spec.tensors[i].may_be >= 0)
       call.call.pointers[i] = call.call.pointers[spec.tensors[i].may_be];

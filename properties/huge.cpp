@@ -82,6 +82,10 @@ std::vector<Sizes> compact_shapes(const Contract& contract, int size) {
   if (tensor == nullptr) return shapes;
   for (int other = 0; other < std::ssize(*wide); ++other) {
     if (axis_of(*tensor, other) > axis_of(*tensor, size)) (*wide)[other] = 32;
+    // A table of two entries leaves most lookups nothing to find.
+    const SizeSpec& spec = contract.spec().sizes[other];
+    if (other != size && spec.slicing == SizeSpec::Slicing::looked_up && !spec.favoured.empty())
+      (*wide)[other] = spec.favoured[0];
   }
   offer(repaired(contract, *wide, true));
   // An operator with real arithmetic in it has no parallelism left at sizes of 1.
@@ -106,6 +110,24 @@ void add_huge_work(const Subject& subject, Plan& plan) {
 }
 
 }  // namespace
+
+std::vector<Given> valid_indices(Script& script) {
+  const Contract::Spec& spec = script.contract().spec();
+  Random random(script.recipe().seed);
+  std::vector<Given> indices;
+  for (const TensorSpec& tensor : spec.tensors) {
+    if (!tensor.domain.indexes || !tensor.strides.empty()) continue;
+    const std::int64_t limit = script[*tensor.domain.indexes];
+    if (limit <= 0) continue;
+    indices.emplace_back(
+        tensor.name,
+        script.tensor(tensor.name, tensor.dtype, evaluate(tensor.shape, script.recipe().sizes),
+                      [&](std::int64_t) { return random.below(limit); }));
+  }
+  return indices;
+}
+
+void write_unmasked_call(Script& script) { script.call(valid_indices(script)); }
 
 Trial stretched_trial(const Subject& subject, Sizes compact, int size, std::int64_t extent,
                       const Subject::Write& write_call) {

@@ -116,8 +116,7 @@ void add_large_cases(const Subject& subject, Plan& plan) {
       // The bound of a long dense sum would let a dropped term pass.
       Recipe recipe = subject.recipe_at(*sizes);
       recipe.values = value < 65'536 ? ValueClass::sparse : ValueClass::exact;
-      plan.fixed.push_back(
-          subject.trial(recipe, "one large size", [](Script& script) { script.call(); }, true));
+      plan.fixed.push_back(subject.trial(recipe, "one large size", write_unmasked_call, true));
     }
     // The emulator can hold a launch to the hardware's limits without running it, at any size.
     for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
