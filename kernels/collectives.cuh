@@ -22,26 +22,34 @@ struct Larger {
 /// team_reduce within a warp.
 template <typename T, typename Combine>
 __device__ T lanes_reduce(T value, int lanes, Combine combine) {
-#pragma unroll
-  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
-    if (offset < lanes) value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
+#pragma unroll 1
+  for (int offset = lanes >> 1; offset != 0; offset >>= 1) {
+    value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
   }
   return value;
 }
 
 /// Combines the values of each team: `team` neighbouring threads, a power of two that divides the
 /// block. Every thread of the warp must call, or of the block if a team is wider than a warp. All
-/// members get the result.
+/// members get the result. Two calls with the same types share memory, so need a barrier between.
 template <typename T, typename Combine>
 __device__ T team_reduce(T value, int team, Combine combine) {
-  if (team <= kWarp) return lanes_reduce(value, team, combine);
-  value = lanes_reduce(value, kWarp, combine);
+  value = lanes_reduce(value, min(team, kWarp), combine);
+  const int warps = static_cast<int>(static_cast<unsigned>(team) / kWarp);
+  if (warps < 2) return value;
   __shared__ T of_warp[kWarp];
-  __syncthreads();  // An earlier call may still be reading.
   if (lane_id() == 0) of_warp[warp_id()] = value;
   __syncthreads();
-  const int warps = team / kWarp;
   return lanes_reduce(of_warp[(warp_id() & -warps) + (lane_id() & (warps - 1))], warps, combine);
+}
+
+/// The whole warp calls and gets the result.
+__device__ inline float warp_sum(float value) {
+#pragma unroll
+  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
+    value += __shfl_xor_sync(kAllLanes, value, offset);
+  }
+  return value;
 }
 
 template <typename T>
@@ -58,7 +66,7 @@ __device__ T block_sum(T value) {
 template <typename T>
 __device__ T block_sum_of(const T* values, int64_t count) {
   T sum = 0;
-#pragma unroll 4
+#pragma unroll 1
   for (int i = static_cast<int>(threadIdx.x); i < count; i += blockDim.x) sum += values[i];
   return block_sum(sum);
 }

@@ -24,49 +24,55 @@ constexpr int64_t kMinThinSplitDepth = 32;  // For each lane.
 /// Launch:    one team for each element of C and split of k.
 /// Numerics:  float32 FMAs in an order that the shape fixes.
 /// Edges:     k = 0 gives epilogue(0).
-__global__ void multiply_thin(const Job job, Transposed transposed, int team) {
+__global__ void multiply_thin(const Job job, Transposed transposed, Divisor rows, int team) {
   const Product& p = job.product;
   const int64_t a_line = transposed == Transposed::a ? 1 : p.a.stride;
   const int64_t a_step = transposed == Transposed::a ? p.a.stride : 1;
   const int64_t b_line = transposed == Transposed::b ? p.b.stride : 1;
   const int64_t b_step = transposed == Transposed::b ? 1 : p.b.stride;
-  for_each_team(job.splits.count * p.m * p.n, team, [&](const Member& member) {
-    const int64_t col = member.item % p.n;
-    const int64_t row = member.item / p.n % p.m;
-    const int64_t split = member.item / p.n / p.m;
-    const int64_t first = split * job.splits.length;
-    const int64_t last = member.live ? lesser(first + job.splits.length, p.k) : 0;
-    float sum = 0.0f;
-#pragma unroll 4
-    for (int64_t k = first + member.lane; k < last; k += team) {
-      sum = fmaf(p.a.data[row * a_line + k * a_step], p.b.data[col * b_line + k * b_step], sum);
-    }
-    sum = team_sum(sum, team);
-    if (member.live && member.lane == 0) store_split<1>(job, split, row, col, {sum});
-  });
+  const Member member = team_member(job.splits.count * p.m * p.n, team);
+  const auto [line, col] = job.cols.divide(member.item);
+  const auto [split, row] = rows.divide(line);
+  const int64_t first = split * job.splits.length;
+  const int64_t last = lesser(first + job.splits.length, p.k);
+  float sum = 0.0f;
+#pragma unroll 1
+  for (int64_t k = first + member.lane; k < last; k += team) {
+    sum = fmaf(p.a.data[row * a_line + k * a_step], p.b.data[col * b_line + k * b_step], sum);
+  }
+  sum = team_sum(sum, team);
+  if (member.live && member.lane == 0) store_split<1>(job, split, row, col, {sum});
 }
 
 template <int kWidth>
 __device__ void join_splits_by(const Job& job) {
+  constexpr int kLoadsInFlight = 4;
   const Product& p = job.product;
-  const int64_t count = job.partial_rows() * p.n;
-  for (int64_t at = grid_thread() * kWidth; at < count; at += grid_threads() * kWidth) {
-    Pack<float, kWidth> sums{};
-#pragma unroll 8
-    for (int split = 0; split < job.splits.count; ++split) {
-      sums += load_pack<kWidth>(job.partials + split * count + at);
+  const auto [row, col] = job.cols.divide(grid_thread() * kWidth);
+  if (row >= job.partial_rows()) return;
+  Pack<float, kWidth> sums{};
+#pragma unroll 1
+  for (int first = 0; first < job.splits.count; first += kLoadsInFlight) {
+    Pack<float, kWidth> terms[kLoadsInFlight] = {};
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i) {
+      if (first + i < job.splits.count)
+        terms[i] = load_pack<kWidth>(job.partial(first + i, row, col));
     }
-    if (at < p.m * p.n) {
-      store_result(p, at / p.n, at % p.n, sums);
-    } else {
-      store_pack(p.column_sums + (at - p.m * p.n), sums);
-    }
+#pragma unroll
+    for (const auto& term : terms) sums += term;
+  }
+  if (row < p.m) {
+    store_result(p, row, col, sums);
+  } else {
+    store_pack(p.column_sums + col, sums);
   }
 }
 
 /// Adds the partial sums of the splits of k in order, and applies the epilogue.
 ///
-/// Launch:    any grid, with one layer for each job. A job that is not split is left alone.
+/// Launch:    a thread for each access to C and a layer for each job. A job that is not split is
+///            left alone.
 __global__ void join_splits(const Jobs jobs) {
   const Job& job = jobs.job[blockIdx.y];
   if (job.splits.count == 1) return;
@@ -83,6 +89,8 @@ Job make_job(Queue& queue, const Product& p, const Chunks& splits) {
       .product = p,
       .splits = splits,
       .partials = nullptr,
+      .cols = Divisor(p.n),
+      .row_tiles = {},
       .packed = p.n % 4 == 0 && p.c.stride % 4 == 0 &&
                 pack_aligned(p.c.data, p.column_sums, then.bias, then.residual, then.elu_output)};
   if (splits.count > 1)
@@ -91,12 +99,13 @@ Job make_job(Queue& queue, const Product& p, const Chunks& splits) {
 }
 
 void enqueue_join(Queue& queue, const Jobs& jobs) {
-  int64_t elements = 0;
+  int64_t accesses = 0;
   for (int i = 0; i < jobs.count; ++i) {
     const Job& job = jobs.job[i];
-    if (job.splits.count > 1) elements = greater(elements, job.partial_rows() * job.product.n);
+    if (job.splits.count > 1)
+      accesses = greater(accesses, job.partial_rows() * job.product.n / (job.packed ? 4 : 1));
   }
-  Grid grid = grid_for(ceil_div(elements, 4));
+  Grid grid = grid_for(accesses);
   grid.layers = jobs.count;
   queue.launch(join_splits, grid, jobs);
 }
@@ -113,7 +122,7 @@ void enqueue_thin(Queue& queue, Transposed transposed, Product p) {
   const Chunks splits = cut(p.k, lesser(lanes_wanted, p.k / kMinThinSplitDepth) / team, team);
   const Jobs jobs{.job = {make_job(queue, p, splits)}, .count = 1};
   queue.launch(multiply_thin, grid_for(splits.count * outputs, team), jobs.job[0], transposed,
-               team);
+               Divisor(p.m), team);
   enqueue_join(queue, jobs);
 }
 
@@ -125,29 +134,31 @@ void enqueue_tiles(Queue& queue, std::initializer_list<Product> products) {
   Grid grid{.blocks = 0,
             .threads = T::kThreads,
             .shared_bytes = sizeof(typename TileProduct<T, kTransposed>::Shared)};
-  int64_t most_splits = 1;
   for (const Product& p : products) {
     const int64_t wanted = lesser(p.k / kMinTileSplitDepth, kTileBlocksWanted / tiles);
     const Chunks splits = cut(p.k, greater(wanted, ceil_div(p.k, kMaxTileSplitDepth)), T::kDepth);
-    jobs.job[jobs.count++] = make_job(queue, p, splits);
-    grid.blocks = greater(grid.blocks, ceil_div(p.m, T::kRows));
-    grid.layers = greater(grid.layers, ceil_div(p.n, T::kCols));
-    most_splits = greater(most_splits, splits.count);
+    Job& job = jobs.job[jobs.count++] = make_job(queue, p, splits);
+    job.row_tiles = Divisor(ceil_div(p.m, T::kRows));
+    grid.blocks = greater(grid.blocks, T::tiles(p));
+    grid.layers = greater(grid.layers, splits.count);
   }
-  grid.planes = static_cast<int>(most_splits * jobs.count);
+  grid.planes = jobs.count;
   queue.launch(multiply_tiles<T, kTransposed>, grid, jobs);
   enqueue_join(queue, jobs);
 }
 
-/// Large tiles are the faster ones, once there are enough of them to fill the device.
+/// Large tiles are the faster ones, once there are enough of them to fill the device, or where
+/// one of their stages holds all of k: a small tile would then multiply mostly zeros.
 template <Transposed kTransposed>
 void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   int64_t large_blocks = 0;
+  bool shallow = true;
   for (const Product& p : products) {
     const int64_t splits = greater(p.k / kMinTileSplitDepth, 1);
     large_blocks += lesser(LargeTiling::tiles(p), kMinLargeBlocks) * splits;
+    shallow = shallow && p.k <= LargeTiling::kDepth;
   }
-  if (large_blocks >= kMinLargeBlocks) {
+  if (shallow || large_blocks >= kMinLargeBlocks) {
     enqueue_tiles<LargeTiling, kTransposed>(queue, products);
   } else {
     enqueue_tiles<SmallTiling, kTransposed>(queue, products);

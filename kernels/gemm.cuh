@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 
+#include "divisor.cuh"
 #include "queue.cuh"
 
 namespace warpcheck::kernels {
@@ -25,7 +26,7 @@ struct Rows {
 struct Epilogue {
   const float* bias = nullptr;      ///< [n], added.
   const float* residual = nullptr;  ///< [m / rows_per_residual, n], added.
-  int64_t rows_per_residual = 1;
+  Divisor rows_per_residual = {};
   bool apply_elu = false;
   const float* elu_output = nullptr;  ///< [m,n]: the sum is multiplied by elu's slope there.
   const bool* row_kept = nullptr;     ///< [m]: other rows become 0, whatever their sum.

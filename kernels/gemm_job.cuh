@@ -11,7 +11,9 @@ struct Job {
   Product product;
   Chunks splits;    ///< Of k.
   float* partials;  ///< [splits.count, partial_rows(), n], if k is split.
-  bool packed;      ///< Whether the outputs and the epilogue's tensors take 16-byte accesses.
+  Divisor cols;
+  Divisor row_tiles;
+  bool packed;  ///< Whether the outputs and the epilogue's tensors take 16-byte accesses.
 
   /// The column sums travel as one more row.
   __host__ __device__ int64_t partial_rows() const {
@@ -34,7 +36,8 @@ __device__ void store_result(const Product& p, int64_t row, int64_t col, Pack<fl
   const Epilogue& then = p.epilogue;
   if (then.bias != nullptr) sums += load_pack<kWidth>(then.bias + col);
   if (then.residual != nullptr) {
-    sums += load_pack<kWidth>(then.residual + row / then.rows_per_residual * p.n + col);
+    sums +=
+        load_pack<kWidth>(then.residual + then.rows_per_residual.divide(row).quotient * p.n + col);
   }
   if (then.apply_elu) {
 #pragma unroll

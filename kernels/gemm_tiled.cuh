@@ -211,25 +211,20 @@ class TileProduct {
 /// C = epilogue(A B), or its partial sums where k is split.
 ///
 /// Layout:    any strides and alignment; operands come in 16-byte copies where they allow them.
-/// Launch:    a block of T::kThreads for kRows rows, a layer for kCols columns, a plane for each
-///            split and job; TileProduct::Shared as dynamic shared memory. Only Transposed::a takes
-///            several jobs.
-/// Threads:   all reach every barrier.
+/// Launch:    a block of T::kThreads for each tile, a layer for each split and a plane for each
+/// job;
+///            TileProduct::Shared as dynamic shared memory. Only Transposed::a takes several jobs.
+/// Threads:   all of a block that has a tile reach every barrier.
 /// Numerics:  float32 FMAs in an order that the shape fixes.
 template <typename T, Transposed kTransposed>
 __global__ void __launch_bounds__(T::kThreads, 2) multiply_tiles(const Jobs jobs) {
-  const unsigned job_count = kTransposed == Transposed::a ? jobs.count : 1;
-  const Job& job = jobs.job[blockIdx.z % job_count];
-  const int64_t split = blockIdx.z / job_count;
-  if (split >= job.splits.count) return;
-  for (int64_t col = blockIdx.y * T::kCols; col < job.product.n; col += gridDim.y * T::kCols) {
-    for (int64_t row = blockIdx.x * T::kRows; row < job.product.m; row += gridDim.x * T::kRows) {
-      TileProduct<T, kTransposed> product(job, split, row, col);
-      product.accumulate();
-      product.store();
-      __syncthreads();
-    }
-  }
+  constexpr bool kSeveral = kTransposed == Transposed::a;
+  const Job& job = jobs.job[kSeveral ? blockIdx.z : 0];
+  const auto [col_tile, row_tile] = job.row_tiles.divide(blockIdx.x);
+  if (kSeveral && (blockIdx.y >= job.splits.count || col_tile * T::kCols >= job.product.n)) return;
+  TileProduct<T, kTransposed> product(job, blockIdx.y, row_tile * T::kRows, col_tile * T::kCols);
+  product.accumulate();
+  product.store();
 }
 
 }  // namespace warpcheck::kernels

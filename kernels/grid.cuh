@@ -1,6 +1,6 @@
-// How work is dealt to threads. Kernels stride over their work with 64-bit indices, so a grid may
-// be smaller than its problem and no size meets a launch limit. The few that take one item a block
-// are launched in batches.
+// How work is dealt to threads. A grid is as large as its problem: 2^31 - 1 blocks hold more than
+// any device's memory, and a loop over the grid would be code that no test can reach. Where a block
+// takes little memory, or the second dimension is used, the host launches in batches.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -11,7 +11,7 @@ namespace warpcheck::kernels {
 
 constexpr int kWarp = 32;
 constexpr int kBlock = 256;
-constexpr int64_t kMaxBlocks = int64_t{1} << 20;
+constexpr int64_t kMaxBlocks = INT32_MAX;
 constexpr int64_t kMaxLayers = 65535;
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t count, int64_t divisor) {
@@ -78,17 +78,10 @@ struct Member {
   bool live;  ///< False for the spare teams of the last block, whose `item` is out of range.
 };
 
-/// Calls body(Member) with one team for each item. All threads of a block make the same number of
-/// calls, so the body may hold shuffles and barriers.
-template <typename Body>
-__device__ void for_each_team(int64_t items, int team, Body body) {
-  const int shift = __ffs(team) - 1;
-  const int64_t teams = blockDim.x >> shift;
-  const int lane = static_cast<int>(threadIdx.x) & (team - 1);
-  for (int64_t first = blockIdx.x * teams; first < items; first += gridDim.x * teams) {
-    const int64_t item = first + (threadIdx.x >> shift);
-    body(Member{.item = item, .lane = lane, .live = item < items});
-  }
+/// With one team for each item. Spare teams stay for the block's shuffles and barriers.
+__device__ inline Member team_member(int64_t items, int team) {
+  const int64_t item = grid_thread() >> (__ffs(team) - 1);
+  return {.item = item, .lane = static_cast<int>(threadIdx.x) & (team - 1), .live = item < items};
 }
 
 }  // namespace warpcheck::kernels

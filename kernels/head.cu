@@ -2,6 +2,7 @@
 
 #include "activations.cuh"
 #include "collectives.cuh"
+#include "divisor.cuh"
 #include "gemm.cuh"
 #include "operator.cuh"
 #include "reduce.cuh"
@@ -19,40 +20,42 @@ constexpr int64_t kMaxTeamClasses = 16384;
 /// Reference: reference::head_fwd
 __global__ void softmax_rows(const float* logits, float* probs, int64_t rows, int classes,
                              int team) {
-  for_each_team(rows, team, [&](const Member& member) {
-    const int64_t row = member.item * classes;
-    const int end = member.live ? classes : 0;
-    float peak = -INFINITY;
-    for (int c = member.lane; c < end; c += team) peak = fmaxf(peak, logits[row + c]);
-    peak = team_reduce(peak, team, Larger{});
-    float total = 0.0f;
+  const Member member = team_member(rows, team);
+  const int64_t row = member.item * classes;
+  const int end = member.live ? classes : 0;
+  float peak = -INFINITY;
 #pragma unroll 1
-    for (int c = member.lane; c < end; c += team) total += expf(logits[row + c] - peak);
-    total = team_sum(total, team);
+  for (int c = member.lane; c < end; c += team) peak = fmaxf(peak, logits[row + c]);
+  peak = team_reduce(peak, team, Larger{});
+  float total = 0.0f;
 #pragma unroll 1
-    for (int c = member.lane; c < end; c += team) {
-      probs[row + c] = expf(logits[row + c] - peak) / total;
-    }
-  });
+  for (int c = member.lane; c < end; c += team) {
+    const float numerator = expf(logits[row + c] - peak);
+    probs[row + c] = numerator;
+    total += numerator;
+  }
+  total = team_sum(total, team);
+#pragma unroll 1
+  for (int c = member.lane; c < end; c += team) probs[row + c] /= total;
 }
 
 /// The numerators of a softmax whose rows are too long for one block.
 ///
 /// Launch:    one thread for each element.
 __global__ void exp_below_peak(const float* logits, const float* peaks, float* probs, int64_t rows,
-                               int64_t classes) {
-  for (int64_t at = grid_thread(); at < rows * classes; at += grid_threads()) {
-    probs[at] = expf(logits[at] - peaks[at / classes]);
-  }
+                               Divisor classes) {
+  const int64_t at = grid_thread();
+  const int64_t row = classes.divide(at).quotient;
+  if (row < rows) probs[at] = expf(logits[at] - peaks[row]);
 }
 
 /// Divides each row by its total.
 ///
 /// Launch:    one thread for each element.
-__global__ void divide_rows(float* probs, const float* totals, int64_t rows, int64_t classes) {
-  for (int64_t at = grid_thread(); at < rows * classes; at += grid_threads()) {
-    probs[at] /= totals[at / classes];
-  }
+__global__ void divide_rows(float* probs, const float* totals, int64_t rows, Divisor classes) {
+  const int64_t at = grid_thread();
+  const int64_t row = classes.divide(at).quotient;
+  if (row < rows) probs[at] /= totals[row];
 }
 
 void enqueue_softmax(Queue& queue, const float* logits, float* probs, int64_t rows,
@@ -64,9 +67,10 @@ void enqueue_softmax(Queue& queue, const float* logits, float* probs, int64_t ro
   }
   auto* of_row = queue.scratch<float>(rows);
   enqueue_row_max(queue, logits, of_row, rows, classes);
-  queue.launch(exp_below_peak, grid_for(rows * classes), logits, of_row, probs, rows, classes);
+  queue.launch(exp_below_peak, grid_for(rows * classes), logits, of_row, probs, rows,
+               Divisor(classes));
   enqueue_row_sum(queue, probs, of_row, rows, classes);
-  queue.launch(divide_rows, grid_for(rows * classes), probs, of_row, rows, classes);
+  queue.launch(divide_rows, grid_for(rows * classes), probs, of_row, rows, Divisor(classes));
 }
 
 __device__ bool is_labelled(int32_t label, int64_t classes) {
@@ -74,6 +78,7 @@ __device__ bool is_labelled(int32_t label, int64_t classes) {
 }
 
 constexpr int64_t kMaxLossBlocks = 1024;
+constexpr int64_t kRowsPerLossThread = 2;
 
 /// Each block's sum of -log max(probs[label], 2^-126) and its count of labelled rows.
 ///
@@ -83,6 +88,7 @@ constexpr int64_t kMaxLossBlocks = 1024;
 __global__ void sum_losses(wc_head_loss_args p, float* losses, int64_t* counts) {
   float loss = 0.0f;
   int64_t count = 0;
+#pragma unroll 1
   for (int64_t row = grid_thread(); row < p.batch; row += grid_threads()) {
     const int32_t label = p.labels[row];
     if (!is_labelled(label, p.classes)) continue;
@@ -120,25 +126,24 @@ struct MaskedBatch {
 
 /// Fills `masked`, with d_logits = (probs - onehot) / max(valid_count, 1).
 ///
-/// Launch:    any grid.
+/// Launch:    one thread for each row and each column of the widest tensor.
 /// Reference: reference::head_bwd
-__global__ void mask_batch(wc_head_bwd_args p, MaskedBatch masked) {
-  const auto fill = [&](float* target, int64_t width, auto value) {
-    for (int64_t at = grid_thread(); at < p.batch * width; at += grid_threads()) {
-      const int64_t row = at / width;
-      const int32_t label = p.labels[row];
-      target[at] = is_labelled(label, p.classes) ? value(at, at - row * width == label) : 0.0f;
-    }
-  };
-  const float divisor = at_least(*p.valid_count, 1.0f);
-  fill(masked.d_logits, p.classes, [&](int64_t at, bool is_label) {
-    return (p.probs[at] - (is_label ? 1.0f : 0.0f)) / divisor;
-  });
-  fill(masked.act, p.hidden, [&](int64_t at, bool) { return p.act[at]; });
-  fill(masked.h, p.in_dim, [&](int64_t at, bool) { return p.h[at]; });
-  for (int64_t row = grid_thread(); row < p.batch; row += grid_threads()) {
-    masked.labelled[row] = is_labelled(p.labels[row], p.classes);
+__global__ void mask_batch(wc_head_bwd_args p, MaskedBatch masked, Divisor widest) {
+  const auto [row, col] = widest.divide(grid_thread());
+  if (row >= p.batch) return;
+  const int32_t label = p.labels[row];
+  const bool labelled = is_labelled(label, p.classes);
+  if (col == 0) masked.labelled[row] = labelled;
+  if (col < p.classes) {
+    const int64_t at = row * p.classes + col;
+    const float error = p.probs[at] - (col == label ? 1.0f : 0.0f);
+    masked.d_logits[at] = labelled ? error / at_least(*p.valid_count, 1.0f) : 0.0f;
   }
+  const auto keep = [&, row = row, col = col](float* target, const float* source, int64_t width) {
+    if (col < width) target[row * width + col] = labelled ? source[row * width + col] : 0.0f;
+  };
+  keep(masked.act, p.act, p.hidden);
+  keep(masked.h, p.h, p.in_dim);
 }
 
 template <typename Args>
@@ -185,7 +190,7 @@ Validation validate(const wc_head_loss_args& p) {
 }
 
 void enqueue(Queue& queue, const wc_head_loss_args& p) {
-  Grid grid = grid_for(p.batch);
+  Grid grid = grid_for(ceil_div(p.batch, kRowsPerLossThread));
   grid.blocks = lesser(grid.blocks, kMaxLossBlocks);
   auto* losses = queue.scratch<float>(grid.blocks);
   auto* counts = queue.scratch<int64_t>(grid.blocks);
@@ -211,8 +216,8 @@ void enqueue(Queue& queue, const wc_head_bwd_args& p) {
                            .act = queue.scratch<float>(p.batch * p.hidden),
                            .h = queue.scratch<float>(p.batch * p.in_dim)};
   auto* d_preactivation = queue.scratch<float>(p.batch * p.hidden);
-  queue.launch(mask_batch, grid_for(p.batch * greater(p.classes, greater(p.hidden, p.in_dim))), p,
-               masked);
+  const Divisor widest(greater(p.classes, greater(p.hidden, p.in_dim)));
+  queue.launch(mask_batch, grid_for(p.batch * widest.value()), p, masked, widest);
 
   struct Layer {
     const float* input;

@@ -16,16 +16,16 @@ namespace {
 /// Edges:     a selector out of range reads no state and gives NaN.
 /// Reference: reference::mamba2_verify
 __global__ void convolve_channels(const MambaLayer layer) {
-  for (int64_t channel = grid_thread(); channel < layer.channels; channel += grid_threads()) {
-    ConvFilter filter;
-    ConvInputs inputs;
-    filter.load(layer, channel);
-    inputs.load(layer, channel);
-    inputs.convolve(filter, static_cast<int>(layer.rows), [&](int row, wc_bf16 activated) {
-      layer.xbc[row * layer.channels + channel] = activated;
-    });
-    inputs.save(layer, channel);
-  }
+  const int64_t channel = grid_thread();
+  if (channel >= layer.channels) return;
+  ConvFilter filter;
+  ConvInputs inputs;
+  filter.load(layer, channel);
+  inputs.load(layer, channel);
+  inputs.convolve(filter, static_cast<int>(layer.rows), [&](int row, wc_bf16 activated) {
+    layer.xbc[row * layer.channels + channel] = activated;
+  });
+  inputs.save(layer, channel);
 }
 
 /// What must wait until advance_core_heads is done with every head: y and conv_out.
@@ -34,91 +34,102 @@ __global__ void convolve_channels(const MambaLayer layer) {
 ///            each element of y[r], and each of its warps sums its group's squares anew.
 /// Reference: reference::mamba2_verify
 __global__ void finish_core_heads(const MambaLayer layer, NormScratch norm) {
+  const int64_t channel = grid_thread();
   if (blockIdx.y == 0) {
-    for (int64_t channel = grid_thread(); channel < layer.channels; channel += grid_threads()) {
-      ConvInputs inputs;
-      inputs.load(layer, channel);
-      inputs.save(layer, channel);
-    }
+    if (channel >= layer.channels) return;
+    ConvInputs inputs;
+    inputs.load(layer, channel);
+    inputs.save(layer, channel);
     return;
   }
-  const int64_t row_start = (blockIdx.y - 1) * layer.inner;
-  const int64_t group_width = layer.heads_per_group * kCoreHeadDim;
-  for (int64_t channel = grid_thread(); channel < layer.inner; channel += grid_threads()) {
-    const float2 gated = norm.gated[row_start + channel];
-    const float* squares = norm.squares + (row_start + channel - channel % group_width) / kWarp;
-    float sum = 0.0f;
+  if (channel >= layer.inner) return;
+  constexpr int kWarpsInHead = kCoreHeadDim / kWarp;
+  const int64_t row = blockIdx.y - 1;
+  const float2 gated = norm.gated[row * layer.inner + channel];
+  const int64_t heads = layer.heads_per_group.value();
+  const int64_t group = layer.heads_per_group.divide(channel / kCoreHeadDim).quotient;
+  const float* squares = norm.squares + (row * layer.heads + group * heads) * kWarpsInHead;
+  float sum = 0.0f;
 #pragma unroll 1
-    for (int64_t i = lane_id(); i < group_width / kWarp; i += kWarp) sum += squares[i];
-    const float scale = inverse_rms(team_sum(sum, kWarp), group_width, layer.epsilon);
-    layer.y[row_start + channel] = to_bf16(gated.x * scale * gated.y);
-  }
+  for (int64_t i = lane_id(); i < heads * kWarpsInHead; i += kWarp) sum += squares[i];
+  const float scale = inverse_rms(warp_sum(sum), heads * kCoreHeadDim, layer.epsilon);
+  layer.y[row * layer.inner + channel] = to_bf16(gated.x * scale * gated.y);
 }
+
+/// The states of the general layer, cut along n.
+struct StateChunks {
+  Divisor head_dim;
+  Divisor count;
+  int64_t length;
+};
 
 /// ssm_out for any sizes, and sums[row, head, chunk, p] = sum of C[n] * S[n,p] over a chunk of n.
 ///
 /// Launch:    one thread for each head, chunk and p, after convolve_channels.
 /// Edges:     a selector out of range reads no state and gives NaN.
 /// Reference: reference::mamba2_verify
-__global__ void advance_state_chunks(const MambaLayer layer, Chunks chunks, float* sums) {
+__global__ void advance_state_chunks(const MambaLayer layer, StateChunks chunks, float* sums) {
   const int32_t slot = *layer.selector;
   const int rows = static_cast<int>(layer.rows);
-  const int64_t items = layer.inner * chunks.count;
-  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
-    const int64_t p = item % layer.head_dim;
-    const int64_t first = item / layer.head_dim % chunks.count * chunks.length;
-    const int64_t head = item / layer.head_dim / chunks.count;
-    const int64_t last = lesser(first + chunks.length, layer.state);
-    const int64_t column = head * layer.state * layer.head_dim + p;
-    // Each row starts from the slot that this thread has just written.
-    const float* before =
-        layer.has_slot(slot) ? layer.ssm_state + slot * layer.slot_size + column : nullptr;
-    for (int row = 0; row < rows; ++row) {
-      const wc_bf16* xbc = layer.xbc + row * layer.channels;
-      const wc_bf16* b = xbc + layer.b_channel(head);
-      const wc_bf16* c = b + layer.c_offset();
-      TimeInputs time;
-      time.load(layer, row, head);
-      const TimeStep step = time.step(layer.dt_min);
-      const float drive = step.drive(from_bf16(xbc[head * layer.head_dim + p]));
-      float* after = layer.ssm_out + row * layer.slot_size + column;
-      float sum = 0.0f;
-      for (int64_t n = first; n < last; ++n) {
-        const float old = before != nullptr ? before[n * layer.head_dim] : NAN;
-        const float state = step.advance(old, drive, from_bf16(b[n]));
-        sum = fmaf(from_bf16(c[n]), state, sum);
-        after[n * layer.head_dim] = state;
-      }
-      sums[row * items + item] = sum;
-      before = after;
+  const int64_t items = layer.inner * chunks.count.value();
+  const int64_t item = grid_thread();
+  if (item >= items) return;
+  const auto [band, p] = chunks.head_dim.divide(item);
+  const auto [head, chunk] = chunks.count.divide(band);
+  const int64_t first = chunk * chunks.length;
+  const int64_t last = lesser(first + chunks.length, layer.state);
+  const int64_t column = head * layer.state * layer.head_dim + p;
+  // Each row starts from the slot that this thread has just written.
+  const float* before =
+      layer.has_slot(slot) ? layer.ssm_state + slot * layer.slot_size + column : nullptr;
+#pragma unroll 1
+  for (int row = 0; row < rows; ++row) {
+    const wc_bf16* xbc = layer.xbc + row * layer.channels;
+    const wc_bf16* b = xbc + layer.b_channel(head);
+    const wc_bf16* c = b + layer.c_offset();
+    TimeInputs time;
+    time.load(layer, row, head);
+    const TimeStep step = time.step(layer.dt_min);
+    const float drive = step.drive(from_bf16(xbc[head * layer.head_dim + p]));
+    float* after = layer.ssm_out + row * layer.slot_size + column;
+    float sum = 0.0f;
+#pragma unroll 1
+    for (int64_t n = first; n < last; ++n) {
+      const float old = before != nullptr ? before[n * layer.head_dim] : NAN;
+      const float state = step.advance(old, drive, from_bf16(b[n]));
+      sum = fmaf(from_bf16(c[n]), state, sum);
+      after[n * layer.head_dim] = state;
     }
+    sums[row * items + item] = sum;
+    before = after;
   }
 }
 
 /// readout = skip * x + the sums of advance_state_chunks, in order.
 ///
-/// Launch:    one thread for each element.
-__global__ void join_state_chunks(const MambaLayer layer, int64_t chunks, const float* sums) {
-  for (int64_t at = grid_thread(); at < layer.rows * layer.inner; at += grid_threads()) {
-    const int64_t row = at / layer.inner;
-    const int64_t channel = at % layer.inner;
-    const int64_t p = channel % layer.head_dim;
-    const float* terms = sums + (at - p) * chunks + p;
-    float sum = 0.0f;
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) sum += terms[chunk * layer.head_dim];
-    layer.readout[at] = fmaf(layer.skip[channel / layer.head_dim],
-                             from_bf16(layer.xbc[row * layer.channels + channel]), sum);
+/// Launch:    one thread for each channel, and a layer for each row.
+__global__ void join_state_chunks(const MambaLayer layer, StateChunks chunks, const float* sums) {
+  const int64_t row = blockIdx.y;
+  const int64_t channel = grid_thread();
+  if (channel >= layer.inner) return;
+  const int64_t at = row * layer.inner + channel;
+  const auto [head, p] = chunks.head_dim.divide(channel);
+  const float* terms = sums + (at - p) * chunks.count.value() + p;
+  float sum = 0.0f;
+#pragma unroll 1
+  for (int64_t chunk = 0; chunk < chunks.count.value(); ++chunk) {
+    sum += terms[chunk * layer.head_dim];
   }
+  layer.readout[at] =
+      fmaf(layer.skip[head], from_bf16(layer.xbc[row * layer.channels + channel]), sum);
 }
 
 void enqueue_core_layer(Queue& queue, const MambaLayer& layer) {
   const NormScratch norm{.gated = queue.scratch<float2>(layer.rows * layer.inner),
                          .squares = queue.scratch<float>(layer.rows * layer.inner / kWarp)};
   const bool aligned = pack_aligned(layer.ssm_state, layer.ssm_out);
-  for (int64_t first = 0; first < layer.heads; first += kMaxBlocks) {
-    queue.launch(aligned ? advance_core_heads<true> : advance_core_heads<false>,
-                 {.blocks = layer.heads - first, .threads = kHeadThreads}, layer, first, norm);
-  }
+  queue.launch(aligned ? advance_core_heads<true> : advance_core_heads<false>,
+               {.blocks = layer.heads, .threads = kHeadThreads}, layer, norm);
   Grid grid = grid_for(layer.channels);
   grid.layers = 1 + layer.rows;
   queue.launch(finish_core_heads, grid, layer, norm);
@@ -126,11 +137,14 @@ void enqueue_core_layer(Queue& queue, const MambaLayer& layer) {
 
 void enqueue_general_layer(Queue& queue, const MambaLayer& layer) {
   constexpr int64_t kMinChunkStates = 16;
-  const Chunks chunks = cut_square(layer.state, kMinChunkStates);
-  auto* sums = queue.scratch<float>(layer.rows * layer.inner * chunks.count);
+  const auto [count, length] = cut_square(layer.state, kMinChunkStates);
+  const StateChunks chunks{Divisor(layer.head_dim), Divisor(count), length};
+  auto* sums = queue.scratch<float>(layer.rows * layer.inner * count);
   queue.launch(convolve_channels, grid_for(layer.channels), layer);
-  queue.launch(advance_state_chunks, grid_for(layer.inner * chunks.count), layer, chunks, sums);
-  queue.launch(join_state_chunks, grid_for(layer.rows * layer.inner), layer, chunks.count, sums);
+  queue.launch(advance_state_chunks, grid_for(layer.inner * count), layer, chunks, sums);
+  Grid grid = grid_for(layer.inner);
+  grid.layers = layer.rows;
+  queue.launch(join_state_chunks, grid, layer, chunks, sums);
   enqueue_gated_rms_norm(queue, {.gate = layer.proj,
                                  .x = layer.readout,
                                  .weight = layer.norm_weight,

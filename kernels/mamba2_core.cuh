@@ -102,7 +102,8 @@ class HeadPreparation {
   /// Also writes the head's x to xbc, and B and C if it is the first of its group.
   __device__ void compute(HeadShared& shared) const {
     if (column_ < kHeadChannels) {
-      const bool owned = column_ < kCoreHeadDim || head_ % layer_.heads_per_group == 0;
+      const bool owned =
+          column_ < kCoreHeadDim || layer_.heads_per_group.divide(head_).remainder == 0;
       wc_bf16* xbc = layer_.xbc + channel_;
       inputs_.convolve(filter_, static_cast<int>(layer_.rows), [&](int row, wc_bf16 activated) {
         shared.xbc[row][column_] = activated;
@@ -161,8 +162,8 @@ class HeadReadout {
       const int64_t at = row(i) * layer_.inner + channel_;
       layer_.readout[at] = readout;
       norm.gated[at] = make_float2(gated, weight_);
-      const float squares = team_sum(__fmul_rn(gated, gated), kWarp);
-      if (lane_id() == 0) norm.squares[at / kWarp] = squares;
+      const float squares = warp_sum(__fmul_rn(gated, gated));
+      if (lane_id() == 0) norm.squares[static_cast<uint64_t>(at) / kWarp] = squares;
     }
   }
 
@@ -187,16 +188,16 @@ class HeadReadout {
 ///
 /// Layout:    kAligned says that both SSM states are 16-byte aligned; it changes no bit. conv_state
 ///            is only read, since other heads need it too.
-/// Launch:    one block of kHeadThreads for each head from `first_head` on.
+/// Launch:    one block of kHeadThreads for each head.
 /// Threads:   all reach both barriers.
 /// Edges:     a selector out of range reads no state and gives NaN.
 /// Reference: reference::mamba2_verify
 template <bool kAligned>
 __global__ void __launch_bounds__(kHeadThreads, 1)
-    advance_core_heads(const MambaLayer layer, int64_t first_head, NormScratch norm) {
+    advance_core_heads(const MambaLayer layer, NormScratch norm) {
   __shared__ HeadShared shared;
   const int32_t slot = *layer.selector;
-  const int64_t head = first_head + blockIdx.x;
+  const int64_t head = blockIdx.x;
   const int64_t first = head * kCoreState * kCoreHeadDim;
   const HeadReadout readout(layer, head);
   HeadPreparation preparation(layer, head);

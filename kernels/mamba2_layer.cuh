@@ -4,6 +4,7 @@
 
 #include "activations.cuh"
 #include "bf16.cuh"
+#include "divisor.cuh"
 #include "grid.cuh"
 
 namespace warpcheck::kernels {
@@ -29,7 +30,7 @@ struct MambaLayer : wc_mamba2_verify_args {
   int64_t channels;
   int64_t proj_width;
   int64_t slot_size;  ///< Of the SSM state.
-  int64_t heads_per_group;
+  Divisor heads_per_group;
 
   /// The sizes are valid.
   explicit MambaLayer(const wc_mamba2_verify_args& args)
@@ -44,7 +45,7 @@ struct MambaLayer : wc_mamba2_verify_args {
 
   /// The first channel of a head's B. Its C lies c_offset() further on.
   __device__ int64_t b_channel(int64_t head) const {
-    return inner + head / heads_per_group * state;
+    return inner + heads_per_group.divide(head).quotient * state;
   }
   __device__ int64_t c_offset() const { return groups * state; }
 };

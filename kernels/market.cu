@@ -1,5 +1,6 @@
 #include "activations.cuh"
 #include "collectives.cuh"
+#include "divisor.cuh"
 #include "operator.cuh"
 #include "pack.cuh"
 #include "reduce.cuh"
@@ -17,38 +18,37 @@ constexpr int64_t kSweepsPerThread = 32;
 /// Edges:     a NaN on either side of the comparison does not trade.
 /// Reference: reference::backtest_pnl
 template <int kWidth>
-__global__ void backtest_pnl(wc_backtest_pnl_args p) {
-  const int64_t packs = p.samples / kWidth;
-  const int64_t items = packs * ceil_div(p.sweeps, kSweepsPerThread);
-  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
-    const int64_t sample = item % packs * kWidth;
-    const int64_t first = item / packs * kSweepsPerThread;
-    const auto probs = load_pack<kWidth>(p.probs + sample);
-    const auto start = load_pack<kWidth>(p.price_start + sample);
-    const auto end = load_pack<kWidth>(p.price_end + sample);
-    float confidence[kWidth];
-    float profit[kWidth];
+__global__ void backtest_pnl(wc_backtest_pnl_args p, Divisor packs) {
+  const auto [batch, pack] = packs.divide(grid_thread());
+  const int64_t sample = pack * kWidth;
+  const int64_t first = batch * kSweepsPerThread;
+  if (first >= p.sweeps) return;
+  const auto probs = load_pack<kWidth>(p.probs + sample);
+  const auto start = load_pack<kWidth>(p.price_start + sample);
+  const auto end = load_pack<kWidth>(p.price_end + sample);
+  float confidence[kWidth];
+  float profit[kWidth];
+#pragma unroll
+  for (int e = 0; e < kWidth; ++e) {
+    const float edge = probs[e] - 0.5f;
+    const float move = end[e] - start[e];
+    confidence[e] = fabsf(edge);
+    profit[e] = (edge > 0.0f ? move : -move) - p.cost;
+  }
+  const int64_t last = lesser(first + kSweepsPerThread, p.sweeps);
+#pragma unroll 1
+  for (int64_t sweep = first; sweep < last; ++sweep) {
+    const float threshold = __ldg(p.thresholds + sweep);
+    Pack<float, kWidth> pnl;
+    Pack<int32_t, kWidth> traded;
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) {
-      const float edge = probs[e] - 0.5f;
-      const float move = end[e] - start[e];
-      confidence[e] = fabsf(edge);
-      profit[e] = (edge > 0.0f ? move : -move) - p.cost;
+      const bool trades = confidence[e] > threshold;
+      pnl[e] = trades ? profit[e] : 0.0f;
+      traded[e] = trades ? 1 : 0;
     }
-    const int64_t last = lesser(first + kSweepsPerThread, p.sweeps);
-    for (int64_t sweep = first; sweep < last; ++sweep) {
-      const float threshold = __ldg(p.thresholds + sweep);
-      Pack<float, kWidth> pnl;
-      Pack<int32_t, kWidth> traded;
-#pragma unroll
-      for (int e = 0; e < kWidth; ++e) {
-        const bool trades = confidence[e] > threshold;
-        pnl[e] = trades ? profit[e] : 0.0f;
-        traded[e] = trades ? 1 : 0;
-      }
-      store_pack(p.pnl + sweep * p.samples + sample, pnl);
-      store_pack(p.traded + sweep * p.samples + sample, traded);
-    }
+    store_pack(p.pnl + sweep * p.samples + sample, pnl);
+    store_pack(p.traded + sweep * p.samples + sample, traded);
   }
 }
 
@@ -68,14 +68,14 @@ __global__ void sign_label(wc_sign_label_args p) {
   const float horizon = clamp(p.signals[p.horizon_slot], kShortestHorizon, kLongestHorizon);
   const int ahead = __float2int_rn(horizon);
   const auto close = [&](int64_t bar) { return p.bars[bar * kBarFields + kCloseField]; };
-  for (int64_t k = grid_thread(); k < p.count; k += grid_threads()) {
-    const int64_t bar = p.bar_index[k];
-    int32_t label = kNoLabel;
-    if (!isnan(horizon) && bar >= 0 && bar + ahead < p.bar_count) {
-      label = close(bar + ahead) > close(bar) ? 1 : 0;
-    }
-    p.labels[k] = label;
+  const int64_t k = grid_thread();
+  if (k >= p.count) return;
+  const int64_t bar = p.bar_index[k];
+  int32_t label = kNoLabel;
+  if (!isnan(horizon) && bar >= 0 && bar + ahead < p.bar_count) {
+    label = close(bar + ahead) > close(bar) ? 1 : 0;
   }
+  p.labels[k] = label;
 }
 
 constexpr int64_t kNoSlot = -1;
@@ -137,8 +137,9 @@ Validation validate(const wc_backtest_pnl_args& p) {
 void enqueue(Queue& queue, const wc_backtest_pnl_args& p) {
   const bool wide =
       p.samples % 4 == 0 && pack_aligned(p.probs, p.price_start, p.price_end, p.pnl, p.traded);
-  const int64_t items = p.samples / (wide ? 4 : 1) * ceil_div(p.sweeps, kSweepsPerThread);
-  queue.launch(wide ? backtest_pnl<4> : backtest_pnl<1>, grid_for(items), p);
+  const int64_t packs = p.samples / (wide ? 4 : 1);
+  queue.launch(wide ? backtest_pnl<4> : backtest_pnl<1>,
+               grid_for(packs * ceil_div(p.sweeps, kSweepsPerThread)), p, Divisor(packs));
 }
 
 Validation validate(const wc_sign_label_args& p) {

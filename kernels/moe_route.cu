@@ -102,25 +102,24 @@ __device__ void list_candidates(const wc_moe_route_args& p, int64_t row, SelectS
 __global__ void __launch_bounds__(kSelectThreads) select_experts(wc_moe_route_args p) {
   __shared__ SelectShared shared;
   const int topk = static_cast<int>(p.topk);
-  for (int64_t row = blockIdx.x; row < p.rows; row += gridDim.x) {
-    list_candidates(p, row, shared);
-    const int candidates = shared.candidates;
-    for (int mine = static_cast<int>(threadIdx.x); mine < candidates; mine += kSelectThreads) {
-      const Entry entry = shared.entries[mine];
-      int rank = 0;
+  const int64_t row = blockIdx.x;
+  list_candidates(p, row, shared);
+  const int candidates = shared.candidates;
+#pragma unroll 1
+  for (int mine = static_cast<int>(threadIdx.x); mine < candidates; mine += kSelectThreads) {
+    const Entry entry = shared.entries[mine];
+    int rank = 0;
 #pragma unroll 8
-      for (int other = 0; other < candidates; ++other)
-        rank += shared.entries[other] > entry ? 1 : 0;
-      if (rank >= topk) continue;
-      p.indices[row * topk + rank] = id_of(entry);
-      shared.chosen_scores[rank] = shared.scores[mine];
-    }
-    __syncthreads();
-    if (warp_id() == 0) {
-      const float score = lane_id() < topk ? shared.chosen_scores[lane_id()] : 0.0f;
-      const float total = team_sum(score, kWarp);
-      if (lane_id() < topk) p.weights[row * topk + lane_id()] = route_weight(score, total, p.scale);
-    }
+    for (int other = 0; other < candidates; ++other) rank += shared.entries[other] > entry ? 1 : 0;
+    if (rank >= topk) continue;
+    p.indices[row * topk + rank] = id_of(entry);
+    shared.chosen_scores[rank] = shared.scores[mine];
+  }
+  __syncthreads();
+  if (warp_id() == 0) {
+    const float score = lane_id() < topk ? shared.chosen_scores[lane_id()] : 0.0f;
+    const float total = warp_sum(score);
+    if (lane_id() < topk) p.weights[row * topk + lane_id()] = route_weight(score, total, p.scale);
   }
 }
 
@@ -144,27 +143,28 @@ __device__ void place_entry(const wc_moe_route_args& p, Entry* runs, int64_t row
 /// Sorts runs of kFirstRun experts by counting.
 ///
 /// Launch:    one thread for each score.
-__global__ void sort_first_runs(wc_moe_route_args p, Entry* runs) {
-  for (int64_t at = grid_thread(); at < p.rows * p.experts; at += grid_threads()) {
-    const int64_t row = at / p.experts;
-    const int64_t id = at % p.experts;
-    const auto entry_of = [&](int64_t expert) {
-      return make_entry(merit(p.scores[row * p.experts + expert], p.bias[expert]), expert);
-    };
-    const Entry entry = entry_of(id);
-    const int64_t first = id - id % kFirstRun;
-    const int64_t last = lesser(first + kFirstRun, p.experts);
-    int rank = 0;
-    for (int64_t other = first; other < last; ++other) rank += entry_of(other) > entry ? 1 : 0;
-    place_entry(p, runs, row, first, rank, entry);
-  }
+__global__ void sort_first_runs(wc_moe_route_args p, Divisor experts, Entry* runs) {
+  const Division at = experts.divide(grid_thread());
+  const int64_t row = at.quotient;
+  const int64_t id = at.remainder;
+  if (row >= p.rows) return;
+  const auto entry_of = [&](int64_t expert) {
+    return make_entry(merit(p.scores[row * p.experts + expert], p.bias[expert]), expert);
+  };
+  const Entry entry = entry_of(id);
+  const int64_t first = id & -kFirstRun;
+  const int64_t last = lesser(first + kFirstRun, p.experts);
+  int rank = 0;
+#pragma unroll 1
+  for (int64_t other = first; other < last; ++other) rank += entry_of(other) > entry ? 1 : 0;
+  place_entry(p, runs, row, first, rank, entry);
 }
 
 /// How many entries of a descending run beat `entry`.
 __device__ int64_t count_better(const Entry* run, int64_t length, Entry entry) {
   int64_t low = 0;
   for (int64_t high = length; low < high;) {
-    const int64_t middle = (low + high) / 2;
+    const int64_t middle = (low + high) >> 1;
     if (run[middle] > entry) {
       low = middle + 1;
     } else {
@@ -178,20 +178,18 @@ __device__ int64_t count_better(const Entry* run, int64_t length, Entry entry) {
 /// of better entries in the other run.
 ///
 /// Launch:    one thread for each kept entry.
-__global__ void merge_runs(wc_moe_route_args p, int64_t span, const Entry* runs, Entry* merged) {
-  const int64_t kept = lesser(span, p.topk);
-  const int64_t runs_in_row = ceil_div(p.experts, span);
-  for (int64_t item = grid_thread(); item < p.rows * runs_in_row * kept; item += grid_threads()) {
-    const int64_t rank = item % kept;
-    const int64_t first = item / kept % runs_in_row * span;
-    const int64_t row = item / kept / runs_in_row;
-    if (first + rank >= p.experts) continue;
-    const Entry* of_row = runs + row * p.experts;
-    const Entry entry = of_row[first + rank];
-    const int64_t other = first ^ span;
-    const int64_t better = count_better(of_row + other, lesser(kept, p.experts - other), entry);
-    place_entry(p, merged, row, lesser(first, other), rank + better, entry);
-  }
+__global__ void merge_runs(wc_moe_route_args p, int64_t span, Divisor kept, Divisor runs_in_row,
+                           const Entry* runs, Entry* merged) {
+  const auto [run, rank] = kept.divide(grid_thread());
+  const auto [row, run_in_row] = runs_in_row.divide(run);
+  const int64_t first = run_in_row * span;
+  if (row >= p.rows || first + rank >= p.experts) return;
+  const Entry* of_row = runs + row * p.experts;
+  const Entry entry = of_row[first + rank];
+  const int64_t other = first ^ span;
+  const int64_t better =
+      count_better(of_row + other, lesser(kept.value(), p.experts - other), entry);
+  place_entry(p, merged, row, lesser(first, other), rank + better, entry);
 }
 
 /// weights from indices.
@@ -199,32 +197,33 @@ __global__ void merge_runs(wc_moe_route_args p, int64_t span, const Entry* runs,
 /// Launch:    one team for each row; its size depends on topk alone.
 /// Reference: reference::moe_route
 __global__ void weigh_experts(wc_moe_route_args p, int team) {
-  for_each_team(p.rows, team, [&](const Member& member) {
-    const int64_t first = member.item * p.topk;
-    const int64_t count = member.live ? p.topk : 0;
-    const auto score = [&](int64_t k) {
-      return __ldg(p.scores + member.item * p.experts + __ldg(p.indices + first + k));
-    };
-    float total = 0.0f;
-#pragma unroll 4
-    for (int64_t k = member.lane; k < count; k += team) total += score(k);
-    total = team_sum(total, team);
-#pragma unroll 4
-    for (int64_t k = member.lane; k < count; k += team) {
-      p.weights[first + k] = route_weight(score(k), total, p.scale);
-    }
-  });
+  const Member member = team_member(p.rows, team);
+  const int64_t first = member.item * p.topk;
+  const int64_t count = member.live ? p.topk : 0;
+  const auto score = [&](int64_t k) {
+    return __ldg(p.scores + member.item * p.experts + __ldg(p.indices + first + k));
+  };
+  float total = 0.0f;
+#pragma unroll 1
+  for (int64_t k = member.lane; k < count; k += team) total += score(k);
+  total = team_sum(total, team);
+#pragma unroll 1
+  for (int64_t k = member.lane; k < count; k += team) {
+    p.weights[first + k] = route_weight(score(k), total, p.scale);
+  }
 }
 
 void enqueue_sorted_selection(Queue& queue, const wc_moe_route_args& p) {
   const int64_t scores = p.rows * p.experts;
   Entry* runs = p.experts > kFirstRun ? queue.scratch<Entry>(scores) : nullptr;
   Entry* spare = p.experts > 2 * kFirstRun ? queue.scratch<Entry>(scores) : nullptr;
-  queue.launch(sort_first_runs, grid_for(scores), p, runs);
+  queue.launch(sort_first_runs, grid_for(scores), p, Divisor(p.experts), runs);
   for (int64_t span = kFirstRun; span < p.experts; span *= 2) {
     Entry* merged = 2 * span < p.experts ? spare : nullptr;
-    queue.launch(merge_runs, grid_for(p.rows * ceil_div(p.experts, span) * lesser(span, p.topk)), p,
-                 span, runs, merged);
+    const Divisor kept(lesser(span, p.topk));
+    const Divisor runs_in_row(ceil_div(p.experts, span));
+    queue.launch(merge_runs, grid_for(p.rows * runs_in_row.value() * kept.value()), p, span, kept,
+                 runs_in_row, runs, merged);
     spare = runs;
     runs = merged;
   }
@@ -243,13 +242,25 @@ Validation validate(const wc_moe_route_args& p) {
       .tensors({p.scores}, {p.rows, p.experts});
 }
 
-void enqueue(Queue& queue, const wc_moe_route_args& p) {
+void enqueue_batch(Queue& queue, const wc_moe_route_args& p) {
   moe::enqueue_scores(queue, p);
   if (p.experts >= kMinSelectExperts && p.experts <= kCoreExperts && p.topk <= kWarp) {
     queue.launch(select_experts, {.blocks = p.rows, .threads = kSelectThreads}, p);
   } else {
     enqueue_sorted_selection(queue, p);
   }
+}
+
+void enqueue(Queue& queue, const wc_moe_route_args& p) {
+  queue.in_batches(p.rows, moe::kMaxBatchRows, [&](int64_t first, int64_t rows) {
+    wc_moe_route_args batch = p;
+    batch.rows = rows;
+    batch.x = advance(p.x, first * p.width);
+    batch.scores = advance(p.scores, first * p.experts);
+    batch.indices = advance(p.indices, first * p.topk);
+    batch.weights = advance(p.weights, first * p.topk);
+    enqueue_batch(queue, batch);
+  });
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "activations.cuh"
 #include "bf16.cuh"
 #include "collectives.cuh"
+#include "divisor.cuh"
 #include "pack.cuh"
 #include "queue.cuh"
 
@@ -95,10 +96,8 @@ struct ScoreTile {
     of_warp[warp_id()][lane_id()] = sum;
     __syncthreads();
     if (warp_id() != 0) return 0.0f;
-#pragma unroll
-    for (int warp = 1; warp < kScoreThreads / kWarp; ++warp) {
-      if (warp * kWarp < blockDim.x) sum += of_warp[warp][lane_id()];
-    }
+#pragma unroll 1
+    for (unsigned warp = 1; warp < blockDim.x / kWarp; ++warp) sum += of_warp[warp][lane_id()];
     return sum;
   }
 };
@@ -108,32 +107,27 @@ struct ScoreTile {
 /// Layout:    kAligned says that every row of x and w is 16-byte aligned; it changes no bit.
 /// Launch:    a block for kTileExperts experts, a layer for kTileRows rows, a plane for a chunk of
 ///            the width.
-/// Threads:   all reach both barriers.
+/// Threads:   all reach the barrier.
 /// Reference: reference::moe_route
 template <bool kAligned>
 __global__ void __launch_bounds__(kScoreThreads)
     score_tiles(wc_moe_route_args p, Chunks chunks, float* logits) {
   const int64_t first = blockIdx.z * chunks.length;
-  const int r = lane_id() / kTileExperts;
-  const int j = lane_id() % kTileExperts;
-  for (int64_t row = blockIdx.y * kTileRows; row < p.rows; row += gridDim.y * kTileRows) {
-    for (int64_t expert = blockIdx.x * kTileExperts; expert < p.experts;
-         expert += gridDim.x * kTileExperts) {
-      const ScoreTile tile{.first_row = row,
-                           .first_expert = expert,
-                           .rows = static_cast<int>(lesser(p.rows - row, kTileRows)),
-                           .experts = static_cast<int>(lesser(p.experts - expert, kTileExperts))};
-      const float sum = tile.dot<kAligned>(p, first, lesser(first + chunks.length, p.width));
-      if (warp_id() == 0 && r < tile.rows && j < tile.experts) {
-        const int64_t at = (row + r) * p.experts + expert + j;
-        if (chunks.count == 1) {
-          p.scores[at] = sigmoid(sum);
-        } else {
-          logits[at * chunks.count + blockIdx.z] = sum;
-        }
-      }
-      __syncthreads();
-    }
+  const int64_t row = blockIdx.y * kTileRows;
+  const int64_t expert = blockIdx.x * kTileExperts;
+  const ScoreTile tile{.first_row = row,
+                       .first_expert = expert,
+                       .rows = static_cast<int>(lesser(p.rows - row, kTileRows)),
+                       .experts = static_cast<int>(lesser(p.experts - expert, kTileExperts))};
+  const float sum = tile.dot<kAligned>(p, first, lesser(first + chunks.length, p.width));
+  const int r = static_cast<int>(threadIdx.x / kTileExperts);
+  const int j = static_cast<int>(threadIdx.x % kTileExperts);
+  if (r >= tile.rows || j >= tile.experts) return;
+  const int64_t at = (row + r) * p.experts + expert + j;
+  if (chunks.count == 1) {
+    p.scores[at] = sigmoid(sum);
+  } else {
+    logits[at * chunks.count + blockIdx.z] = sum;
   }
 }
 
@@ -141,11 +135,12 @@ __global__ void __launch_bounds__(kScoreThreads)
 ///
 /// Launch:    one thread for each score.
 static __global__ void join_score_chunks(wc_moe_route_args p, int64_t chunks, const float* logits) {
-  for (int64_t at = grid_thread(); at < p.rows * p.experts; at += grid_threads()) {
-    float sum = 0.0f;
-    for (int64_t chunk = 0; chunk < chunks; ++chunk) sum += logits[at * chunks + chunk];
-    p.scores[at] = sigmoid(sum);
-  }
+  const int64_t at = grid_thread();
+  if (at >= p.rows * p.experts) return;
+  float sum = 0.0f;
+#pragma unroll 1
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) sum += logits[at * chunks + chunk];
+  p.scores[at] = sigmoid(sum);
 }
 
 /// The scores of rows too short to share among a warp.
@@ -153,19 +148,24 @@ static __global__ void join_score_chunks(wc_moe_route_args p, int64_t chunks, co
 /// Launch:    one thread for each score.
 /// Edges:     width 0 gives 0.5.
 /// Reference: reference::moe_route
-static __global__ void score_short_rows(wc_moe_route_args p) {
-  for (int64_t at = grid_thread(); at < p.rows * p.experts; at += grid_threads()) {
-    const wc_bf16* x = p.x + at / p.experts * p.width;
-    const wc_bf16* w = p.w + at % p.experts * p.width;
-    float sum = 0.0f;
-    for (int k = 0; k < p.width; ++k) sum = fmaf(from_bf16(x[k]), from_bf16(w[k]), sum);
-    p.scores[at] = sigmoid(sum);
-  }
+static __global__ void score_short_rows(wc_moe_route_args p, Divisor experts) {
+  const auto [row, expert] = experts.divide(grid_thread());
+  if (row >= p.rows) return;
+  const wc_bf16* x = p.x + row * p.width;
+  const wc_bf16* w = p.w + expert * p.width;
+  float sum = 0.0f;
+#pragma unroll 1
+  for (int k = 0; k < p.width; ++k) sum = fmaf(from_bf16(x[k]), from_bf16(w[k]), sum);
+  p.scores[grid_thread()] = sigmoid(sum);
 }
+
+/// The most rows that one call of enqueue_scores takes.
+constexpr int64_t kMaxBatchRows = kMaxLayers * kTileRows;
 
 inline void enqueue_scores(Queue& queue, const wc_moe_route_args& p) {
   const int64_t scores = p.rows * p.experts;
-  if (p.width < kMinTiledWidth) return queue.launch(score_short_rows, grid_for(scores), p);
+  if (p.width < kMinTiledWidth)
+    return queue.launch(score_short_rows, grid_for(scores), p, Divisor(p.experts));
   const Chunks chunks = cut(p.width, lesser(p.width / kMinWidthChunk, kMaxWidthChunks), kRun);
   float* logits = chunks.count > 1 ? queue.scratch<float>(scores * chunks.count) : nullptr;
   const Grid grid{.blocks = ceil_div(p.experts, kTileExperts),

@@ -14,6 +14,7 @@ struct AdamTensors {
   float* m;
   float* v;
   int64_t count;
+  int64_t packed;  ///< How many of them the alignment lets move in packs.
 };
 
 /// One element of them.
@@ -27,8 +28,10 @@ struct AdamElement {
 /// 1 / (1 - beta^step). In float32 the subtraction would cancel most of the power's digits.
 __host__ __device__ float bias_correction(float beta, int64_t step) {
   double power = 1.0;
-  for (double square = beta; step > 0; step /= 2, square *= square) {
-    if (step % 2 == 1) power *= square;
+  double square = beta;
+  for (auto left = static_cast<uint64_t>(greater(step, 0)); left != 0; left /= 2) {
+    if (left % 2 == 1) power *= square;
+    square *= square;
   }
   return 1.0f / static_cast<float>(1.0 - power);
 }
@@ -94,11 +97,12 @@ __device__ void update_pack(const AdamTensors& t, const float* mask, int64_t fir
 /// Updates every element: in packs as far as the alignment allows, then one by one.
 template <typename Update>
 __device__ void update_all(const AdamTensors& t, const float* mask, Update update) {
-  const int64_t packed = pack_aligned(t.grad, t.param, t.m, t.v, mask) ? t.count / 4 * 4 : 0;
-  for (int64_t k = grid_thread() * 4; k < packed; k += grid_threads() * 4) {
+#pragma unroll 1
+  for (int64_t k = grid_thread() * 4; k < t.packed; k += grid_threads() * 4) {
     update_pack<4>(t, mask, k, update);
   }
-  for (int64_t k = packed + grid_thread(); k < t.count; k += grid_threads()) {
+#pragma unroll 1
+  for (int64_t k = t.packed + grid_thread(); k < t.count; k += grid_threads()) {
     update_pack<1>(t, mask, k, update);
   }
 }
@@ -188,8 +192,9 @@ Validation validate_adam(const Args& p) {
 }
 
 template <typename Args>
-AdamTensors adam_tensors(const Args& p) {
-  return {.grad = p.grad, .param = p.param, .m = p.m, .v = p.v, .count = p.count};
+AdamTensors adam_tensors(const Args& p, const float* mask = nullptr) {
+  const int64_t packed = pack_aligned(p.grad, p.param, p.m, p.v, mask) ? p.count / 4 * 4 : 0;
+  return {.grad = p.grad, .param = p.param, .m = p.m, .v = p.v, .count = p.count, .packed = packed};
 }
 
 // A block that reads its rule from device memory takes more elements, to spread that wait.
@@ -220,7 +225,7 @@ Validation validate(const wc_clipped_adam_step_args& p) {
 
 void enqueue(Queue& queue, const wc_clipped_adam_step_args& p) {
   queue.launch(clipped_adam_step, grid_for(ceil_div(p.count, kElementsWithDeviceRule)),
-               adam_tensors(p), p);
+               adam_tensors(p, p.decay_mask), p);
 }
 
 Validation validate(const wc_step_increment_args& p) { return Validation().tensors({p.step}, {1}); }

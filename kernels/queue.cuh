@@ -26,17 +26,20 @@ class Queue {
     return workspace_ == nullptr ? nullptr : reinterpret_cast<T*>(workspace_ + offset);
   }
 
-  /// An empty grid launches nothing, and a huge one is cut to kMaxBlocks by kMaxLayers.
+  /// An empty grid launches nothing.
   template <typename... Parameters, typename... Arguments>
   void launch(void (*kernel)(Parameters...), const Grid& grid, const Arguments&... arguments) {
     if (!has_work(lesser(grid.blocks, grid.layers))) return;
+    if (grid.blocks > kMaxBlocks) {
+      status_ = cudaErrorInvalidConfiguration;
+      return;
+    }
     if (grid.shared_bytes > kDefaultSharedBytes) {
       status_ = cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                      grid.shared_bytes);
       if (status_ != cudaSuccess) return;
     }
-    const dim3 blocks(lesser(grid.blocks, kMaxBlocks), lesser(grid.layers, kMaxLayers),
-                      grid.planes);
+    const dim3 blocks(grid.blocks, grid.layers, grid.planes);
     kernel<<<blocks, grid.threads, grid.shared_bytes, stream_>>>(arguments...);
     status_ = cudaGetLastError();
   }
@@ -52,6 +55,20 @@ class Queue {
     if (!has_work(last - first)) return;
     status_ = cudaMemcpyAsync(target + first, source + first, (last - first) * sizeof(T),
                               cudaMemcpyDeviceToDevice, stream_);
+  }
+
+  /// Calls enqueue(first, count) for runs of at most `most` items. They share their scratch, so a
+  /// shorter run must need no more of it.
+  template <typename Enqueue>
+  void in_batches(int64_t items, int64_t most, Enqueue enqueue) {
+    const size_t before = scratch_bytes_;
+    enqueue(0, lesser(items, most));
+    const size_t after = scratch_bytes_;
+    for (int64_t first = most; has_work(items - first); first += most) {
+      scratch_bytes_ = before;
+      enqueue(first, lesser(items - first, most));
+    }
+    scratch_bytes_ = after;
   }
 
   size_t scratch_bytes() const { return scratch_bytes_; }

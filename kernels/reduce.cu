@@ -1,6 +1,7 @@
 #include "reduce.cuh"
 
 #include "collectives.cuh"
+#include "divisor.cuh"
 #include "operator.cuh"
 #include "pack.cuh"
 
@@ -39,7 +40,7 @@ template <typename Fold, typename T>
 __device__ T fold_share(const T* x, int64_t count, int lane, int team) {
   constexpr int kWidth = kPackOf<T>;
   const int64_t head = lesser(count, -(reinterpret_cast<uintptr_t>(x) / sizeof(T)) % kWidth);
-  const int64_t packs = (count - head) / kWidth;
+  const auto packs = static_cast<int64_t>(static_cast<uint64_t>(count - head) / kWidth);
   T result = Fold::kEmpty;
   const auto absorb_pack = [&](const Pack<T, kWidth>& values) {
 #pragma unroll
@@ -71,24 +72,24 @@ __device__ T fold_share(const T* x, int64_t count, int lane, int team) {
 
 /// y[r,c] = the fold of chunk c of row r.
 ///
-/// Layout:    x [rows,cols] at any alignment; y [rows,chunks.count].
+/// Layout:    x [rows,cols] at any alignment; y [rows,chunks].
 /// Launch:    one team for each chunk.
 /// Numerics:  a fixed order for a given shape and alignment, so reruns match bit for bit.
 /// Edges:     an empty row gives Fold::kEmpty.
 /// Reference: reference::row_sum, row_sum_squares, row_sum_i32
 template <typename Fold, typename T = typename Fold::Value>
-__global__ void fold_rows(const T* x, T* y, int64_t rows, int64_t cols, Chunks chunks, int team) {
-  for_each_team(rows * chunks.count, team, [&](const Member& member) {
-    T result = Fold::kEmpty;
-    if (member.live) {
-      const int64_t row = chunks.count == 1 ? member.item : member.item / chunks.count;
-      const int64_t first = (member.item - row * chunks.count) * chunks.length;
-      result = fold_share<Fold>(x + row * cols + first, lesser(chunks.length, cols - first),
-                                member.lane, team);
-    }
-    result = team_reduce(result, team, typename Fold::Combine{});
-    if (member.live && member.lane == 0) y[member.item] = result;
-  });
+__global__ void fold_rows(const T* x, T* y, int64_t rows, int64_t cols, Divisor chunks,
+                          int64_t chunk_length, int team) {
+  const Member member = team_member(rows * chunks.value(), team);
+  T result = Fold::kEmpty;
+  if (member.live) {
+    const auto [row, chunk] = chunks.divide(member.item);
+    const int64_t first = chunk * chunk_length;
+    result = fold_share<Fold>(x + row * cols + first, lesser(chunk_length, cols - first),
+                              member.lane, team);
+  }
+  result = team_reduce(result, team, typename Fold::Combine{});
+  if (member.live && member.lane == 0) y[member.item] = result;
 }
 
 Chunks row_chunks(int64_t rows, int64_t cols) {
@@ -100,8 +101,8 @@ void enqueue_chunk_folds(Queue& queue, const T* x, T* y, int64_t rows, int64_t c
                          const Chunks& chunks) {
   const int team =
       power_of_two_for(ceil_div(chunks.length, kFoldPacksInFlight * kPackOf<T>), kBlock);
-  queue.launch(fold_rows<Fold>, grid_for(rows * chunks.count, team), x, y, rows, cols, chunks,
-               team);
+  queue.launch(fold_rows<Fold>, grid_for(rows * chunks.count, team), x, y, rows, cols,
+               Divisor(chunks.count), chunks.length, team);
 }
 
 template <typename Fold, typename T>
@@ -126,41 +127,39 @@ constexpr int64_t kColumnThreadsWanted = int64_t{1} << 17;
 ///
 /// Layout:    x [outer,extent], y [outer,period]; all aligned to kWidth elements.
 /// Launch:    `depth` threads for each pack of y, spread over the warps of one block.
-/// Threads:   all reach both barriers.
+/// Threads:   all reach the barrier.
 /// Numerics:  a fixed order for a given shape and alignment.
 /// Reference: reference::axis_sum
 template <int kWidth>
-__global__ void sum_columns(const float* x, float* y, int64_t outer, int64_t extent, int64_t period,
+__global__ void sum_columns(const float* x, float* y, int64_t outer, int64_t extent, Divisor period,
                             int depth) {
   using Sum = Pack<float, kWidth>;
   __shared__ Sum of_thread[kBlock];
   const unsigned across = blockDim.x / depth;
   const unsigned level = threadIdx.x / across;
-  const int64_t span = int64_t{across} * kWidth;
-  const int64_t stride = depth * period;
-  for (int64_t first = blockIdx.x * span; first < outer * period; first += gridDim.x * span) {
-    const int64_t column = first + threadIdx.x % across * kWidth;
-    const bool live = column < outer * period;
-    const int64_t slab = column / period;
-    Sum sum{};
-    for (int64_t at = column - slab * period + level * period; live && at < extent;) {
-      Sum terms[kColumnLoadsInFlight] = {};
+  const int64_t stride = depth * period.value();
+  const int64_t column = (int64_t{blockIdx.x} * across + threadIdx.x % across) * kWidth;
+  const auto [slab, first] = period.divide(column);
+  const bool live = slab < outer;
+  Sum sum{};
+  for (int64_t at = first + level * period.value(); live && at < extent;) {
+    Sum terms[kColumnLoadsInFlight] = {};
 #pragma unroll
-      for (Sum& term : terms) {
-        if (at < extent) term = load_pack<kWidth>(x + slab * extent + at);
-        at += stride;
-      }
+    for (Sum& term : terms) {
+      if (at < extent) term = load_pack<kWidth>(x + slab * extent + at);
+      at += stride;
+    }
 #pragma unroll
-      for (const Sum& term : terms) sum += term;
-    }
-    of_thread[threadIdx.x] = sum;
-    __syncthreads();
-    if (live && level == 0) {
-      for (int other = 1; other < depth; ++other) sum += of_thread[other * across + threadIdx.x];
-      store_pack(y + column, sum);
-    }
-    __syncthreads();
+    for (const Sum& term : terms) sum += term;
   }
+  of_thread[threadIdx.x] = sum;
+  __syncthreads();
+  if (!live || level != 0) return;
+#pragma unroll 1
+  for (unsigned other = threadIdx.x + across; other < blockDim.x; other += across) {
+    sum += of_thread[other];
+  }
+  store_pack(y + column, sum);
 }
 
 /// Sums [outer,axis,inner] into [outer,groups,inner].
@@ -172,7 +171,7 @@ void enqueue_column_sums(Queue& queue, const float* x, float* y, int64_t outer, 
   const int depth = power_of_two_for(
       lesser(axis / groups / kColumnLoadsInFlight, kColumnThreadsWanted / packs), kWarp);
   queue.launch(wide ? sum_columns<4> : sum_columns<1>, grid_for(packs, depth), x, y, outer,
-               axis * inner, groups * inner, depth);
+               axis * inner, Divisor(groups * inner), depth);
 }
 
 template <typename Args>

@@ -18,16 +18,16 @@ __device__ wc_bf16 square_positive(wc_bf16 bits) {
 /// Edges:     NaN gives +0.
 /// Reference: reference::relu_squared
 template <int kWidth>
-__global__ void relu_squared(const wc_bf16* x, wc_bf16* y, int64_t count) {
-  const int64_t packs = count / kWidth;
-  for (int64_t pack = grid_thread(); pack < packs; pack += grid_threads()) {
+__global__ void relu_squared(const wc_bf16* x, wc_bf16* y, int64_t packs, int64_t count) {
+  const int64_t pack = grid_thread();
+  if (pack < packs) {
     auto values = load_pack<kWidth>(x + pack * kWidth);
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) values[e] = square_positive(values[e]);
     store_pack(y + pack * kWidth, values);
   }
-  const int64_t leftover = packs * kWidth + grid_thread();
-  if (leftover < count) y[leftover] = square_positive(x[leftover]);
+  const int64_t leftover = packs * kWidth + pack;
+  if (kWidth > 1 && leftover < count) y[leftover] = square_positive(x[leftover]);
 }
 
 Validation validate(const wc_relu_squared_args& p) {
@@ -37,8 +37,9 @@ Validation validate(const wc_relu_squared_args& p) {
 void enqueue(Queue& queue, const wc_relu_squared_args& p) {
   constexpr int kWide = kPackOf<wc_bf16>;
   const bool wide = pack_aligned(p.x, p.y);
-  const int64_t threads = ceil_div(p.count, wide ? kWide : 1);
-  queue.launch(wide ? relu_squared<kWide> : relu_squared<1>, grid_for(threads), p.x, p.y, p.count);
+  const int width = wide ? kWide : 1;
+  queue.launch(wide ? relu_squared<kWide> : relu_squared<1>, grid_for(ceil_div(p.count, width)),
+               p.x, p.y, p.count / width, p.count);
 }
 
 }  // namespace

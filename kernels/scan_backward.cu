@@ -28,13 +28,12 @@ __device__ void finish_sample(const Args& p, int64_t sample, const SampleTile& t
       u[t][s] = adjoint = fmaf(tile.gate[t + 1][s], adjoint, u[t][s]);
   }
   __syncthreads();
-#pragma unroll 4
+#pragma unroll 1
   for (int t = warp_id(); t < steps && s < p.state; t += kTileWarps) {
     const int64_t at = (sample * steps + t) * p.state + s;
     p.d_a[at] = gate_gradient(u[t][s], t > 0 ? tile.x[t - 1][s] : 0.0f, tile.gate[t][s]);
     p.d_b[at] = u[t][s];
   }
-  __syncthreads();
 }
 
 /// d_a, d_b and d_residual of scan_fwd, and last_x[i,s] = x[i,steps-1,s] for d_w.
@@ -52,29 +51,30 @@ __global__ void __launch_bounds__(kBlock) scan_bwd_tile(wc_scan_bwd_args p, floa
   const int hidden = static_cast<int>(p.hidden);
   const int state = static_cast<int>(p.state);
   const int s = lane_id();
-  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
-    tile.start_copy(p, sample);
-    const float* d_y = p.d_y + sample * hidden;
-    float sum = 0.0f;
-    if (s < state) {
+  const int64_t sample = blockIdx.x;
+  tile.start_copy(p, sample);
+  const float* d_y = p.d_y + sample * hidden;
+  float sum = 0.0f;
+  if (s < state) {
 #pragma unroll 16
-      for (int j = warp_id(); j < hidden; j += kTileWarps)
-        sum = fmaf(d_y[j], p.w[j * state + s], sum);
-    }
-    of_warp[warp_id()][s] = sum;
-    for (int j = static_cast<int>(threadIdx.x); j < hidden; j += kBlock) {
-      p.d_residual[sample * hidden + j] = d_y[j];
-    }
-    for (int t = warp_id(); t < steps - 1; t += kTileWarps) u[t][s] = 0.0f;
-    tile.scan(steps);
-    if (warp_id() == 0) {
-#pragma unroll
-      for (int warp = 1; warp < kTileWarps; ++warp) sum += of_warp[warp][s];
-      u[steps - 1][s] = sum;
-      if (s < state) last_x[sample * state + s] = tile.x[steps - 1][s];
-    }
-    finish_sample(p, sample, tile, u);
+    for (int j = warp_id(); j < hidden; j += kTileWarps)
+      sum = fmaf(d_y[j], p.w[j * state + s], sum);
   }
+  of_warp[warp_id()][s] = sum;
+#pragma unroll 1
+  for (int j = static_cast<int>(threadIdx.x); j < hidden; j += kBlock) {
+    p.d_residual[sample * hidden + j] = d_y[j];
+  }
+#pragma unroll 1
+  for (int t = warp_id(); t < steps - 1; t += kTileWarps) u[t][s] = 0.0f;
+  tile.scan(steps);
+  if (warp_id() == 0) {
+#pragma unroll
+    for (int warp = 1; warp < kTileWarps; ++warp) sum += of_warp[warp][s];
+    u[steps - 1][s] = sum;
+    if (s < state) last_x[sample * state + s] = tile.x[steps - 1][s];
+  }
+  finish_sample(p, sample, tile, u);
 }
 
 constexpr int kPanelChannels = 64;
@@ -168,32 +168,31 @@ __global__ void __launch_bounds__(kBlock, 2)
   const bool projects = threadIdx.x < kHalfBlock;
   const PanelSeat seat(threadIdx.x % kHalfBlock);
   const int hidden = static_cast<int>(p.hidden);
-  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
-    shared.tile.start_copy(p, sample);
-    shared.panels[0].start_copy(p, sample, 0);
-    shared.tile.scan(static_cast<int>(p.steps));
-    Float4 u[kStepsPerSeat] = {};
-    for (int first = 0, current = 0; first < hidden; first += kPanelChannels, current ^= 1) {
-      const int next = first + kPanelChannels;
-      if (next < hidden) shared.panels[current ^ 1].start_copy(p, sample, next);
-      const int channels = min(hidden - first, kPanelChannels);
-      if (projects) {
-        project_panel(shared.panels[current], channels, seat, u);
-      } else {
-        sum_panel_over_time(p, shared.tile, shared.panels[current], sample * hidden + first,
-                            channels, seat, sample_d_w);
-      }
-      finish_tile_copies();
-    }
+  const int64_t sample = blockIdx.x;
+  shared.tile.start_copy(p, sample);
+  shared.panels[0].start_copy(p, sample, 0);
+  shared.tile.scan(static_cast<int>(p.steps));
+  Float4 u[kStepsPerSeat] = {};
+  for (int first = 0, current = 0; first < hidden; first += kPanelChannels, current ^= 1) {
+    const int next = first + kPanelChannels;
+    if (next < hidden) shared.panels[current ^ 1].start_copy(p, sample, next);
+    const int channels = min(hidden - first, kPanelChannels);
     if (projects) {
-#pragma unroll
-      for (int t = 0; t < kStepsPerSeat; ++t) {
-        store_shared(&shared.u[t * kSeatRows + seat.row][seat.col * 4], u[t]);
-      }
+      project_panel(shared.panels[current], channels, seat, u);
+    } else {
+      sum_panel_over_time(p, shared.tile, shared.panels[current], sample * hidden + first, channels,
+                          seat, sample_d_w);
     }
-    __syncthreads();
-    finish_sample(p, sample, shared.tile, shared.u);
+    finish_tile_copies();
   }
+  if (projects) {
+#pragma unroll
+    for (int t = 0; t < kStepsPerSeat; ++t) {
+      store_shared(&shared.u[t * kSeatRows + seat.row][seat.col * 4], u[t]);
+    }
+  }
+  __syncthreads();
+  finish_sample(p, sample, shared.tile, shared.u);
 }
 
 /// The reverse scan in global memory. d_b holds u on entry.

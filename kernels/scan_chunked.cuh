@@ -8,6 +8,7 @@
 //   static int64_t time(int64_t position, int64_t steps)  the order in which times are visited
 #pragma once
 
+#include "divisor.cuh"
 #include "gemm.cuh"
 #include "scan_tile.cuh"
 
@@ -21,50 +22,57 @@ struct Link {
   __device__ float operator()(float value) const { return fmaf(gate, value, input); }
 };
 
-/// Calls visit(at, t) for the steps of item [sample, chunk, s], in the recurrence's order.
-template <typename Recurrence, typename Visit>
-__device__ void walk_chunk(const ScanShape& shape, const Chunks& chunks, int64_t item,
-                           Visit visit) {
-  const int64_t s = item % shape.state;
-  const int64_t first = item / shape.state % chunks.count * chunks.length;
-  const int64_t sample = item / shape.state / chunks.count;
-  const int64_t last = lesser(first + chunks.length, shape.steps);
-#pragma unroll 2
-  for (int64_t position = first; position < last; ++position) {
-    const int64_t t = Recurrence::time(position, shape.steps);
-    visit((sample * shape.steps + t) * shape.state + s, t);
+/// The series of a scan, each cut into chunks of time. Its items are [sample, chunk, s].
+struct ChunkedSeries {
+  int64_t items;
+  int64_t steps;
+  int64_t chunk_steps;
+  Divisor chunks;
+  Divisor state;
+
+  /// Calls visit(at, t) for the steps of an item, in the recurrence's order.
+  template <typename Recurrence, typename Visit>
+  __device__ void walk(int64_t item, Visit visit) const {
+    const auto [row, s] = state.divide(item);
+    const auto [sample, chunk] = chunks.divide(row);
+    const int64_t first = chunk * chunk_steps;
+    const int64_t last = lesser(first + chunk_steps, steps);
+#pragma unroll 1
+    for (int64_t position = first; position < last; ++position) {
+      const int64_t t = Recurrence::time(position, steps);
+      visit((sample * steps + t) * state.value() + s, t);
+    }
   }
-}
+};
 
 /// maps[sample, chunk, s] = the steps of that chunk, composed.
 ///
 /// Launch:    one thread for each map.
 template <typename Recurrence>
-__global__ void compose_chunks(Recurrence recurrence, ScanShape shape, Chunks chunks, Link* maps) {
-  const int64_t items = shape.n * chunks.count * shape.state;
-  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
-    Link map{.gate = 1.0f, .input = 0.0f};
-    walk_chunk<Recurrence>(shape, chunks, item, [&](int64_t at, int64_t t) {
-      const Link link = recurrence.link(at, t);
-      map = {.gate = link.gate * map.gate, .input = link(map.input)};
-    });
-    maps[item] = map;
-  }
+__global__ void compose_chunks(Recurrence recurrence, ChunkedSeries series, Link* maps) {
+  const int64_t item = grid_thread();
+  if (item >= series.items) return;
+  Link map{.gate = 1.0f, .input = 0.0f};
+  series.walk<Recurrence>(item, [&](int64_t at, int64_t t) {
+    const Link link = recurrence.link(at, t);
+    map = {.gate = link.gate * map.gate, .input = link(map.input)};
+  });
+  maps[item] = map;
 }
 
 /// starts[sample, chunk, s] = the value before that chunk, from 0 before the first.
 ///
 /// Launch:    one thread for each series.
 static __global__ void chain_chunks(const Link* __restrict__ maps, float* __restrict__ starts,
-                                    ScanShape shape, int64_t chunks) {
-  for (int64_t series = grid_thread(); series < shape.n * shape.state; series += grid_threads()) {
-    int64_t at = series / shape.state * chunks * shape.state + series % shape.state;
-    float value = 0.0f;
-#pragma unroll 4
-    for (int64_t chunk = 0; chunk < chunks; ++chunk, at += shape.state) {
-      starts[at] = value;
-      value = maps[at](value);
-    }
+                                    ChunkedSeries series) {
+  const auto [sample, s] = series.state.divide(grid_thread());
+  const int64_t sample_items = series.chunks.value() * series.state.value();
+  const int64_t end = lesser((sample + 1) * sample_items, series.items);
+  float value = 0.0f;
+#pragma unroll 1
+  for (int64_t at = sample * sample_items + s; at < end; at += series.state.value()) {
+    starts[at] = value;
+    value = maps[at](value);
   }
 }
 
@@ -73,16 +81,14 @@ static __global__ void chain_chunks(const Link* __restrict__ maps, float* __rest
 /// Launch:    one thread for each series and chunk.
 /// Numerics:  sequential within a chunk, a prefix scan across chunks.
 template <typename Recurrence>
-__global__ void run_chunks(Recurrence recurrence, ScanShape shape, Chunks chunks,
-                           const float* starts) {
-  const int64_t items = shape.n * chunks.count * shape.state;
-  for (int64_t item = grid_thread(); item < items; item += grid_threads()) {
-    float value = starts != nullptr ? starts[item] : 0.0f;
-    walk_chunk<Recurrence>(shape, chunks, item, [&](int64_t at, int64_t t) {
-      value = recurrence.link(at, t)(value);
-      recurrence.emit(at, t, value);
-    });
-  }
+__global__ void run_chunks(Recurrence recurrence, ChunkedSeries series, const float* starts) {
+  const int64_t item = grid_thread();
+  if (item >= series.items) return;
+  float value = starts != nullptr ? starts[item] : 0.0f;
+  series.walk<Recurrence>(item, [&](int64_t at, int64_t t) {
+    value = recurrence.link(at, t)(value);
+    recurrence.emit(at, t, value);
+  });
 }
 
 template <typename Recurrence>
@@ -90,18 +96,22 @@ void enqueue_recurrence(Queue& queue, const Recurrence& recurrence, const ScanSh
   constexpr int64_t kEnoughSeries = int64_t{1} << 16;
   constexpr int64_t kMinChunkSteps = 128;
   if (element_count({shape.n, shape.steps, shape.state}) == 0) return;
-  const int64_t series = shape.n * shape.state;
+  const int64_t count = shape.n * shape.state;
   const Chunks chunks =
-      series < kEnoughSeries ? cut_square(shape.steps, kMinChunkSteps) : cut(shape.steps, 1, 1);
-  const int64_t items = series * chunks.count;
+      count < kEnoughSeries ? cut_square(shape.steps, kMinChunkSteps) : cut(shape.steps, 1, 1);
+  const ChunkedSeries series{.items = count * chunks.count,
+                             .steps = shape.steps,
+                             .chunk_steps = chunks.length,
+                             .chunks = Divisor(chunks.count),
+                             .state = Divisor(shape.state)};
   float* starts = nullptr;
   if (chunks.count > 1) {
-    auto* maps = queue.scratch<Link>(items);
-    starts = queue.scratch<float>(items);
-    queue.launch(compose_chunks<Recurrence>, grid_for(items), recurrence, shape, chunks, maps);
-    queue.launch(chain_chunks, grid_for(series), maps, starts, shape, chunks.count);
+    auto* maps = queue.scratch<Link>(series.items);
+    starts = queue.scratch<float>(series.items);
+    queue.launch(compose_chunks<Recurrence>, grid_for(series.items), recurrence, series, maps);
+    queue.launch(chain_chunks, grid_for(count), maps, starts, series);
   }
-  queue.launch(run_chunks<Recurrence>, grid_for(items), recurrence, shape, chunks, starts);
+  queue.launch(run_chunks<Recurrence>, grid_for(series.items), recurrence, series, starts);
 }
 
 /// Every state [n,steps,state], in scratch.

@@ -10,34 +10,33 @@ namespace {
 /// y[i,j] = residual[i,j] + sum_s w[j,s] * x[i,steps-1,s].
 ///
 /// Layout:    any alignment; the shape suits the tile.
-/// Launch:    one block of kBlock for each sample. A warp reads 32 rows of w with a lane for each
-/// s. Threads:   all reach every barrier. Numerics:  the recurrence is sequential. Reference:
-/// reference::scan_fwd
+/// Launch:    one block of kBlock for each sample. A warp reads 32 rows of w, a lane for each s.
+/// Threads:   all reach every barrier.
+/// Numerics:  the recurrence is sequential.
+/// Reference: reference::scan_fwd
 __global__ void __launch_bounds__(kBlock) scan_fwd_tile(wc_scan_fwd_args p) {
   __shared__ SampleTile tile;
   const int hidden = static_cast<int>(p.hidden);
   const int state = static_cast<int>(p.state);
-  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
-    tile.start_copy(p, sample);
-    for (int pass = 0; pass < hidden; pass += kBlock) {
-      const int first = pass + warp_id() * kWarp;
-      const int channel = first + lane_id();
-      const int rows = lane_id() < state ? hidden - first : 0;
-      const float* w = p.w + first * state + lane_id();
-      float terms[kWarp];
+  const int64_t sample = blockIdx.x;
+  tile.start_copy(p, sample);
+  for (int pass = 0; pass < hidden; pass += kBlock) {
+    const int first = pass + warp_id() * kWarp;
+    const int channel = first + lane_id();
+    const int rows = lane_id() < state ? hidden - first : 0;
+    const float* w = p.w + first * state + lane_id();
+    float terms[kWarp];
 #pragma unroll
-      for (int j = 0; j < kWarp; ++j) terms[j] = j < rows ? w[j * state] : 0.0f;
-      const float residual = channel < hidden ? p.residual[sample * hidden + channel] : 0.0f;
-      if (pass == 0) tile.scan(static_cast<int>(p.steps));  // Here, to hide the loads above.
-      if (first >= hidden) break;
+    for (int j = 0; j < kWarp; ++j) terms[j] = j < rows ? w[j * state] : 0.0f;
+    const float residual = channel < hidden ? p.residual[sample * hidden + channel] : 0.0f;
+    if (pass == 0) tile.scan(static_cast<int>(p.steps));  // Here, to hide the loads above.
+    if (first >= hidden) break;
 
-      const float x = tile.x[p.steps - 1][lane_id()];
+    const float x = tile.x[p.steps - 1][lane_id()];
 #pragma unroll
-      for (float& term : terms) term *= x;
-      const float sum = warp_sum_each(terms);
-      if (channel < hidden) p.y[sample * hidden + channel] = residual + sum;
-    }
-    __syncthreads();
+    for (float& term : terms) term *= x;
+    const float sum = warp_sum_each(terms);
+    if (channel < hidden) p.y[sample * hidden + channel] = residual + sum;
   }
 }
 
@@ -99,18 +98,18 @@ __device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const SampleTile& 
 __global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
   __shared__ SampleTile tile;
   alignas(kPackBytes) __shared__ ReadoutWeights w;
-  for (int64_t sample = blockIdx.x; sample < p.n; sample += gridDim.x) {
-    tile.start_copy(p, sample);
-    for (int first = 0; first < p.hidden; first += kReadoutChannels) {
-      start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
-      if (first == 0) {
-        tile.scan(static_cast<int>(p.steps));
-      } else {
-        finish_tile_copies();
-      }
-      read_out_steps(p, tile, w, sample, first);
-      __syncthreads();
+  const int64_t sample = blockIdx.x;
+  tile.start_copy(p, sample);
+#pragma unroll 1
+  for (int first = 0; first < p.hidden; first += kReadoutChannels) {
+    start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
+    if (first == 0) {
+      tile.scan(static_cast<int>(p.steps));
+    } else {
+      finish_tile_copies();
     }
+    read_out_steps(p, tile, w, sample, first);
+    __syncthreads();
   }
 }
 
@@ -162,7 +161,8 @@ __global__ void __launch_bounds__(kBlock, 4)
     }
     store_pack(states + j * state, x[c]);
   }
-  for (int offset = team / 2; offset > 0; offset /= 2) {
+#pragma unroll 1
+  for (int offset = team >> 1; offset != 0; offset >>= 1) {
 #pragma unroll
     for (float& sum : sums) sum += __shfl_xor_sync(kAllLanes, sum, offset);
   }
@@ -176,27 +176,26 @@ __global__ void __launch_bounds__(kBlock, 4)
 /// scan_step for any sizes and alignment. readouts[i,j,c] is the readout of chunk c of the states,
 /// with the residual in the first: with one chunk, that is y.
 ///
-/// Launch:    one team for each sample, channel and chunk.
+/// Launch:    one team of at most a warp for each sample, channel and chunk.
 /// Reference: reference::scan_step
-__global__ void scan_step_chunks(wc_scan_step_args p, float* readouts, Chunks chunks, int team) {
-  for_each_team(p.n * p.hidden * chunks.count, team, [&](const Member& member) {
-    const int64_t row = member.item / chunks.count;
-    const int64_t first = member.item % chunks.count * chunks.length;
-    const int64_t last = member.live ? lesser(first + chunks.length, p.state) : 0;
-    const int64_t inputs = row / p.hidden * p.state;
-    const int64_t weights = row % p.hidden * p.state;
-    float sum = 0.0f;
+__global__ void scan_step_chunks(wc_scan_step_args p, float* readouts, Divisor hidden,
+                                 Divisor chunks, int64_t chunk_states, int team) {
+  const Member member = team_member(p.n * p.hidden * chunks.value(), team);
+  const auto [row, chunk] = chunks.divide(member.item);
+  const auto [sample, channel] = hidden.divide(row);
+  const int64_t first = chunk * chunk_states;
+  const int64_t last = member.live ? lesser(first + chunk_states, p.state) : 0;
+  float sum = 0.0f;
 #pragma unroll 1
-    for (int64_t s = first + member.lane; s < last; s += team) {
-      float& x = p.x[row * p.state + s];
-      const float weight = p.w[weights + s];
-      x = fmaf(sigmoid(p.a[inputs + s]), x, p.b[inputs + s]);
-      sum = fmaf(weight, x, sum);
-    }
-    sum = team_sum(sum, team);
-    if (!member.live || member.lane != 0) return;
-    readouts[member.item] = first == 0 ? p.residual[row] + sum : sum;
-  });
+  for (int64_t s = first + member.lane; s < last; s += team) {
+    float& x = p.x[row * p.state + s];
+    const float weight = p.w[channel * p.state + s];
+    x = fmaf(sigmoid(p.a[sample * p.state + s]), x, p.b[sample * p.state + s]);
+    sum = fmaf(weight, x, sum);
+  }
+  sum = lanes_reduce(sum, team, Plus{});
+  if (!member.live || member.lane != 0) return;
+  readouts[member.item] = chunk == 0 ? p.residual[row] + sum : sum;
 }
 
 /// x[t] = sigmoid(a[t]) * x[t-1] + b[t].
@@ -214,14 +213,15 @@ struct StateRecurrence {
 template <typename Args>
 void enqueue_readout(Queue& queue, const Args& p, const Rows<const float>& x,
                      int64_t rows_per_sample) {
-  enqueue_product(queue, Transposed::b,
-                  {.a = x,
-                   .b = {p.w, p.state},
-                   .c = {p.y, p.hidden},
-                   .m = p.n * rows_per_sample,
-                   .n = p.hidden,
-                   .k = p.state,
-                   .epilogue = {.residual = p.residual, .rows_per_residual = rows_per_sample}});
+  enqueue_product(
+      queue, Transposed::b,
+      {.a = x,
+       .b = {p.w, p.state},
+       .c = {p.y, p.hidden},
+       .m = p.n * rows_per_sample,
+       .n = p.hidden,
+       .k = p.state,
+       .epilogue = {.residual = p.residual, .rows_per_residual = Divisor(rows_per_sample)}});
 }
 
 Validation validate(const wc_scan_fwd_args& p) {
@@ -264,9 +264,8 @@ constexpr int64_t kStepChunk = 1024;
 /// Whether a sample's states come in packs, give a block enough to do and fit a 32-bit index.
 bool suits_packed_step(const wc_scan_step_args& p) {
   constexpr int64_t kMaxSampleStates = int64_t{1} << 28;
-  constexpr int64_t kMaxSamples = kMaxLayers * 1024;  // Bounds the number of launches.
   const int64_t states = p.hidden * p.state;
-  return p.n <= kMaxSamples && p.state % 4 == 0 && p.state <= 4 * kWarp && states >= kBlock &&
+  return p.state % 4 == 0 && p.state <= 4 * kWarp && states >= kBlock &&
          states <= kMaxSampleStates && pack_aligned(p.a, p.b, p.w, p.x);
 }
 
@@ -275,17 +274,17 @@ void enqueue(Queue& queue, const wc_scan_step_args& p) {
   if (suits_packed_step(p)) {
     const int team = power_of_two_for(p.state / 4, kWarp);
     const int64_t blocks = ceil_div(p.hidden, kBlock / team * kStepChannels);
-    for (int64_t first = 0; first < p.n; first += kMaxLayers) {
-      queue.launch(scan_step_packed, {.blocks = blocks, .threads = kBlock, .layers = p.n - first},
-                   p, first, team);
-    }
-    return;
+    return queue.in_batches(p.n, kMaxLayers, [&](int64_t first, int64_t samples) {
+      queue.launch(scan_step_packed, {.blocks = blocks, .threads = kBlock, .layers = samples}, p,
+                   first, team);
+    });
   }
   const Chunks chunks = cut(p.state, p.state / kStepChunk, kWarp);
   const int team = power_of_two_for(p.state, kWarp);
   const int64_t items = p.n * p.hidden * chunks.count;
   float* readouts = chunks.count == 1 ? p.y : queue.scratch<float>(items);
-  queue.launch(scan_step_chunks, grid_for(items, team), p, readouts, chunks, team);
+  queue.launch(scan_step_chunks, grid_for(items, team), p, readouts, Divisor(p.hidden),
+               Divisor(chunks.count), chunks.length, team);
   if (chunks.count > 1) enqueue_row_sum(queue, readouts, p.y, p.n * p.hidden, chunks.count);
 }
 

@@ -59,7 +59,8 @@ struct alignas(kPackBytes) SampleTile {
   /// recurrence is one FMA a step, so one warp walks it in order.
   __device__ void scan(int steps) {
     finish_tile_copies();
-    for (int at = static_cast<int>(threadIdx.x) * 4; at < steps * kTileState; at += kBlock * 4) {
+#pragma unroll 1
+    for (unsigned at = threadIdx.x * 4; at < steps * kTileState; at += kBlock * 4) {
       float* four = &gate[at / kTileState][at % kTileState];
       Float4 values = load_pack<4>(four);
 #pragma unroll
@@ -76,6 +77,7 @@ struct alignas(kPackBytes) SampleTile {
     constexpr int kBatch = 16;  // Steps whose operands are read before the first is needed.
     static_assert(kTileSteps % kBatch == 0);
     float state = 0.0f;
+#pragma unroll 1
     for (int first = 0; first < steps; first += kBatch) {
       float gates[kBatch];
       float inputs[kBatch];
