@@ -1,6 +1,7 @@
 // The bounded matrix product: a few plain float64 products in place of one of bounded scalars.
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include "warpcheck/errors.hpp"
@@ -56,6 +57,10 @@ Bounded narrowed(const Bounded& x) {
   return fits ? x : Bounded(x.value(), x.error() + std::ldexp(size, 1 - format->digits) + smallest);
 }
 
+bool is_power_of_two(double value) {
+  return value != 0 && std::bit_cast<std::uint64_t>(value) << 12 == 0;
+}
+
 /// The rows of an operand, split into the planes that the bound is made of.
 struct Planes {
   struct Row {
@@ -66,7 +71,7 @@ struct Planes {
   };
   Matrix<double> value, magnitude, error;
   std::vector<Row> rows;
-  bool has_error = false, has_zero = false;
+  bool has_error = false, has_zero = false, has_power = false;
 
   explicit Planes(Strided<Bounded> m)
       : value(m.rows, m.cols), magnitude(m.rows, m.cols), rows(m.rows) {
@@ -88,13 +93,28 @@ struct Planes {
     row.gain = std::max(row.gain, terms.gain);
     row.quantum = std::min<int>(row.quantum, terms.quantum);
     row.non_zero += terms.magnitude != 0 ? 1 : 0;
-    if (terms.error == 0 && terms.count <= 1) return;
+    if (terms.error == 0 && terms.count <= 1) {
+      has_power |= is_power_of_two(x.value());
+      return;
+    }
     if (!has_error) error.setZero(value.rows(), value.cols());
     has_error = true;
     error(i, k) = x.distributed_error();
   }
 
   Matrix<double> non_zero() const { return (magnitude.array() != 0).cast<double>(); }
+
+  /// The magnitudes of the factors that can make a product round.
+  Matrix<double> rounding_factors() const {
+    Matrix<double> factors = magnitude;
+    for (Index k = 0; k < factors.size(); ++k) {
+      if (is_power_of_two(value(k)) && magnitude(k) == std::abs(value(k)) &&
+          (!has_error || error(k) == 0)) {
+        factors(k) = 0;
+      }
+    }
+    return factors;
+  }
 };
 
 Bounded scalar_product(Strided<Bounded> a, Strided<Bounded> b, Index i, Index j) {
@@ -134,6 +154,10 @@ Matrix<Bounded> multiply(Strided<Bounded> a, Strided<Bounded> b) {
   }
   Matrix<double> overlap;
   if (left.has_zero && right.has_zero) overlap = row_products(left.non_zero(), right.non_zero());
+  const Matrix<double> rounded =
+      left.has_power || right.has_power
+          ? row_products(left.rounding_factors(), right.rounding_factors())
+          : magnitude;
 
   Matrix<Bounded> product(a.rows, b.cols);
   for (Index i = 0; i < a.rows; ++i) {
@@ -150,7 +174,7 @@ Matrix<Bounded> multiply(Strided<Bounded> a, Strided<Bounded> b) {
                          terms.magnitude < std::ldexp(1, rules.digits + terms.quantum);
       if (!exact && terms.count != 0) {
         terms.error = carried(i, j) +
-                      rules.unit * (1 + rules.unit) * (terms.magnitude + carried(i, j)) +
+                      rules.unit * (1 + rules.unit) * (rounded(i, j) + carried(i, j)) +
                       terms.count * rules.tiny * terms.gain;
         terms.magnitude += terms.error;
       }

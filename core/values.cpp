@@ -67,6 +67,7 @@ class RealSource {
                                       (exact_limit_ > 3 ? bits : exact_limit_ / 3));
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
+    if (values_ == ValueClass::lone) density_ = lone_density(random, shape, summed);
   }
 
   double draw(Random row, std::int64_t col) const {
@@ -80,6 +81,8 @@ class RealSource {
         return legal(ordinary(random));
       case ValueClass::sparse:
         return legal((is_lead_ || style_ < 2) && random.unit() >= density_ ? 0 : ordinary(random));
+      case ValueClass::lone:
+        return legal(random.unit() < density_ ? lone(random) : 0);
       case ValueClass::wide:
         return legal(wide(random));
       case ValueClass::ties:
@@ -105,6 +108,21 @@ class RealSource {
   double exact(Random& random) const {
     const double sign = low_ >= 0 ? 1 : high_ <= 0 ? -1 : random.sign();
     return sign * (1 + random.below(exact_limit_)) * exact_step_;
+  }
+
+  /// The lead leaves about two terms in a sum. What multiplies it is mostly full, and what is added
+  /// to it, such as a bias, is often zero.
+  double lone_density(Random& random, const Shape& shape, std::int64_t summed) const {
+    const double thin = std::min(0.5, 2.0 / std::max<std::int64_t>(summed, 1));
+    if (is_lead_) return random.one_in(6) ? 0.5 : thin;
+    return shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0})
+                             : random.pick(std::array{0.0, thin, 0.5, 0.5, 1.0, 1.0});
+  }
+
+  double lone(Random& random) const {
+    const double value = ordinary(random);
+    const bool is_power = value != 0 && random.below(4) < (is_lead_ ? 0 : std::min<int>(style_, 4));
+    return is_power ? std::copysign(std::ldexp(1.0, std::ilogb(value)), value) : value;
   }
 
   double wide(Random& random) const {
@@ -178,7 +196,7 @@ std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Siz
 }  // namespace
 
 std::string_view name_of(ValueClass values) {
-  constexpr std::array<std::string_view, 6> kNames{"exact", "dense", "sparse",
+  constexpr std::array<std::string_view, 7> kNames{"exact", "dense", "sparse", "lone",
                                                    "wide",  "tied",  "extreme"};
   return kNames[static_cast<int>(values)];
 }

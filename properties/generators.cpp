@@ -8,6 +8,7 @@
 #include <rapidcheck/shrinkable/Operations.h>
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "properties/sizes.hpp"
@@ -24,11 +25,15 @@ class RecipeDraw {
 
   Recipe draw(const Contract& contract, const Appetite& appetite, std::int64_t index) {
     // Most cases are small, since most faults show in those, and small ones are many.
-    const std::int64_t max_cost =
-        appetite.max_cost >> one_of<int>({0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7});
+    const int shift = appetite.fills_cost ? 0 : one_of<int>({0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7});
     std::optional<Sizes> sizes;
-    for (int attempt = 0; attempt < 300 && !sizes; ++attempt)
-      sizes = draw_sizes(contract, max_cost, index < 2 && attempt < 20);
+    for (int attempt = 0; attempt < 300 && !sizes; ++attempt) {
+      const Style style = attempt >= 20         ? draw_style()
+                          : appetite.fills_cost ? Style::full
+                          : index < 2           ? Style::tiny
+                                                : draw_style();
+      sizes = draw_sizes(contract, appetite.max_cost >> shift, style);
+    }
     if (!sizes)
       throw ContractError("contract '" + contract.name() +
                           "': no sizes were found that meet all its constraints");
@@ -49,6 +54,14 @@ class RecipeDraw {
   }
 
  private:
+  enum class Style {
+    tiny,
+    edges,
+    one_large,  ///< And the others tiny.
+    broad,      ///< Every size fills a small tile, and one is large: kernels switch to tiles there.
+    full,       ///< Broad, and the large one takes all the cost.
+  };
+
   /// Both ends included. Generators run at RapidCheck's nominal size, where ranges are not scaled.
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return rc::gen::inRange(low, std::max(low, high) + 1)(random_.split(), rc::kNominalSize)
@@ -68,10 +81,16 @@ class RecipeDraw {
     return first >= end || one_in(6) ? between(low, high) : first[between(0, end - first - 1)];
   }
 
-  enum class Style { tiny, edges, one_large };
+  Style draw_style() {
+    using enum Style;
+    return one_of<Style>({tiny, tiny, edges, edges, edges, edges, edges, one_large, one_large,
+                          one_large, broad, broad});
+  }
 
   std::int64_t draw_size(const SizeSpec& spec, Style style, bool in_core) {
     if (!spec.favoured.empty() && one_in(3)) return one_of(spec.favoured);
+    if (style >= Style::broad && !spec.is_parameter)
+      return between(16, one_of<std::int64_t>({20, 40, 70, 140}));
     if (one_in(30)) return 0;
     if (style != Style::edges || spec.is_parameter)
       return between(1, style == Style::one_large ? 4 : 10);
@@ -102,11 +121,31 @@ class RecipeDraw {
     }
   }
 
-  std::optional<Sizes> draw_sizes(const Contract& contract, std::int64_t max_cost, bool is_early) {
+  /// Raises one size for as long as the cost allows.
+  void grow_one(const Contract& contract, Sizes& sizes, std::int64_t max_cost, bool to_the_full) {
+    const std::int64_t large = between(0, std::ssize(sizes) - 1), before = sizes[large];
+    if (contract.spec().sizes[large].is_parameter) return;
+    std::int64_t most = before;
+    while (sizes[large] = most + most / 4 + 1,
+           sizes[large] <= max_cost && contract.cost(sizes) <= max_cost) {
+      most = sizes[large];
+    }
+    sizes[large] = edge_between(to_the_full ? std::max(before, most * 2 / 3) : before, most);
+  }
+
+  /// Wide accesses and whole tiles need several sizes to be round at once.
+  void round_all(const Contract& contract, Sizes& sizes) {
+    const auto multiple = one_of<std::int64_t>({4, 8, 8, 32, 64});
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      if (contract.spec().sizes[i].is_parameter || sizes[i] == 0 || one_in(8)) continue;
+      const auto step =
+          std::clamp<std::int64_t>(std::bit_floor<std::uint64_t>(sizes[i]), 4, multiple);
+      sizes[i] = std::max(step, sizes[i] / step * step);
+    }
+  }
+
+  std::optional<Sizes> draw_sizes(const Contract& contract, std::int64_t max_cost, Style style) {
     const auto& specs = contract.spec().sizes;
-    const Style style = is_early || one_in(6) ? Style::tiny
-                        : one_in(3)           ? Style::one_large
-                                              : Style::edges;
     const bool in_core = !one_in(6);
     Sizes sizes;
     for (const SizeSpec& spec : specs) {
@@ -123,6 +162,9 @@ class RecipeDraw {
     const auto seed = static_cast<std::uint64_t>(between(0, INT32_MAX));
     if (const auto valid = repaired(contract, sizes, in_core))
       sizes = fitted(contract, *valid, max_cost, seed);
+    if (style >= Style::broad && !sizes.empty())
+      grow_one(contract, sizes, max_cost, style == Style::full);
+    if (style != Style::tiny && one_in(style >= Style::broad ? 2 : 5)) round_all(contract, sizes);
     draw_dependents(contract, sizes);
     const std::optional<Sizes> valid = repaired(contract, sizes, in_core);
     return valid ? std::optional(fitted(contract, *valid, max_cost, seed)) : std::nullopt;

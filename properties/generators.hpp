@@ -12,6 +12,7 @@ struct Appetite {
   std::vector<ValueClass> classes;
   bool plants = false;  ///< Write special values over some elements.
   std::int64_t max_cost = 0;
+  bool fills_cost = false;  ///< Every size is past the small ones, and one is as large as fits.
 };
 
 /// Recipe number `index` of a search. Early ones are small. Throws ContractError if no sizes meet

@@ -12,9 +12,13 @@ namespace {
 
 using enum ValueClass;
 
+constexpr std::int64_t kBulkyCost = 1 << 22;
+
 /// A property's share of the profile.
 struct Effort {
   double cases = 1, cost = 1;
+  double bulky =
+      0;  ///< Further cases for an operator that multiplies, as a share of the profile's.
 };
 
 Plan generated(const Subject& subject, Effort effort, Appetite appetite,
@@ -39,6 +43,15 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
       recipe.sizes = sizes;
       plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
     }
+  }
+  // Kernels for products choose their tiles by how many blocks the sizes give, or split a long sum.
+  const bool multiplies = subject.contract.spec().work && settings.profile.thorough;
+  const Appetite bulk{appetite.classes, appetite.plants, kBulkyCost, true};
+  const double bulky = multiplies && !settings.cases ? effort.bulky * settings.profile.cases : 0;
+  for (std::int64_t k = 0; k < std::llround(bulky); ++k) {
+    const Contract::NamedScript& script = scripts[k % scripts.size()];
+    plan.fixed.push_back(subject.trial(draw_recipe(subject.contract, bulk, ~seed, k), script.title,
+                                       script.write, true));
   }
   return plan;
 }
@@ -249,7 +262,7 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {2.5}, {{dense, exact, sparse, wide, wide}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 0.2}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
@@ -266,7 +279,7 @@ constexpr std::array<Property, 15> kProperties{{
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5}, {{dense, dense, wide}}, write_memory); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, 0.04}, {{dense, dense, wide}}, write_memory); }},
     {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {

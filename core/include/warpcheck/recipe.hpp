@@ -15,6 +15,7 @@ enum class ValueClass {
   exact,    ///< Small dyadic numbers: every order of summation gives the same bits.
   dense,    ///< Uniform over the ordinary range.
   sparse,   ///< About eight terms of each sum are not zero.
+  lone,     ///< One or two are, often times a power of two: the bound is a single rounding.
   wide,     ///< Magnitudes vary between and within tensors.
   ties,     ///< Few distinct values and rows, with ±0, ±∞ and NaN among them.
   extreme,  ///< Whole tensors near overflow or underflow.
