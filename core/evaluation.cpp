@@ -136,6 +136,7 @@ template <typename S>
 Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool as_stored) const {
   const DType type = contract_.spec().tensors[tensor].dtype;
   const View view = contract_.view(call_, tensor);
+  values_[tensor].is_staged = true;
   Matrix<S> block = values_[tensor].reals.middleRows(first_row, rows);
   const Index first = first_row * block.cols();
   const bool dense = view.is_dense();

@@ -26,6 +26,7 @@ struct Experiment {
   // What the run fills in.
   std::vector<KernelTrace> kernels;
   std::uint64_t warp_instructions = 0;
+  std::vector<std::string> library;  ///< With listings: the keys of all kernels, launched or not.
 };
 
 }  // namespace warpcheck::device

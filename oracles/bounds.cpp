@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "oracles/ordering.hpp"
+#include "oracles/reference_memo.hpp"
 #include "warpcheck/text.hpp"
 
 namespace warpcheck::oracles {
@@ -212,8 +213,8 @@ void ErrorMapper::mark(Index element) {
 Verdict judge_values(const Case& test, const Call& call, const Memory& before,
                      const Memory& after) {
   const Contract& contract = find_contract(call.op);
-  Evaluation<Bounded> evaluation(test, call, before, &after);
-  evaluation.run();
+  const auto reference = ReferenceMemo::evaluate(test, call, before, after);
+  const Evaluation<Bounded>& evaluation = *reference;
   const ArithmeticScope scope(contract.legal_arithmetic());
 
   Verdict verdict{.vacuous = true};

@@ -4,7 +4,7 @@
 
 namespace warpcheck::oracles {
 
-/// Judges what a device did with a case. Every reference is computed anew from the inputs that its
+/// Judges what a device did with a case. Every reference is computed from the inputs that its
 /// call really had.
 Verdict judge(const Case& test, const Outcome& outcome);
 

@@ -145,6 +145,8 @@ void describe(auto& object, Survivor& survivor) {
   object.always("cases", survivor.cases);
   object.always("reaching", survivor.reaching);
   object.always("baseline_killed", survivor.baseline_killed);
+  object.always("searched_longer", survivor.searched_longer);
+  object.optional("longer_killer", survivor.longer_killer);
 }
 
 void describe(auto& object, Coverage& coverage) {
@@ -183,6 +185,7 @@ void describe(auto& object, Mutation& mutation) {
   object.always("kinds", mutation.kinds);
   object.always("properties", mutation.properties);
   object.always("operators", mutation.operators);
+  object.always("unlaunched", mutation.unlaunched);
 }
 
 void describe(auto& object, Report& report) {

@@ -142,6 +142,7 @@ class Merger {
     if (!part.report.mutation) return;
     if (!whole.mutation) whole.mutation.emplace();
     for (const OperatorMutation& op : part.report.mutation->operators) whole.mutation->add(op);
+    whole.mutation->unlaunched = part.report.mutation->unlaunched;
   }
 
   Merged write() && {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "warpcheck/text.hpp"
@@ -16,11 +17,13 @@ Entry& entry_named(std::vector<Entry>& entries, std::string Entry::* key, const 
   return at != entries.end() && (*at).*key == name ? *at : *entries.insert(at, Entry{name});
 }
 
+/// Rounded down, so that only all reads as 100%.
+std::string percent(double part, double whole) {
+  return whole > 0 ? fmt::format("{:.1f}%", std::floor(1000 * part / whole) / 10) : "-";
+}
+
 std::string share_of(std::int64_t part, std::int64_t whole) {
-  if (whole == 0) return "-";
-  // Rounded down, so that only all reads as 100%.
-  return fmt::format("{} of {} ({:.1f}%)", part, whole,
-                     static_cast<double>(static_cast<std::int64_t>(1000.0 * part / whole)) / 10);
+  return whole == 0 ? "-" : fmt::format("{} of {} ({})", part, whole, percent(part, whole));
 }
 
 std::string lcov_record(const std::string& op, const std::string& file,
@@ -40,6 +43,52 @@ std::string lcov_record(const std::string& op, const std::string& file,
   return fmt::format("TN:{}\nSF:{}\n{}BRF:{}\nBRH:{}\n{}LF:{}\nLH:{}\nend_of_record\n",
                      printable(op), printable(file), branches, total.branches, total.taken, hits,
                      lines.size(), lines_hit);
+}
+
+/// Each operator's sample stands for all its mutants.
+std::string weighted_remark(const Mutation& mutation) {
+  double possible = 0, killed = 0;
+  for (const OperatorMutation& part : mutation.operators) {
+    if (part.score.mutants == 0) continue;
+    possible += part.possible;
+    killed += 1.0 * part.possible * part.score.killed / part.score.mutants;
+  }
+  return fmt::format("Weighted by each operator's mutants, about {} are killed.",
+                     percent(killed, possible));
+}
+
+/// The score among the mutants of a kind, or of all kinds, that any run has killed.
+std::string detectable_remark(const Mutation& mutation, const std::string& kind) {
+  std::int64_t killed = 0, by_baseline = 0, others = 0, searched = 0, found = 0;
+  for (const KindScore& entry : mutation.kinds)
+    killed += kind.empty() || entry.kind == kind ? entry.score.killed : 0;
+  for (const OperatorMutation& part : mutation.operators) {
+    for (const Survivor& survivor : part.survivors) {
+      if (!kind.empty() && survivor.kind != kind) continue;
+      ++(survivor.baseline_killed ? by_baseline : others);
+      searched += survivor.searched_longer ? 1 : 0;
+      found += survivor.searched_longer && !survivor.longer_killer.empty() ? 1 : 0;
+    }
+  }
+  if (searched == 0) return "";
+  const double missed = by_baseline + 1.0 * others * found / searched;
+  return fmt::format(
+      "Of the {}mutants that any run kills, these cases kill about {}: they kill {}, allclose {} "
+      "more, and a search {} times longer {} of {} drawn from the other {}.",
+      kind.empty() ? "" : kind + " ", percent(killed, killed + missed), killed, by_baseline,
+      kLongerRounds, found, searched, others);
+}
+
+std::string coverage_remark(const Mutation& mutation) {
+  std::map<std::string_view, Coverage> kernels;
+  for (const OperatorMutation& part : mutation.operators) {
+    for (const KernelCoverage& kernel : part.kernels) kernels[kernel.kernel] = kernel.coverage;
+  }
+  Coverage total;
+  for (const auto& entry : kernels) total += entry.second;
+  return fmt::format(
+      "In {}, instructions run: {}; branches taken: {}.", count_of(std::ssize(kernels), "kernel"),
+      share_of(total.executed, total.instructions), share_of(total.taken, total.branches));
 }
 
 }  // namespace
@@ -127,6 +176,13 @@ std::vector<std::string> remarks_on(const Mutation& mutation) {
       score.mutants < possible ? fmt::format(", in a sample from {}", possible) : "",
       share_of(score.baseline_killed, score.mutants), survivors[Survivor::kNeverReached],
       survivors[Survivor::kSameBits], survivors[Survivor::kWithinBound]);
+  if (score.mutants < possible && mutation.operators.size() > 1)
+    remarks.push_back(weighted_remark(mutation));
+  for (const char* kind : {"", "precision"}) remarks.push_back(detectable_remark(mutation, kind));
+  std::erase(remarks, "");
+  remarks.push_back(coverage_remark(mutation));
+  for (const std::string& kernel : mutation.unlaunched)
+    remarks.push_back(fmt::format("No case launches {}, so it is not in the score.", kernel));
   return remarks;
 }
 

@@ -36,6 +36,9 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
+/// The longer search is this many more runs, each with the next seed.
+constexpr int kLongerRounds = 20;
+
 struct Survivor {
   static constexpr const char* kNeverReached = "never reached";
   static constexpr const char* kSameBits = "same bits";
@@ -49,6 +52,8 @@ struct Survivor {
   std::string category;                  ///< One of the three above.
   std::int64_t cases = 0, reaching = 0;  ///< Cases that it survived, of those that reach it.
   bool baseline_killed = false;
+  bool searched_longer = false;
+  std::string longer_killer;  ///< The property that killed it in the longer search, if any.
   bool operator==(const Survivor&) const = default;
 };
 
@@ -76,7 +81,7 @@ struct KernelCoverage {
 struct OperatorMutation {
   std::string op;
   std::string not_scored;     ///< Why not, if so.
-  std::int64_t possible = 0;  ///< All its mutants, which the sample is drawn from.
+  std::int64_t possible = 0;  ///< Its share of the mutants, which the sample is drawn from.
   std::int64_t untried = 0;   ///< Drawn, but left out of the score for want of time.
   Score score;
   NamedSizes baseline_sizes;
@@ -93,6 +98,8 @@ struct Mutation {
   std::vector<KindScore> kinds;
   std::vector<PropertyKills> properties;
   std::vector<OperatorMutation> operators;
+  /// Kernels that no case launches. Known only if every operator was surveyed.
+  std::vector<std::string> unlaunched;
 
   void add(OperatorMutation part);
   bool operator==(const Mutation&) const = default;

@@ -1,47 +1,79 @@
 #include "campaigns/mutate/hunt.hpp"
 
 #include <algorithm>
+#include <atomic>
+
+#include "oracles/reference_memo.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
 
-/// Cheapest first, but a property's nth case counts as n times as dear, so that they take turns.
-std::vector<const KnownCase*> cases_reaching(const Mutant& mutant, const Survey& survey) {
-  std::vector<const KnownCase*> cases;
-  for (const KnownCase& known : survey.cases) {
-    if (known.footprint.reaches(mutant)) cases.push_back(&known);
-  }
-  std::ranges::stable_sort(cases, {}, &KnownCase::cost);
-  std::map<std::string_view, int> turns;
-  std::multimap<double, const KnownCase*> by_price;
-  for (const KnownCase* known : cases)
-    by_price.emplace(known->cost * ++turns[known->property], known);
-  cases.clear();
-  for (const auto& entry : by_price) cases.push_back(entry.second);
-  return cases;
-}
-
 /// The first half of the cap, and then evenly through the rest: small cases alone miss much.
-std::int64_t position_under_cap(std::int64_t k, std::int64_t count, std::int64_t cap) {
+std::int64_t index_under_cap(std::int64_t k, std::int64_t count, std::int64_t cap) {
   const std::int64_t half = cap / 2;
   return count <= cap || k < half ? k : half + (k - half) * (count - half) / (cap - half);
 }
 
+/// A mutant during the hunt. Cases run side by side, so the earliest that kills it is kept.
+struct Quarry {
+  static constexpr std::size_t kAlive = SIZE_MAX;
+
+  std::atomic<std::size_t> killed_at = kAlive;
+  std::atomic<bool> changed_bits = false;
+
+  void kill(std::size_t position) {
+    std::size_t known = killed_at;
+    while (position < known && !killed_at.compare_exchange_weak(known, position)) {
+    }
+  }
+};
+
+std::vector<std::size_t> positions_reaching(const Mutant& mutant, const Suite& suite) {
+  std::vector<std::size_t> positions;
+  const auto kernel = suite.kernels().find(mutant.kernel);
+  if (kernel == suite.kernels().end()) return positions;
+  for (const auto& [position, coverage] : kernel->second.visits) {
+    if ((*coverage)[mutant.fault.instruction] != 0) positions.push_back(position);
+  }
+  return positions;
+}
+
 }  // namespace
 
-Fate hunt(const Mutant& mutant, const Survey& survey, std::int64_t cap, device::Device& device) {
-  const std::vector<const KnownCase*> cases = cases_reaching(mutant, survey);
-  Fate fate{.reaching = std::ssize(cases)};
-  while (fate.killer.empty() && fate.cases < std::min(cap, fate.reaching)) {
-    if (device::interrupted()) throw device::Interrupted{};
-    const KnownCase& known = *cases[position_under_cap(fate.cases++, fate.reaching, cap)];
-    const Case test = known.test ? *known.test : known.trial.build(known.trial.recipe);
-    const Outcome outcome = known.footprint.rerun(test, mutant, device);
-    if (digest_of(outcome) == known.digest) continue;
-    fate.changed_bits = true;
-    if (verdict_on(known.trial, test, outcome).failed()) fate.killer = known.property;
+std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std::int64_t cap,
+                       device::Device& device, int jobs) {
+  std::vector<Fate> fates(mutants.size());
+  std::vector<std::vector<std::uint32_t>> due(suite.cases().size());
+  for (std::uint32_t m = 0; m < mutants.size(); ++m) {
+    const std::vector<std::size_t> positions = positions_reaching(mutants[m], suite);
+    fates[m].reaching = std::ssize(positions);
+    fates[m].cases = std::min(cap, fates[m].reaching);
+    for (std::int64_t k = 0; k < fates[m].cases; ++k)
+      due[positions[index_under_cap(k, fates[m].reaching, cap)]].push_back(m);
   }
-  return fate;
+
+  std::vector<Quarry> quarries(mutants.size());
+  Crew{jobs}.run(due.size(), [&](std::size_t position) {
+    const KnownCase& known = *suite.cases()[position];
+    std::optional<Case> test;
+    oracles::ReferenceMemo memo;
+    for (const std::uint32_t m : due[position]) {
+      if (quarries[m].killed_at < position || device::interrupted()) continue;
+      if (!test) test = known.trial.build(known.trial.recipe);
+      const Outcome outcome = known.footprint.rerun(*test, mutants[m], device);
+      if (digest_of(outcome) == known.digest) continue;
+      quarries[m].changed_bits = true;
+      if (verdict_on(known.trial, *test, outcome).failed()) quarries[m].kill(position);
+    }
+    return true;
+  });
+
+  for (std::size_t m = 0; m < mutants.size(); ++m) {
+    fates[m].changed_bits = quarries[m].changed_bits;
+    if (const std::size_t position = quarries[m].killed_at; position != Quarry::kAlive)
+      fates[m].killer = suite.cases()[position]->property;
+  }
+  return fates;
 }
 
 }  // namespace warpcheck::campaigns

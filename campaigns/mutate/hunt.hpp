@@ -1,18 +1,19 @@
 #pragma once
 
-#include "campaigns/mutate/survey.hpp"
+#include "campaigns/mutate/suite.hpp"
 
 namespace warpcheck::campaigns {
 
 /// What the cases made of one mutant.
 struct Fate {
-  std::string killer;  ///< The property; empty if the mutant survived.
-  std::int64_t cases = 0, reaching = 0;
+  std::string killer;                    ///< The property; empty if the mutant survived.
+  std::int64_t cases = 0, reaching = 0;  ///< Those that it was due, of those that reach it.
   bool changed_bits = false;
-  bool baseline_killed = false;
 };
 
-/// Runs cases that reach the mutant until one fails, and at most `cap` of them.
-Fate hunt(const Mutant& mutant, const Survey& survey, std::int64_t cap, device::Device& device);
+/// Gives each mutant the cases that reach it, in the suite's order, until one fails; at most `cap`
+/// of them. A case is built once, and its references computed once, for all the mutants.
+std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std::int64_t cap,
+                       device::Device& device, int jobs);
 
 }  // namespace warpcheck::campaigns

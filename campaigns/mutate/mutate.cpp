@@ -3,153 +3,220 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
-#include <fstream>
+#include <set>
 
 #include "campaigns/digest.hpp"
 #include "campaigns/mutate/baseline.hpp"
-#include "campaigns/mutate/hunt.hpp"
+#include "campaigns/mutate/findings.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
 
-report::SourceLine source_line_of(const emu::Listing& listing,
-                                  const emu::ListedInstruction& instruction) {
-  if (instruction.line == 0) return {};
-  return {std::filesystem::path(listing.files[instruction.file]).lexically_normal(),
-          instruction.line};
+/// Under a budget, this many mutants are begun at a time.
+constexpr std::size_t kBudgetedMutants = 16;
+
+/// However many are then taken from the front are a uniform sample.
+template <typename T>
+void shuffle_with(Random random, std::vector<T>& items) {
+  for (std::size_t left = items.size(); left > 1; --left)
+    std::swap(items[left - 1], items[random.below(left)]);
 }
 
-std::string text_at(const report::SourceLine& place) {
-  if (std::error_code ignored; !std::filesystem::is_regular_file(place.file, ignored)) return "";
-  std::ifstream file(place.file);
-  std::string text;
-  for (std::int64_t line = 0; line < place.line && file; ++line) std::getline(file, text);
-  return file ? text.erase(0, text.find_first_not_of(" \t")).substr(0, 200) : "";
+std::vector<const Contract*> operators_to_mutate(const MutateOptions& options,
+                                                 const device::Info& device) {
+  std::vector<const Contract*> contracts = select_operators(options.check.selection.globs);
+  std::erase_if(contracts, [&](const Contract* contract) { return !device.has(contract->name()); });
+  if (contracts.empty())
+    throw CannotCheck("nothing selected: the implementation has none of these operators");
+  if (options.check.shard && options.check.shard->index > std::ssize(contracts))
+    throw CannotCheck("nothing selected: there are more shards than operators");
+  return contracts;
 }
 
-report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
-  const emu::Listing& listing = *trace.listing;
-  std::map<report::SourceLine, report::Coverage> lines;
-  for (std::size_t i = 0; i < listing.code.size(); ++i) {
-    const bool guarded = listing.code[i].guarded;
-    lines[source_line_of(listing, listing.code[i])] +=
-        {1, trace.coverage[i] & emu::kExecuted, guarded ? 2 : 0,
-         guarded ? std::popcount(trace.coverage[i]) : 0};
+/// The digest of the whole run, on which its shards agree.
+std::string plan_digest(const MutateOptions& options,
+                        const std::vector<const Contract*>& contracts) {
+  std::string plan = fmt::format("mutate {} {} {} {}", options.sample.value_or(0), options.cap,
+                                 options.longer, options.check.settings.cases.value_or(0));
+  for (const std::string& property : options.check.selection.properties) plan += " " + property;
+  for (const Contract* contract : contracts) plan += " " + contract->name();
+  return sha256(plan).substr(0, 16);
+}
+
+class Campaign {
+ public:
+  Campaign(const MutateOptions& options, device::Device& device, report::Report& report)
+      : options_(options), device_(device), report_(report) {}
+
+  void run(const std::vector<const Contract*>& contracts,
+           const std::function<void(const report::OperatorMutation&)>& finished) {
+    Crew crew{options_.check.jobs};
+    if (options_.check.budget)
+      crew.deadline = std::chrono::steady_clock::now() + *options_.check.budget;
+    // A shard surveys the other shards' operators too, since they may launch its kernels.
+    suite_.emplace(contracts, options_.check, device_, crew.share(2));
+    std::vector<const Survey*> mine;
+    const std::optional<report::Shard>& shard = options_.check.shard;
+    for (int k = shard ? shard->index - 1 : 0; k < std::ssize(contracts);
+         k += shard ? shard->count : 1) {
+      mine.push_back(&suite_->surveys()[k]);
+    }
+    for (std::size_t left = mine.size(); const Survey* survey : mine) {
+      report::OperatorMutation part = mutate_operator(*survey, crew.share(left--));
+      finished(part);
+      report_.mutation->add(std::move(part));
+    }
+    if (is_whole_implementation(contracts)) report_.mutation->unlaunched = suite_->unlaunched();
+    search_longer();
   }
-  report::KernelCoverage kernel{listing.name};
-  for (const auto& [place, coverage] : lines) {
-    kernel.coverage += coverage;
-    kernel.lines.push_back({place, coverage});
-  }
-  return kernel;
-}
 
-/// Every mutant, reached or not, shuffled: however many are taken from the front are a uniform
-/// sample.
-std::vector<Mutant> shuffled_mutants(const Survey& survey, Random random) {
-  std::vector<Mutant> mutants;
-  for (const auto& [key, trace] : survey.kernels) {
-    for (std::uint32_t i = 0; i < trace.listing->code.size(); ++i) {
-      for (std::uint32_t k = 0; k < trace.listing->code[i].changes.size(); ++k)
-        mutants.push_back({key, {i, k}});
+ private:
+  /// A survivor, and where the report has it.
+  struct Escape {
+    Mutant mutant;
+    std::string op;
+    std::size_t number;
+  };
+
+  bool is_whole_implementation(const std::vector<const Contract*>& contracts) const {
+    const auto is_intact = [](const Survey& survey) { return survey.broken_property.empty(); };
+    return contracts == operators_to_mutate({}, device_.info()) &&
+           std::ranges::all_of(suite_->surveys(), is_intact);
+  }
+
+  /// Has `check` shrink the failure and save it.
+  void report_breakage(const Survey& survey, CheckOptions again) {
+    again.selection = {{survey.contract->name()}, {survey.broken_property}};
+    again.budget.reset();
+    again.shard.reset();
+    std::erase_if(report_.results, [&](const report::Result& result) {
+      return result.op == survey.contract->name() && result.property == survey.broken_property;
+    });
+    std::ranges::copy(check(again, device_).results, std::back_inserter(report_.results));
+  }
+
+  report::OperatorMutation mutate_operator(const Survey& survey, const Crew& crew) {
+    const std::string& op = survey.contract->name();
+    std::ranges::copy(survey.results, std::back_inserter(report_.results));
+    if (!survey.broken_property.empty()) {
+      report_breakage(survey, options_.check);
+      return {op, fmt::format("its unmutated kernels do not pass {}", survey.broken_property)};
+    }
+    try {
+      return score_operator(survey, crew);
+    } catch (const CannotCheck& error) {
+      // The other operators' scores are kept.
+      report_.results.push_back({op, "mutate", report::Status::error, error.what()});
+      return {op, error.what()};
     }
   }
-  for (std::size_t left = mutants.size(); left > 1; --left)
-    std::swap(mutants[left - 1], mutants[random.below(left)]);
-  return mutants;
-}
 
-void count_fate(report::OperatorMutation& part, const emu::Listing& listing, emu::Fault fault,
-                const Fate& fate) {
-  using report::Survivor;
-  const emu::ListedInstruction& instruction = listing.code[fault.instruction];
-  const emu::Change& change = instruction.changes[fault.change];
-  const report::Score score{1, fate.killer.empty() ? 0 : 1, fate.baseline_killed ? 1 : 0};
-  part.score += score;
-  add_to(part.kinds, {change.kind, score});
-  if (!fate.killer.empty()) return add_to(part.properties, {fate.killer, 1});
-  const report::SourceLine place = source_line_of(listing, instruction);
-  const char* category = fate.reaching == 0  ? Survivor::kNeverReached
-                         : fate.changed_bits ? Survivor::kWithinBound
-                                             : Survivor::kSameBits;
-  part.survivors.push_back({listing.name, place, instruction.ptx_line, text_at(place), change.kind,
-                            change.text, category, fate.cases, fate.reaching,
-                            fate.baseline_killed});
-}
+  report::OperatorMutation score_operator(const Survey& survey, const Crew& crew) {
+    const Contract& contract = *survey.contract;
+    if (survey.kernels.empty()) return {contract.name(), "no case that ran launched a kernel"};
+    std::vector<Mutant> mutants = suite_->mutants_of(contract);
+    shuffle_with(Random(options_.check.settings.seed).at(contract.name()), mutants);
+    report::OperatorMutation part{.op = contract.name(), .possible = std::ssize(mutants)};
+    mutants.resize(std::min(part.possible, options_.sample.value_or(part.possible)));
+    part.baseline_sizes = baseline_of(contract).sizes();
+    for (const auto& entry : survey.kernels)
+      part.kernels.push_back(kernel_coverage(suite_->kernels().at(entry.first).trace));
 
-report::OperatorMutation score_operator(const Contract& contract, const Survey& survey,
-                                        const MutateOptions& options, device::Device& device,
-                                        const Crew& crew) {
-  const std::uint64_t seed = options.check.settings.seed;
-  const std::vector<Mutant> mutants = shuffled_mutants(survey, Random(seed).at(contract.name()));
-  if (mutants.empty()) return {contract.name(), "no case that ran launched a kernel"};
-  report::OperatorMutation part{.op = contract.name(), .possible = std::ssize(mutants)};
-  for (const auto& entry : survey.kernels) part.kernels.push_back(kernel_coverage(entry.second));
-
-  const Baseline baseline(contract, seed, device);
-  part.baseline_sizes = baseline.sizes();
-  std::vector<Fate> fates(std::min(part.possible, options.sample.value_or(part.possible)));
-  const std::size_t tried = crew.run(fates.size(), [&](std::size_t k) {
-    fates[k] = hunt(mutants[k], survey, options.cap, device);
-    fates[k].baseline_killed = baseline.kills(mutants[k]);
-    return true;
-  });
-  part.untried = fates.size() - tried;
-  for (std::size_t k = 0; k < tried; ++k)
-    count_fate(part, *survey.kernels.at(mutants[k].kernel).listing, mutants[k].fault, fates[k]);
-  std::ranges::stable_sort(part.survivors, {}, [](const report::Survivor& survivor) {
-    return std::tie(survivor.place, survivor.ptx_line, survivor.change);
-  });
-  return part;
-}
-
-/// Adds the results of the operator's unmutated checks to `results`.
-report::OperatorMutation mutate_operator(const Contract& contract, const MutateOptions& options,
-                                         device::Device& device, const Crew& crew,
-                                         std::vector<report::Result>& results) {
-  const Survey surveyed = survey(contract, options.check, device, crew.share(2));
-  std::ranges::copy(surveyed.results, std::back_inserter(results));
-  try {
-    if (surveyed.broken_property.empty())
-      return score_operator(contract, surveyed, options, device, crew);
-  } catch (const CannotCheck& error) {
-    // The other operators' scores are kept.
-    results.push_back({contract.name(), "mutate", report::Status::error, error.what()});
-    return {contract.name(), error.what()};
+    std::vector<std::pair<report::Survivor, Mutant>> survivors;
+    std::span<const Mutant> left = mutants;
+    while (!left.empty() && std::chrono::steady_clock::now() < crew.deadline) {
+      const auto batch =
+          left.first(options_.check.budget ? std::min(kBudgetedMutants, left.size()) : left.size());
+      left = left.subspan(batch.size());
+      const std::vector<Fate> fates = hunt(batch, *suite_, options_.cap, device_, crew.jobs);
+      const std::vector<char> caught = baseline_kills(batch);
+      for (std::size_t k = 0; k < batch.size(); ++k) {
+        const report::Score score{1, fates[k].killer.empty() ? 0 : 1, caught[k]};
+        part.score += score;
+        add_to(part.kinds, {change_of(batch[k], *suite_).kind, score});
+        if (score.killed != 0) {
+          add_to(part.properties, {fates[k].killer, 1});
+          continue;
+        }
+        survivors.emplace_back(survivor_of(batch[k], *suite_, fates[k]), batch[k]);
+        survivors.back().first.baseline_killed = caught[k] != 0;
+      }
+    }
+    part.untried = std::ssize(left);
+    std::ranges::stable_sort(survivors, {}, [](const auto& entry) {
+      return std::tie(entry.first.place, entry.first.ptx_line, entry.first.change);
+    });
+    for (auto& [survivor, mutant] : survivors) {
+      if (!survivor.baseline_killed) escapes_.push_back({mutant, part.op, part.survivors.size()});
+      part.survivors.push_back(std::move(survivor));
+    }
+    return part;
   }
-  // `check` shrinks the failure and saves it.
-  CheckOptions again = options.check;
-  again.selection = {{contract.name()}, {surveyed.broken_property}};
-  again.budget.reset();
-  again.shard.reset();
-  std::ranges::copy(check(again, device).results, std::back_inserter(results));
-  return {contract.name(),
-          fmt::format("its unmutated kernels do not pass {}", surveyed.broken_property)};
-}
 
-/// This shard's operators. Gives the shard the digest of the whole run.
-std::vector<const Contract*> operators_to_mutate(const MutateOptions& options,
-                                                 const device::Info& device,
-                                                 std::optional<report::Shard>& shard) {
-  std::string plan = fmt::format("mutate {} {} {}", options.sample.value_or(0), options.cap,
-                                 options.check.settings.cases.value_or(0));
-  for (const std::string& property : options.check.selection.properties) plan += " " + property;
-  std::vector<const Contract*> mine;
-  int count = 0;
-  for (const Contract* contract : select_operators(options.check.selection.globs)) {
-    if (!device.has(contract->name())) continue;
-    plan += " " + contract->name();
-    if (!shard || count % shard->count == shard->index - 1) mine.push_back(contract);
-    ++count;
+  const Baseline& baseline_of(const Contract& contract) {
+    return baselines_.try_emplace(&contract, contract, options_.check.settings.seed, device_)
+        .first->second;
   }
-  if (count == 0)
-    throw CannotCheck("nothing selected: the implementation has none of these operators");
-  if (mine.empty()) throw CannotCheck("nothing selected: there are more shards than operators");
-  if (shard) shard->plan = sha256(plan).substr(0, 16);
-  return mine;
-}
+
+  /// As with the suite, the test of any operator that launches the kernel may kill.
+  std::vector<char> baseline_kills(std::span<const Mutant> mutants) {
+    std::vector<std::vector<const Baseline*>> tests(mutants.size());
+    for (std::size_t k = 0; k < mutants.size(); ++k) {
+      for (const Contract* launcher : suite_->kernels().at(mutants[k].kernel).launchers)
+        tests[k].push_back(&baseline_of(*launcher));
+    }
+    std::vector<char> kills(mutants.size());
+    Crew{options_.check.jobs}.run(mutants.size(), [&](std::size_t k) {
+      const auto is_killer = [&](const Baseline* test) { return test->kills(mutants[k]); };
+      kills[k] = std::ranges::any_of(tests[k], is_killer) ? 1 : 0;
+      return true;
+    });
+    return kills;
+  }
+
+  report::Survivor& entry_of(const Escape& escape) {
+    return std::ranges::find(report_.mutation->operators, escape.op, &report::OperatorMutation::op)
+        ->survivors[escape.number];
+  }
+
+  /// Tries some survivors on the suites of further seeds, to learn how many a case could kill.
+  void search_longer() {
+    shuffle_with(Random(options_.check.settings.seed).at("longer"), escapes_);
+    escapes_.resize(std::min(std::ssize(escapes_), options_.longer));
+    const std::vector<Escape> drawn = escapes_;
+    CheckOptions further = options_.check;
+    for (int round = 0; round < report::kLongerRounds && !escapes_.empty(); ++round) {
+      ++further.settings.seed;
+      std::vector<Mutant> mutants;
+      std::set<std::string> names;
+      for (const Escape& escape : escapes_) {
+        mutants.push_back(escape.mutant);
+        for (const Contract* launcher : suite_->kernels().at(escape.mutant.kernel).launchers)
+          names.insert(launcher->name());
+      }
+      const Suite suite(select_operators({names.begin(), names.end()}), further, device_,
+                        Crew{further.jobs});
+      for (const Survey& survey : suite.surveys()) {
+        if (!survey.broken_property.empty()) return report_breakage(survey, further);
+      }
+      const std::vector<Fate> fates = hunt(mutants, suite, options_.cap, device_, further.jobs);
+      for (std::size_t k = fates.size(); k-- > 0;) {
+        if (fates[k].killer.empty()) continue;
+        entry_of(escapes_[k]).longer_killer = fates[k].killer;
+        escapes_.erase(escapes_.begin() + k);
+      }
+    }
+    for (const Escape& escape : drawn) entry_of(escape).searched_longer = true;
+  }
+
+  const MutateOptions& options_;
+  device::Device& device_;
+  report::Report& report_;
+  std::optional<Suite> suite_;
+  std::map<const Contract*, Baseline> baselines_;
+  std::vector<Escape> escapes_;
+};
 
 }  // namespace
 
@@ -158,17 +225,10 @@ report::Report mutate(const MutateOptions& options, device::Device& device,
   report::Report report{.environment = environment_of(device, options.check.settings),
                         .shard = options.check.shard,
                         .mutation = report::Mutation{}};
-  const auto contracts = operators_to_mutate(options, device.info(), report.shard);
-  Crew crew{options.check.jobs};
-  if (options.check.budget)
-    crew.deadline = std::chrono::steady_clock::now() + *options.check.budget;
+  const std::vector<const Contract*> contracts = operators_to_mutate(options, device.info());
+  if (report.shard) report.shard->plan = plan_digest(options, contracts);
   try {
-    for (std::size_t left = contracts.size(); const Contract* contract : contracts) {
-      report::OperatorMutation part =
-          mutate_operator(*contract, options, device, crew.share(left--), report.results);
-      finished(part);
-      report.mutation->add(std::move(part));
-    }
+    Campaign(options, device, report).run(contracts, finished);
   } catch (const device::Interrupted&) {
     report.complete = false;
   }

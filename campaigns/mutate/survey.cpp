@@ -11,7 +11,6 @@
 namespace warpcheck::campaigns {
 namespace {
 
-constexpr std::size_t kKeptCaseBytes = 128 << 10;
 /// A mutant is endless if one warp runs this many times what the whole unmutated case did, and
 /// more.
 constexpr std::uint64_t kEndlessMultiple = 16, kEndlessMargin = 100'000;
@@ -19,7 +18,7 @@ constexpr std::uint64_t kEndlessMultiple = 16, kEndlessMargin = 100'000;
 class Surveyor {
  public:
   Surveyor(const Contract& contract, const CheckOptions& options, device::Device& device)
-      : device_(device) {
+      : device_(device), survey_{&contract} {
     const std::vector<std::string>& chosen = options.selection.properties;
     for (const properties::Property& property : properties::all_properties()) {
       const std::string name(property.name);
@@ -42,7 +41,9 @@ class Surveyor {
     std::vector<std::int64_t> left(plans_.size());
     for (const Entry& entry : std::span(entries_).subspan(done)) ++left[entry.plan];
     for (Entry& entry : std::span(entries_).first(done)) {
-      if (entry.is_broken()) return {.broken_property = tallies_[entry.plan].result().property};
+      if (entry.is_broken())
+        return {.contract = survey_.contract,
+                .broken_property = tallies_[entry.plan].result().property};
       tallies_[entry.plan].add(entry.finding);
       tallies_[entry.plan].result().seconds += entry.time.count();
       if (entry.known) adopt(std::move(*entry.known));
@@ -97,7 +98,6 @@ class Surveyor {
     for (const Buffer& buffer : attempt.test.buffers) bytes += buffer.byte_count();
     known.cost = 5000.0 + bytes +
                  known.footprint.warp_instructions * (attempt.test.checks.races ? 4.0 : 1.0);
-    if (bytes <= kKeptCaseBytes) known.test = attempt.test;
     if (attempt.verdict.kind != Verdict::Kind::not_run) entry.known = std::move(known);
     return Finding::of(std::move(attempt), false);
   }
@@ -115,6 +115,7 @@ class Surveyor {
     const Case test = trial.build(trial.recipe);
     device::Experiment experiment{.op = test.op, .wants_listings = true};
     device_.run(test, device::Patience::full, &experiment);
+    survey_.library = std::move(experiment.library);
     for (device::KernelTrace& trace : experiment.kernels) {
       trace.coverage.resize(trace.listing->code.size());
       survey_.kernels.try_emplace(trace.key, trace);
@@ -122,10 +123,10 @@ class Surveyor {
   }
 
   device::Device& device_;
+  Survey survey_;
   std::vector<properties::Plan> plans_;
   std::vector<Tally> tallies_;
   std::vector<Entry> entries_;
-  Survey survey_;
 };
 
 }  // namespace

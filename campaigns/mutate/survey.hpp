@@ -29,7 +29,6 @@ struct Footprint {
 struct KnownCase {
   std::string property;
   properties::Trial trial;
-  std::optional<Case> test;  ///< Only a small one is kept; `trial` builds the others again.
   Footprint footprint;
   std::uint64_t digest = 0;  ///< Of its outcome.
   double cost = 0;           ///< In about the time of a warp instruction.
@@ -37,11 +36,13 @@ struct KnownCase {
 
 /// One operator's checks, run on its unmutated kernels.
 struct Survey {
+  const Contract* contract = nullptr;
   std::vector<report::Result> results;
   std::string broken_property;  ///< One that fails or cannot be checked; all else is then empty.
   std::vector<KnownCase> cases;
   /// By key, with their listings and the coverage of all the cases together.
   std::map<std::string, device::KernelTrace> kernels;
+  std::vector<std::string> library;  ///< The keys of all the implementation's kernels.
 };
 
 Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "device/runtime/emulated_backend.hpp"
+#include "device/runtime/registry.hpp"
 
 namespace warpcheck::device {
 
 void EmulatedBackend::begin_call(const Call& call) {
   call_is_watched_ = experiment_ != nullptr && call.op == experiment_->op;
+  if (!call_is_watched_ || !experiment_->wants_listings || !experiment_->library.empty()) return;
+  for (const auto& entry : registry().kernels) experiment_->library.push_back(entry.second.key());
 }
 
 EmulatedBackend::Work EmulatedBackend::watched_launch(const Kernel& kernel,

@@ -130,7 +130,7 @@ EmulatedBackend::Kernel* EmulatedBackend::kernel_of(const void* function) {
         kernels_[function] = {
             id,
             kDefaultShared - std::min(kDefaultShared, machine_.signature(id).static_shared_bytes),
-            symbol->second.name + " " + std::to_string(symbol->second.image)});
+            symbol->second.key()});
   } catch (const emu::Unsupported& error) {
     refuse(error.what());
     return nullptr;

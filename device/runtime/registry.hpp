@@ -11,6 +11,9 @@ struct Registry {
   struct Symbol {
     std::size_t image;
     std::string name;
+
+    /// Two images may each have a symbol of one name.
+    std::string key() const { return name + " " + std::to_string(image); }
   };
   std::vector<const void*> images;  ///< Fat binaries.
   std::map<void**, std::size_t> image_of_handle;

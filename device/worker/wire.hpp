@@ -85,7 +85,7 @@ auto fields(std::same_as<emu::Listing> auto& x) { return std::tie(x.name, x.file
 auto fields(std::same_as<KernelTrace> auto& x) { return std::tie(x.key, x.coverage, x.listing); }
 auto fields(std::same_as<Experiment> auto& x) {
   return std::tie(x.op, x.wants_listings, x.faulty_kernel, x.fault, x.warp_budget, x.kernels,
-                  x.warp_instructions);
+                  x.warp_instructions, x.library);
 }
 
 /// Walks a value, handing each run of plain bytes to `move`. Reading and writing are the same

@@ -21,7 +21,8 @@ function placeText(place) {
 function survivorItem(survivor) {
   const notes = [survivor.class, `PTX line ${survivor.ptx_line}`,
     survivor.reaching > 0 && `${number(survivor.cases)} of ${countOf(survivor.reaching, "case")} run`,
-    survivor.baseline_killed && "allclose kills it"];
+    survivor.baseline_killed && "allclose kills it",
+    survivor.searched_longer && `the longer search ${survivor.longer_killer ? "kills" : "does not kill"} it`];
   return el("li", {}, survivor.change, el("span", { class: "quiet" }, ` (${notes.filter(Boolean).join("; ")})`));
 }
 

@@ -18,7 +18,7 @@ struct Flags {
   std::string seed = "1", profile = "quick", budget, shard;
   std::int64_t cases = 0;
   int jobs = 0;
-  std::int64_t mutants = 0, cap = 0;
+  std::int64_t mutants = 0, cap = 0, longer = 0;
   std::string op;
   std::vector<std::string> settings;
   bool record = false;

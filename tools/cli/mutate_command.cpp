@@ -50,6 +50,7 @@ int mutate(const Flags& flags) {
   campaigns::MutateOptions options{check_options_from(flags)};
   if (flags.mutants > 0) options.sample = flags.mutants;
   if (flags.cap > 0) options.cap = flags.cap;
+  options.longer = flags.longer;
   device::Device device(device_options_from(flags), options.check.jobs);
   prepare_run(flags);
   print_start(device.info(), options.check.settings);

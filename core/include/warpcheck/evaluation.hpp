@@ -25,6 +25,7 @@ class Evaluation {
     std::map<Index, Range> allowed;
     Matrix<S> keys;
     bool is_ranked = false;
+    mutable bool is_staged = false;
   };
 
   /// Loads the inputs. `after` holds the implementation's own outputs, if it has run.
@@ -74,6 +75,10 @@ class Evaluation {
   /// Runs the reference. Throws ContractError if it leaves an output unset or misshapen.
   void run();
   const Values& values(int tensor) const { return values_[tensor]; }
+  /// Whether the reference read the implementation's own values of an output.
+  bool has_observed(int tensor) const {
+    return values_[tensor].is_staged || values_[tensor].is_ranked;
+  }
   /// False if the reference followed one side of a near tie, so that its bounds prove nothing.
   bool decidable() const { return decidable_; }
 

@@ -1,0 +1,69 @@
+#include "campaigns/mutate/suite.hpp"
+
+#include <algorithm>
+
+namespace warpcheck::campaigns {
+namespace {
+
+std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys) {
+  std::multimap<double, const KnownCase*> by_price;
+  for (const Survey& survey : surveys) {
+    std::multimap<double, const KnownCase*> by_cost;
+    for (const KnownCase& known : survey.cases) by_cost.emplace(known.cost, &known);
+    std::map<std::string_view, int> turns;
+    for (const auto& [cost, known] : by_cost)
+      by_price.emplace(cost * ++turns[known->property], known);
+  }
+  std::vector<const KnownCase*> cases;
+  cases.reserve(by_price.size());
+  for (const auto& entry : by_price) cases.push_back(entry.second);
+  return cases;
+}
+
+}  // namespace
+
+Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
+             device::Device& device, const Crew& crew) {
+  for (std::size_t left = contracts.size(); const Contract* contract : contracts) {
+    surveys_.push_back(survey(*contract, options, device, crew.share(left--)));
+    for (const auto& [key, trace] : surveys_.back().kernels) {
+      Kernel& kernel = kernels_.try_emplace(key, Kernel{trace}).first->second;
+      kernel.launchers.push_back(contract);
+      std::ranges::transform(kernel.trace.coverage, trace.coverage, kernel.trace.coverage.begin(),
+                             std::bit_or());
+    }
+  }
+  cases_ = cases_by_price(surveys_);
+  for (std::size_t position = 0; position < cases_.size(); ++position) {
+    for (const device::KernelTrace& trace : cases_[position]->footprint.kernels) {
+      if (!trace.coverage.empty())
+        kernels_.at(trace.key).visits.push_back({position, &trace.coverage});
+    }
+  }
+}
+
+std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {
+  std::vector<Mutant> mutants;
+  for (const auto& [key, kernel] : kernels_) {
+    const std::vector<emu::ListedInstruction>& code = kernel.trace.listing->code;
+    for (std::uint32_t i = 0; i < code.size(); ++i) {
+      for (std::uint32_t k = 0; k < code[i].changes.size(); ++k) {
+        if (Random(i).at(k).pick(kernel.launchers) == &contract) mutants.push_back({key, {i, k}});
+      }
+    }
+  }
+  return mutants;
+}
+
+std::vector<std::string> Suite::unlaunched() const {
+  std::vector<std::string> names;
+  const auto listed = std::ranges::max_element(
+      surveys_, {}, [](const Survey& survey) { return survey.library.size(); });
+  for (const std::string& key : listed->library) {
+    if (!kernels_.contains(key)) names.push_back(key.substr(0, key.find(' ')));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace warpcheck::campaigns

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "campaigns/mutate/survey.hpp"
+
+namespace warpcheck::campaigns {
+
+/// The cases of several operators as one test suite. Operators may share kernels, and a fault in
+/// such a kernel is caught if any of them catches it.
+class Suite {
+ public:
+  /// A case that launches a kernel, and what it runs of it.
+  struct Visit {
+    std::size_t position;  ///< In `cases()`.
+    const std::vector<std::uint8_t>* coverage;
+  };
+
+  struct Kernel {
+    device::KernelTrace trace;  ///< With its listing, and the coverage of all cases together.
+    std::vector<const Contract*> launchers;
+    std::vector<Visit> visits;  ///< In order of position.
+  };
+
+  /// Runs every operator's checks on its unmutated kernels.
+  Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
+        device::Device& device, const Crew& crew);
+  Suite(const Suite&) = delete;
+  Suite& operator=(const Suite&) = delete;
+
+  const std::vector<Survey>& surveys() const { return surveys_; }
+  /// Cheapest first, but a property's nth case counts as n times as dear, so that they take turns.
+  const std::vector<const KnownCase*>& cases() const { return cases_; }
+  /// By key.
+  const std::map<std::string, Kernel>& kernels() const { return kernels_; }
+
+  /// An operator's mutants, reached or not. Those of a shared kernel are dealt among its launchers,
+  /// so that each is counted once.
+  std::vector<Mutant> mutants_of(const Contract& contract) const;
+  /// The names of the implementation's kernels that no case launches.
+  std::vector<std::string> unlaunched() const;
+
+ private:
+  std::vector<Survey> surveys_;
+  std::vector<const KnownCase*> cases_;
+  std::map<std::string, Kernel> kernels_;
+};
+
+}  // namespace warpcheck::campaigns
