@@ -42,6 +42,7 @@ class FunctionDecoder {
     }
     function_.end = program_.code.size();
     rank_instructions(program_, function_);
+    if (index_ == 0) mark_invariants(program_, function_);
     assign_slots(program_, function_);
     program_.functions[index_] = std::move(function_);
   }

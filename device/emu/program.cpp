@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "device/emu/memory.hpp"
+
 namespace warpcheck::emu {
 namespace {
 
@@ -82,6 +84,7 @@ std::vector<std::vector<u32>> nesting_keys(const FlowGraph& graph) {
 struct Lifetime {
   u32 run = kNone, last_use = 0, slot = kNone;
   bool temporary = false;  // Set before it is used, and all within one straight run.
+  bool invariant = false;
 };
 
 template <typename Visit>
@@ -101,14 +104,30 @@ std::vector<Lifetime> lifetimes_of(Program& program, const Function& function) {
     for_each_register(instruction, [&](const Operand& operand, bool is_result) {
       Lifetime& lifetime = lifetimes[operand.slot];
       if (lifetime.run == kNone) {
-        lifetime = {.run = run, .temporary = is_result && !instruction.guarded};
+        lifetime = {.run = run,
+                    .temporary = is_result && !instruction.guarded,
+                    .invariant = is_result && instruction.invariants != 0};
       }
-      lifetime.temporary = lifetime.temporary && lifetime.run == run;
+      const bool outlives_blocks = lifetime.invariant && instruction.invariants == 0;
+      lifetime.temporary = lifetime.temporary && lifetime.run == run && !outlives_blocks;
       lifetime.last_use = pc;
     });
     if (instruction.ends_run) ++run;
   }
   return lifetimes;
+}
+
+/// A load that can neither fail nor see a store.
+bool loads_a_parameter(const Program& program, const Instruction& instruction) {
+  const Modes& modes = instruction.modes;
+  if (instruction.kind != Kind::memory || modes.space != Space::parameter ||
+      instruction.results != 1 || instruction.operands.back().bank != Bank::constants) {
+    return false;
+  }
+  const Buffer parameters{kParameterWindow, program.signature.parameter_bytes};
+  const Address address = instruction.operands.back().displacement;
+  const u32 bytes = modes.last_type().bytes();
+  return parameters.holds(address, bytes) && address % bytes == 0;
 }
 
 }  // namespace
@@ -142,6 +161,35 @@ void rank_instructions(Program& program, const Function& function) {
       program.code[pc].rank = rank++;
     }
     program.code[graph.starts[block + 1] - 1].ends_run = true;
+  }
+}
+
+void mark_invariants(Program& program, const Function& kernel) {
+  std::vector<u32> writes(kernel.registers.size());
+  for (u32 pc = kernel.begin; pc < kernel.end; ++pc) {
+    for_each_register(program.code[pc], [&](const Operand& operand, bool is_result) {
+      writes[operand.slot] += is_result ? 1 : 0;
+    });
+  }
+  std::vector<bool> known(writes.size());
+  const auto is_known = [&](const Operand& source) {
+    if (source.bank == Bank::registers) return bool{known[source.slot]};
+    return source.bank != Bank::block_ids || source.slot >= kBlockSizeX;
+  };
+  for (u32 pc = kernel.begin; pc < kernel.end; ++pc) {
+    const Instruction& instruction = program.code[pc];
+    const bool is_pure =
+        instruction.form->semantics->lane != nullptr || loads_a_parameter(program, instruction);
+    if (is_pure && !instruction.guarded && !instruction.ends_run && instruction.results == 1 &&
+        writes[instruction.operands[0].slot] == 1 &&
+        std::ranges::all_of(instruction.sources(), is_known)) {
+      known[instruction.operands[0].slot] = true;
+      program.invariant_code.push_back(pc);
+    }
+  }
+  for (std::size_t i = program.invariant_code.size(); i-- > 0;) {
+    Instruction* const instruction = &program.code[program.invariant_code[i]];
+    instruction->invariants = std::min(instruction[1].invariants + 1, 255);
   }
 }
 

@@ -43,6 +43,8 @@ struct Instruction {
   bool ends_run = false;  ///< Lanes may part or meet after it.
   Kind kind = Kind::compute;
   u8 results = 0;
+  /// How many instructions from this one on give a warp the same results in every block.
+  u8 invariants = 0;
   Modes modes;
   u32 target = 0;  ///< An index into Program's code, branch tables or calls.
   /// Of a warp's divergent paths, the one at the lowest rank runs, and so catches up.
@@ -85,6 +87,7 @@ struct Program {
   std::vector<Instruction> code;
   std::vector<Function> functions;  ///< The kernel comes first.
   std::vector<Call> calls;
+  std::vector<u32> invariant_code;  ///< In an order in which it can run.
   std::vector<std::vector<u32>> branch_tables;
   std::vector<Slot> constants;
   std::vector<Region> shared;  ///< Dynamic shared memory comes first.
@@ -107,6 +110,8 @@ constexpr u32 kReservedSlots = 2 * 6;
 
 /// Orders a function's code so that paths reconverge, and marks where they may.
 void rank_instructions(Program& program, const Function& function);
+/// Finds what a kernel computes from its parameters, its shape and the thread's index alone.
+void mark_invariants(Program& program, const Function& kernel);
 /// Turns the numbers of a function's PTX registers into slots.
 void assign_slots(Program& program, Function& function);
 

@@ -105,9 +105,13 @@ u32 funnel_right(u32 low, u32 high, u32 count) {
 
 template <typename T>
 T reverse(T a) {
-  T reversed = 0;
-  for (u32 i = 0; i < kBits<T>; ++i) reversed = reversed << 1 | (a >> i & 1);
-  return reversed;
+  T low_halves = ~T{0};
+#pragma GCC unroll 6
+  for (u32 width = kBits<T> / 2; width != 0; width /= 2) {
+    low_halves ^= low_halves << width;
+    a = (a >> width & low_halves) | (a & low_halves) << width;
+  }
+  return a;
 }
 
 /// The highest bit that differs from the sign, or the shift that brings it to the top.
@@ -229,7 +233,7 @@ constexpr Row kRows[] = {
     {"popc.b64", per_lane<count_ones<u64>>},
     {"clz.b32", per_lane<leading_zeros<u32>>},
     {"clz.b64", per_lane<leading_zeros<u64>>},
-    {"brev.b32", per_lane<reverse<u32>>},
+    {"brev.b32", simd<reverse<u32>>},
     {"brev.b64", per_lane<reverse<u64>>},
     {"bfind.{s,u}32", per_lane<find_top<u32, false>>},
     {"bfind.{s,u}64", per_lane<find_top<u64, false>>},

@@ -26,7 +26,7 @@ inline bool host_has_vector_unit() { return true; }
 #define WARPCHECK_EACH_LANE(lane) for (u32 lane = 0; (lane) < kLanes; ++(lane))
 #else
 #define WARPCHECK_EACH_LANE(lane) \
-  _Pragma("GCC ivdep") _Pragma("GCC unroll 4") for (u32 lane = 0; lane < kLanes; ++lane)
+  _Pragma("GCC ivdep") _Pragma("GCC unroll 8") for (u32 lane = 0; lane < kLanes; ++lane)
 #endif
 
 template <Execute execute>
@@ -122,7 +122,7 @@ struct LaneAdapter<function, std::index_sequence<index...>, Result, Sources...> 
     const Operand* const operands = instruction.operands.data();
     const void* const in[] = {warp.lanes<u32>(operands[index + 1])...};
     Bits* const result = warp.lanes<Bits>(operands[0]);
-    alignas(Slot) Bits spare[kLanes];
+    Bits* const spare = reinterpret_cast<Bits*>(warp.spare.data());
     Bits* const out = lanes == kAllLanes ? result : spare;
     WARPCHECK_EACH_LANE(lane) {
       out[lane] = to_bits<Bits>(call(

@@ -12,10 +12,17 @@ void note_if_polling(Warp& warp, const Instruction& instruction) {
   if (instruction.modes.order != Order::weak) warp.note_poll(kIdlePoll);
 }
 
-template <typename T>
-bool is_dense(const u64* offsets) {
+/// Whether each lane's access follows straight on from that of the lane before.
+bool is_dense(const u64* offsets, u64 bytes) {
+  constexpr Addresses kLaneNumbers = [] {
+    Addresses numbers{};
+    for (u32 lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+    return numbers;
+  }();
+  const int shift = std::countr_zero(bytes);
   u64 difference = 0;
-  WARPCHECK_EACH_LANE(lane) difference |= offsets[lane] - offsets[0] - lane * sizeof(T);
+  WARPCHECK_EACH_LANE(lane)
+  difference |= (offsets[lane] - (kLaneNumbers[lane] << shift)) ^ offsets[0];
   return difference == 0;
 }
 
@@ -26,82 +33,131 @@ T read_as(const u8* from) {
   return value;
 }
 
+/// Whether the registers are just as wide as the T that each is to hold.
 template <typename T>
-void read_dense(Warp& warp, const Operand& result, const u8* from) {
-  auto* const into = warp.lanes<Storage<T>>(result);
-  WARPCHECK_EACH_LANE(lane) into[lane] = to_bits<Storage<T>>(read_as<T>(from + lane * sizeof(T)));
+bool are_fitting(std::span<const Operand> registers) {
+  bool fitting = true;
+  for (const Operand& operand : registers) fitting &= operand.wide == (sizeof(T) == 8);
+  return fitting;
 }
 
-/// Returns the lanes that changed or initialised something, if `kCompare`.
-template <typename T, bool kCompare>
-Mask write_dense(const Warp& warp, const Operand& source, const Buffer& buffer, u64 offset) {
-  constexpr auto kDefined = static_cast<T>(~u64{0});
-  const auto* const from = warp.lanes<Storage<T>>(source);
+/// The next warps will most likely go on where this one ends.
+void prefetch_beyond(const u8* bytes, u32 count) {
+  constexpr u32 kLine = 64, kWarpsAhead = 4;
+  for (u32 at = 0; at < count; at += kLine) __builtin_prefetch(bytes + kWarpsAhead * count + at);
+}
+
+/// Fills `kCount` registers of every lane from where `place(lane)` says.
+template <typename T, u32 kCount>
+void read_lanes(Warp& warp, const Operand* results, const auto& place) {
+  std::array<Storage<T>*, kCount> into;
+  for (u32 i = 0; i < kCount; ++i) into[i] = warp.lanes<Storage<T>>(results[i]);
+  WARPCHECK_EACH_LANE(lane) {
+    const u8* const from = place(lane);
+#pragma GCC unroll 4
+    for (u32 i = 0; i < kCount; ++i)
+      into[i][lane] = to_bits<Storage<T>>(read_as<T>(from + i * sizeof(T)));
+  }
+}
+
+template <typename T, u32 kCount>
+void read_dense(Warp& warp, const Operand* results, const u8* from) {
+  read_lanes<T, kCount>(warp, results,
+                        [from](u64 lane) { return from + lane * kCount * sizeof(T); });
+}
+
+template <typename T, u32 kCount>
+void write_dense(const Warp& warp, const Operand* sources, const Buffer& buffer, u64 offset) {
+  std::array<const Storage<T>*, kCount> from;
+  for (u32 i = 0; i < kCount; ++i) from[i] = warp.lanes<Storage<T>>(sources[i]);
   T* const data = reinterpret_cast<T*>(buffer.data + offset);
   T* const defined = reinterpret_cast<T*>(buffer.defined + offset);
-  Mask changed = 0;
   WARPCHECK_EACH_LANE(lane) {
-    const auto value = static_cast<T>(from[lane]);
-    if (kCompare) changed |= Mask{((data[lane] ^ value) | (defined[lane] ^ kDefined)) != 0} << lane;
-    data[lane] = value;
-    defined[lane] = kDefined;
+#pragma GCC unroll 4
+    for (u32 i = 0; i < kCount; ++i) {
+      data[u64{lane} * kCount + i] = static_cast<T>(from[i][lane]);
+      defined[u64{lane} * kCount + i] = static_cast<T>(~u64{0});
+    }
   }
-  return changed;
 }
 
-/// Where 32 lanes access 32 neighbours in one global buffer, which is the common case, that buffer
-/// and the first lane's offset. Anything else, every fault included, takes the general way.
-template <typename T>
+/// The lanes whose part of a dense store would change or initialise something.
+template <typename T, u32 kCount>
+Mask changed_by(const Warp& warp, const Operand* sources, const Buffer& buffer, u64 offset) {
+  alignas(Slot) std::array<u32, kLanes> changes{};
+  for (u32 i = 0; i < kCount; ++i) {
+    const auto* const from = warp.lanes<Storage<T>>(sources[i]);
+    WARPCHECK_EACH_LANE(lane) {
+      const u64 at = offset + (u64{lane} * kCount + i) * sizeof(T);
+      changes[lane] |= ((read_as<T>(buffer.data + at) ^ static_cast<T>(from[lane])) |
+                        static_cast<T>(~read_as<T>(buffer.defined + at))) != 0;
+    }
+  }
+  return mask_of(changes.data());
+}
+
+/// Where 32 lanes access 32 neighbours in one global buffer and nothing observes them, which is the
+/// common case, that buffer and the first lane's offset. Anything else, every fault included, takes
+/// the general way.
+template <u32 kBytes>
 std::pair<Buffer*, u64> dense_global(const Warp& warp, const Instruction& instruction, Mask lanes,
-                                     const Operand& address, const Operand& value) {
-  if (lanes != kAllLanes || instruction.operands.size() != 2 || !address.wide ||
-      value.wide != (sizeof(T) == 8) || instruction.modes.order != Order::weak) {
+                                     const Operand& address) {
+  if (lanes != kAllLanes || !warp.launch.observers.empty() || !address.wide ||
+      instruction.modes.order != Order::weak || instruction.modes.space == Space::shared) {
     return {};
   }
   const u64* const bases = warp.lanes<u64>(address);
   const Address first = bases[0] + address.displacement;
   Buffer* const buffer = warp.launch.memory.find(first);
-  if (buffer == nullptr || !buffer->holds(first, kLanes * sizeof(T)) || first % sizeof(T) != 0 ||
-      instruction.modes.space == Space::shared || !is_dense<T>(bases)) {
+  if (buffer == nullptr || !buffer->holds(first, kLanes * kBytes) || first % kBytes != 0 ||
+      !is_dense(bases, kBytes)) {
     return {};
   }
   return {buffer, first - buffer->base};
 }
 
-/// Each register holds a T.
-template <typename T>
-void load(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (warp.launch.observers.empty()) {
-    const Operand& result = instruction.operands[0];
-    const auto [buffer, offset] =
-        dense_global<T>(warp, instruction, lanes, instruction.operands[1], result);
-    if (buffer != nullptr) return read_dense<T>(warp, result, buffer->data + offset);
-  }
-  const std::span<const Operand> registers(instruction.operands.data(), instruction.results);
-  const auto bytes = static_cast<u32>(registers.size() * sizeof(T));
+template <typename T, u32 kCount>
+void load_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
+  constexpr u32 kBytes = kCount * sizeof(T);
+  const std::span<const Operand> registers(instruction.operands.data(), kCount);
   const auto read = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
-    const bool whole_warp = within == kAllLanes;
-    const u8* data = buffer.data;
-    for (const Operand& operand : registers) {
-      auto* const into = warp.lanes<Storage<T>>(operand);
-      if (!whole_warp || operand.wide != (sizeof(T) == 8)) {
-        for (const u32 lane : LanesOf{within}) {
-          warp.set(operand, lane, to_bits(read_as<T>(data + offsets[lane])));
-        }
-      } else if (is_dense<T>(offsets.data())) {
-        read_dense<T>(warp, operand, data + offsets[0]);
-      } else {
-        WARPCHECK_EACH_LANE(lane) into[lane] = to_bits(read_as<T>(data + offsets[lane]));
+    const u8* const data = buffer.data;
+    if (within != kAllLanes || !are_fitting<T>(registers)) {
+      for (u32 i = 0; i < kCount; ++i) {
+        const Operand result = registers[i];
+        for (const u32 lane : LanesOf{within})
+          warp.set(result, lane, to_bits(read_as<T>(data + offsets[lane] + i * sizeof(T))));
       }
-      data += sizeof(T);
+    } else if (kCount == 1 && is_dense(offsets.data(), kBytes)) {
+      read_dense<T, 1>(warp, registers.data(), data + offsets[0]);
+    } else {
+      read_lanes<T, kCount>(warp, registers.data(), [&](u32 lane) { return data + offsets[lane]; });
     }
     notify(warp, instruction,
-           {Access::Kind::read, buffer, offsets.data(), within, bytes, registers});
+           {Access::Kind::read, buffer, offsets.data(), within, kBytes, registers});
   };
   alignas(Slot) Addresses addresses;
-  load_addresses(warp, instruction.operands.back(), instruction.modes.space, addresses);
-  for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::read, bytes}, read);
+  load_addresses(warp, instruction.operands[kCount], instruction.modes.space, addresses);
+  for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::read, kBytes}, read);
   note_if_polling(warp, instruction);
+}
+
+/// The executor as a call of its own, so that its caller's quick way needs no stack frame.
+template <Execute execute>
+[[gnu::noinline]] void apart(Warp& warp, const Instruction& instruction, Mask lanes) {
+  on_best_unit<execute>(warp, instruction, lanes);
+}
+
+/// Each of `kCount` registers gets a T.
+template <typename T, u32 kCount>
+void load(Warp& warp, const Instruction& instruction, Mask lanes) {
+  constexpr u32 kBytes = kCount * sizeof(T);
+  const Operand* const operands = instruction.operands.data();
+  const auto [buffer, offset] = dense_global<kBytes>(warp, instruction, lanes, operands[kCount]);
+  if (buffer == nullptr || !are_fitting<T>({operands, kCount}))
+    return apart<load_anywhere<T, kCount>>(warp, instruction, lanes);
+  prefetch_beyond(buffer->data + offset, kLanes * kBytes);
+  read_dense<T, kCount>(warp, operands, buffer->data + offset);
 }
 
 /// A kernel's parameter at a fixed place is the same in every lane.
@@ -111,55 +167,79 @@ void load_parameter(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Operand& address = instruction.operands[1];
   const Buffer& parameters = warp.launch.parameters;
   if (address.bank != Bank::constants || result.wide != (sizeof(T) == 8) || warp.watched ||
-      lanes != kAllLanes || !parameters.holds(address.displacement, sizeof(T))) {
-    return on_best_unit<load<T>>(warp, instruction, lanes);
+      !parameters.holds(address.displacement, sizeof(T))) {
+    return apart<load_anywhere<T, 1>>(warp, instruction, lanes);
   }
   const T value = read_as<T>(parameters.data + (address.displacement - parameters.base));
   T* const into = warp.lanes<T>(result);
-  WARPCHECK_EACH_LANE(lane) into[lane] = value;
+  if (lanes == kAllLanes) {
+    WARPCHECK_EACH_LANE(lane) into[lane] = value;
+  } else {
+    for (const u32 lane : LanesOf{lanes}) into[lane] = value;
+  }
 }
 
-template <typename T>
-Mask write_scattered(const Warp& warp, std::span<const Operand> registers, const Buffer& buffer,
+/// Returns the lanes that changed or initialised something, if `kCompare`.
+template <typename T, u32 kCount, bool kCompare>
+Mask write_scattered(const Warp& warp, const Operand* sources, const Buffer& buffer,
                      const Addresses& offsets, Mask lanes) {
+  const Buffer target = buffer;  // Local copies, which the stores cannot be taken to change.
   Mask changed = 0;
-  for (std::size_t i = 0; i < registers.size(); ++i) {
+  for (u32 i = 0; i < kCount; ++i) {
+    const Operand source = sources[i];
+    const u32* const words = warp.lanes<u32>(source);
     for (const u32 lane : LanesOf{lanes}) {
-      const auto value = static_cast<T>(warp.get(registers[i], lane));
-      changed |= Mask{write_bytes(buffer, offsets[lane] + i * sizeof(T), &value, sizeof(T))}
-                 << lane;
+      const auto value =
+          static_cast<T>(source.wide ? reinterpret_cast<const u64*>(words)[lane] : words[lane]);
+      const bool changes = write_bytes(target, offsets[lane] + i * sizeof(T), &value, sizeof(T));
+      if (kCompare) changed |= Mask{changes} << lane;
     }
   }
   return changed;
 }
 
-template <typename T>
-void store(Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (warp.launch.observers.empty()) {
-    const Operand& source = instruction.operands[1];
-    const auto [buffer, offset] =
-        dense_global<T>(warp, instruction, lanes, instruction.operands[0], source);
-    if (buffer != nullptr && buffer->is_writable()) {
-      write_dense<T, false>(warp, source, *buffer, offset);
-      ++warp.launch.progress;
-      return;
-    }
-  }
-  const std::span<const Operand> registers = std::span(instruction.operands).subspan(1);
-  const auto bytes = static_cast<u32>(registers.size() * sizeof(T));
+template <typename T, u32 kCount>
+void store_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
+  constexpr u32 kBytes = kCount * sizeof(T);
+  const Operand* const sources = &instruction.operands[1];
+  const bool is_observed = !warp.launch.observers.empty();
   const auto write = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
     if (buffer.space != Space::local) ++warp.launch.progress;
-    const bool dense = within == kAllLanes && bytes == sizeof(T) &&
-                       registers[0].wide == (sizeof(T) == 8) && is_dense<T>(offsets.data());
-    const Mask changed = dense ? write_dense<T, true>(warp, registers[0], buffer, offsets[0])
-                               : write_scattered<T>(warp, registers, buffer, offsets, within);
+    Mask changed = 0;
+    if (within == kAllLanes && are_fitting<T>({sources, kCount}) &&
+        is_dense(offsets.data(), kBytes)) {
+      if (is_observed) changed = changed_by<T, kCount>(warp, sources, buffer, offsets[0]);
+      write_dense<T, kCount>(warp, sources, buffer, offsets[0]);
+    } else if (is_observed) {
+      changed = write_scattered<T, kCount, true>(warp, sources, buffer, offsets, within);
+    } else {
+      write_scattered<T, kCount, false>(warp, sources, buffer, offsets, within);
+    }
     notify(warp, instruction,
-           {Access::Kind::write, buffer, offsets.data(), within, bytes, registers, 0,
+           {Access::Kind::write,
+            buffer,
+            offsets.data(),
+            within,
+            kBytes,
+            {sources, kCount},
+            0,
             within & ~changed});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands[0], instruction.modes.space, addresses);
-  for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::write, bytes}, write);
+  for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::write, kBytes}, write);
+}
+
+template <typename T, u32 kCount>
+void store(Warp& warp, const Instruction& instruction, Mask lanes) {
+  constexpr u32 kBytes = kCount * sizeof(T);
+  const Operand* const operands = instruction.operands.data();
+  const auto [buffer, offset] = dense_global<kBytes>(warp, instruction, lanes, operands[0]);
+  if (buffer == nullptr || !buffer->is_writable() || !are_fitting<T>({operands + 1, kCount}))
+    return apart<store_anywhere<T, kCount>>(warp, instruction, lanes);
+  prefetch_beyond(buffer->defined + offset, kLanes * kBytes);
+  write_dense<T, kCount>(warp, operands + 1, *buffer, offset);
+  ++warp.launch.progress;
 }
 
 /// Shows the observers one lane's access, which moves no register.
@@ -242,53 +322,51 @@ void test_space(Warp& warp, const Instruction& instruction, Mask lanes) {
   }
 }
 
-template <typename T>
-constexpr Semantics loads(std::string_view signature) {
-  return {signature, on_best_unit<load<T>>, Kind::memory};
-}
+template <typename T, u32 kCount = 1>
+constexpr Semantics kLoad{std::string_view("xxxx=m").substr(4 - kCount),
+                          on_best_unit<load<T, kCount>>, Kind::memory};
 
-template <typename T>
-constexpr Semantics stores(std::string_view signature) {
-  return {signature, on_best_unit<store<T>>, Kind::memory};
-}
+template <typename T, u32 kCount = 1>
+constexpr Semantics kStore{std::string_view("=mxxxx").substr(0, 2 + kCount),
+                           on_best_unit<store<T, kCount>>, Kind::memory};
 
 #define WARPCHECK_LD "{ld,ld.global,ld.shared,ld.local,ld.const,ld.param,ldu.global}"
 #define WARPCHECK_ST "st{,.global,.shared,.local,.param}"
 
 constexpr Row kRows[] = {
-    {"ld.param.{b,u,f}32", {"x=m", load_parameter<u32>, Kind::memory}},
-    {"ld.param.{b,u,s,f}64", {"x=m", load_parameter<u64>, Kind::memory}},
-    {WARPCHECK_LD ".{b,u}8", loads<u8>("x=m")},
-    {WARPCHECK_LD ".s8", loads<s8>("x=m")},
-    {WARPCHECK_LD ".{b,u}16", loads<u16>("x=m")},
-    {WARPCHECK_LD ".s16", loads<s16>("x=m")},
-    {WARPCHECK_LD ".{b,u,f}32", loads<u32>("x=m")},
-    {WARPCHECK_LD ".s32", loads<s32>("x=m")},
-    {WARPCHECK_LD ".{b,u,s,f}64", loads<u64>("x=m")},
-    {WARPCHECK_LD ".v2.{b,u}8", loads<u8>("xx=m")},
-    {WARPCHECK_LD ".v2.s8", loads<s8>("xx=m")},
-    {WARPCHECK_LD ".v2.{b,u}16", loads<u16>("xx=m")},
-    {WARPCHECK_LD ".v2.s16", loads<s16>("xx=m")},
-    {WARPCHECK_LD ".v2.{b,u,f}32", loads<u32>("xx=m")},
-    {WARPCHECK_LD ".v2.s32", loads<s32>("xx=m")},
-    {WARPCHECK_LD ".v2.{b,u,s,f}64", loads<u64>("xx=m")},
-    {WARPCHECK_LD ".v4.{b,u}8", loads<u8>("xxxx=m")},
-    {WARPCHECK_LD ".v4.s8", loads<s8>("xxxx=m")},
-    {WARPCHECK_LD ".v4.{b,u}16", loads<u16>("xxxx=m")},
-    {WARPCHECK_LD ".v4.s16", loads<s16>("xxxx=m")},
-    {WARPCHECK_LD ".v4.{b,u,f}32", loads<u32>("xxxx=m")},
-    {WARPCHECK_LD ".v4.s32", loads<s32>("xxxx=m")},
-    {WARPCHECK_ST ".{b,u,s}8", stores<u8>("=mx")},
-    {WARPCHECK_ST ".{b,u,s}16", stores<u16>("=mx")},
-    {WARPCHECK_ST ".{b,u,s,f}32", stores<u32>("=mx")},
-    {WARPCHECK_ST ".{b,u,s,f}64", stores<u64>("=mx")},
-    {WARPCHECK_ST ".v2.{b,u,s}8", stores<u8>("=mxx")},
-    {WARPCHECK_ST ".v2.{b,u,s}16", stores<u16>("=mxx")},
-    {WARPCHECK_ST ".v2.{b,u,s,f}32", stores<u32>("=mxx")},
-    {WARPCHECK_ST ".v2.{b,u,s,f}64", stores<u64>("=mxx")},
-    {WARPCHECK_ST ".v4.{b,u,s}8", stores<u8>("=mxxxx")},
-    {WARPCHECK_ST ".v4.{b,u,s}16", stores<u16>("=mxxxx")},
-    {WARPCHECK_ST ".v4.{b,u,s,f}32", stores<u32>("=mxxxx")},
+    {"ld.param.{b,u,f}32", {"x=m", on_best_unit<load_parameter<u32>>, Kind::memory}},
+    {"ld.param.{b,u,s,f}64", {"x=m", on_best_unit<load_parameter<u64>>, Kind::memory}},
+    {WARPCHECK_LD ".{b,u}8", kLoad<u8>},
+    {WARPCHECK_LD ".s8", kLoad<s8>},
+    {WARPCHECK_LD ".{b,u}16", kLoad<u16>},
+    {WARPCHECK_LD ".s16", kLoad<s16>},
+    {WARPCHECK_LD ".{b,u,f}32", kLoad<u32>},
+    {WARPCHECK_LD ".s32", kLoad<s32>},
+    {WARPCHECK_LD ".{b,u,s,f}64", kLoad<u64>},
+    {WARPCHECK_LD ".v2.{b,u}8", kLoad<u8, 2>},
+    {WARPCHECK_LD ".v2.s8", kLoad<s8, 2>},
+    {WARPCHECK_LD ".v2.{b,u}16", kLoad<u16, 2>},
+    {WARPCHECK_LD ".v2.s16", kLoad<s16, 2>},
+    {WARPCHECK_LD ".v2.{b,u,f}32", kLoad<u32, 2>},
+    {WARPCHECK_LD ".v2.s32", kLoad<s32, 2>},
+    {WARPCHECK_LD ".v2.{b,u,s,f}64", kLoad<u64, 2>},
+    {WARPCHECK_LD ".v4.{b,u}8", kLoad<u8, 4>},
+    {WARPCHECK_LD ".v4.s8", kLoad<s8, 4>},
+    {WARPCHECK_LD ".v4.{b,u}16", kLoad<u16, 4>},
+    {WARPCHECK_LD ".v4.s16", kLoad<s16, 4>},
+    {WARPCHECK_LD ".v4.{b,u,f}32", kLoad<u32, 4>},
+    {WARPCHECK_LD ".v4.s32", kLoad<s32, 4>},
+    {WARPCHECK_ST ".{b,u,s}8", kStore<u8>},
+    {WARPCHECK_ST ".{b,u,s}16", kStore<u16>},
+    {WARPCHECK_ST ".{b,u,s,f}32", kStore<u32>},
+    {WARPCHECK_ST ".{b,u,s,f}64", kStore<u64>},
+    {WARPCHECK_ST ".v2.{b,u,s}8", kStore<u8, 2>},
+    {WARPCHECK_ST ".v2.{b,u,s}16", kStore<u16, 2>},
+    {WARPCHECK_ST ".v2.{b,u,s,f}32", kStore<u32, 2>},
+    {WARPCHECK_ST ".v2.{b,u,s,f}64", kStore<u64, 2>},
+    {WARPCHECK_ST ".v4.{b,u,s}8", kStore<u8, 4>},
+    {WARPCHECK_ST ".v4.{b,u,s}16", kStore<u16, 4>},
+    {WARPCHECK_ST ".v4.{b,u,s,f}32", kStore<u32, 4>},
     {"cp.async.ca.shared.global", {"=mmr", copy_async, Kind::memory}},
     {"cp.async.ca.shared.global", {"=mmrr", copy_async, Kind::memory}},
     {"cp.async.commit_group", {"=", commit_copies, Kind::effect}},

@@ -24,7 +24,6 @@ void Block::prepare_for_launch() {
   }
   order_.resize(warp_count_);
   std::iota(order_.begin(), order_.end(), 0);
-  for (const auto& warp : warps()) warp->prepare_for_launch();
 
   const auto& [grid, block, dynamic_bytes] = launch.shape;
   u32 id = kBlockSizeX;
@@ -33,6 +32,7 @@ void Block::prepare_for_launch() {
     ids[id++].lanes.fill(size);
   }
   lay_out_memory();
+  for (const auto& warp : warps()) warp->prepare_for_launch();
 }
 
 void Block::lay_out_memory() {

@@ -79,8 +79,7 @@ void Warp::call(const Instruction& instruction, Mask lanes, u32 function) {
   split_off({callee.begin, lanes, running_.depth + 1});
 }
 
-void Warp::leave(const Instruction& instruction, Mask lanes) {
-  if (running_.depth == 0) return exit(lanes);
+void Warp::return_to_caller(const Instruction& instruction, Mask lanes) {
   const Program& program = *launch.program;
   const Function& callee = program.functions[instruction.function];
   for (const u32 lane : LanesOf{lanes}) {

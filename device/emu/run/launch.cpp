@@ -13,6 +13,8 @@ namespace {
 /// block may still wait for any block before it.
 constexpr u64 kShuffledBlocks = 64;
 constexpr std::size_t kAdversarialResidents = 3;
+/// Hoisting also runs the invariants of branches that are never taken.
+constexpr u64 kFewestBlocksToHoist = 8;
 
 /// What the 108 multiprocessors of an sm_80 card hold.
 std::size_t resident_limit(u32 threads_per_block) {
@@ -46,6 +48,8 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
 
   resident_ = prepared_ = next_block_ = 0;
   block_count_ = threads_per_block == 0 ? 0 : u64{shape.grid.x} * shape.grid.y * shape.grid.z;
+  const bool is_faulty = options.fault && kernel.code[options.fault->instruction].invariants != 0;
+  hoists_invariants = block_count_ >= kFewestBlocksToHoist && !is_observed() && !is_faulty;
   std::ranges::sort(blocks_, {}, [](const auto& block) { return block->slot; });
   for (Observer* observer : observers) observer->launch_started();
   run_blocks();

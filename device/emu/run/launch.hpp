@@ -20,6 +20,7 @@ class Launch {
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
   std::string describe(const Instruction& instruction, u64 block, u32 thread) const;
   bool is_adversarial() const { return options.schedule != 0; }
+  bool is_observed() const { return !observers.empty() || options.coverage != nullptr; }
   void shuffle(std::span<u32> values);
 
   GlobalMemory& memory;
@@ -28,6 +29,8 @@ class Launch {
   LaunchShape shape;
   RunOptions options;
   u32 threads_per_block = 0;
+  /// Each warp runs the invariant instructions once, ahead of its first block, and then skips them.
+  bool hoists_invariants = false;
   Random random{0};
   Buffer parameters;
   std::vector<Region> shared_variables;
@@ -50,6 +53,7 @@ class Launch {
 
 /// The coordinates of a position in a grid or a block.
 constexpr std::array<u32, 3> coordinates(u64 position, Dim3 extent) {
+  if (position < extent.x) return {static_cast<u32>(position), 0, 0};  // Division is slow.
   return {static_cast<u32>(position % extent.x), static_cast<u32>(position / extent.x % extent.y),
           static_cast<u32>(position / extent.x / extent.y)};
 }

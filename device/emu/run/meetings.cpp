@@ -1,6 +1,7 @@
 // Collective instructions under independent thread scheduling: each lane waits for the live lanes
 // of its member mask, which may arrive later, and at another instruction of the same form.
 
+#include <algorithm>
 #include <utility>
 
 #include "device/emu/run/launch.hpp"
@@ -39,6 +40,7 @@ void Warp::run_collective(const Instruction& instruction, Mask lanes) {
 
 bool Warp::complete_a_meeting() {
   const Instruction* const code = launch.program->code.data();
+  if (std::ranges::count(paths_, Path::State::meeting, &Path::state) == 0) return false;
   std::array<const Instruction*, kLanes> waits_in{};
   Mask waiting = 0;
   for (const Path& path : paths_) {

@@ -13,12 +13,6 @@ namespace {
 /// A path that has polled this much gives way at its next backward branch.
 constexpr u32 kPollsBeforeYield = 8 * kIdlePoll;
 
-constexpr std::array<Mask, kLanes> kLaneBits = [] {
-  std::array<Mask, kLanes> bits{};
-  for (u32 lane = 0; lane < kLanes; ++lane) bits[lane] = lane_bit(lane);
-  return bits;
-}();
-
 }  // namespace
 
 void Warp::prepare_for_launch() {
@@ -40,6 +34,9 @@ void Warp::prepare_for_launch() {
     z += y == 0 ? 1 : 0;
   }
   ids_[kWarpIndex].lanes.fill(index);
+  if (!launch.hoists_invariants) return;
+  for (const u32 pc : program.invariant_code)
+    program.code[pc].execute(*this, program.code[pc], present);
 }
 
 void Warp::start() {
@@ -48,8 +45,7 @@ void Warp::start() {
   watched = false;
   undefined.clear();
   paths_.clear();
-  paths_.push_back({.lanes = present});
-  running_ = {};
+  running_ = {.lanes = present};
   if (std::exchange(has_thread_state, false)) {
     for (Thread& thread : threads) {
       thread.calls.clear();
@@ -59,19 +55,6 @@ void Warp::start() {
   const Function& kernel = launch.program->functions[0];
   if (kernel.frame_bytes == 0) return;
   for (const u32 lane : LanesOf{present}) enter(lane, kernel, 0);
-}
-
-Mask Warp::where(const Operand& predicate) const {
-  const u32* const values = lanes<u32>(predicate);
-  Mask holds = 0;
-#pragma GCC unroll 8
-  for (u32 lane = 0; lane < kLanes; ++lane) holds |= -values[lane] & kLaneBits[lane];
-  return predicate.negated ? ~holds : holds;
-}
-
-bool Warp::can_run() const {
-  return std::ranges::any_of(paths_,
-                             [](const Path& path) { return path.state <= Path::State::yielded; });
 }
 
 bool Warp::all_wait_at_barrier() const {
@@ -86,15 +69,12 @@ void Warp::run(u64 slice) {
   }
   const u64 before = executed;
   const u64 last = std::min(executed + slice, launch.options.warp_budget);
-  while (select_path()) {
-    if (launch.observers.empty() && launch.options.coverage == nullptr) {
-      run_straight<false>();
-    } else {
-      run_straight<true>();
-    }
+  const bool is_observed = launch.is_observed();
+  while (paths_.empty() ? running_.lanes != 0 : select_path()) {
+    is_observed ? run_straight<true>() : run_straight<false>();
     if (executed > last) break;
   }
-  park(std::exchange(running_, {}));
+  if (running_.lanes != 0) park(std::exchange(running_, {}));
   launch.warp_instructions += executed - before;
   if (executed > launch.options.warp_budget && live != 0) {
     const auto looping = std::ranges::min_element(paths_, {}, &Path::state);
@@ -120,7 +100,11 @@ void Warp::park(Path path) {
 
 // The path that is deepest in calls and earliest in the code runs, so paths meet where they join.
 bool Warp::select_path() {
-  if (paths_.empty()) return running_.lanes != 0;
+  if (paths_.size() == 1 && running_.lanes == 0 && paths_[0].state == Path::State::ready) {
+    running_ = paths_[0];
+    paths_.clear();
+    return true;
+  }
   park(std::exchange(running_, {}));
   const Instruction* const code = launch.program->code.data();
   do {
@@ -146,10 +130,12 @@ bool Warp::select_path() {
 }
 
 template <bool kObserved>
-void Warp::run_straight() {
+[[gnu::always_inline]] inline void Warp::run_straight() {
   const Instruction* const first = &launch.program->code[running_.pc];
   const Mask path_lanes = running_.lanes;
+  const bool skips = !kObserved && launch.hoists_invariants;
   for (const Instruction* next = first;; ++next) {
+    if (skips && next->invariants != 0) next += next->invariants;
     const Mask active = next->guarded ? path_lanes & where(next->guard) : path_lanes;
     if (kObserved && launch.options.coverage != nullptr) {
       (*launch.options.coverage)[launch.program->pc_of(*next)] |=
@@ -174,10 +160,8 @@ void Warp::run_straight() {
   }
 }
 
-void Warp::step(const Instruction& instruction, Mask lanes) {
-  if (!watched) return instruction.execute(*this, instruction, lanes);
+void Warp::show_before(const Instruction& instruction, Mask lanes) {
   for (Observer* observer : launch.observers) observer->before(*this, instruction, lanes);
-  instruction.execute(*this, instruction, lanes);
 }
 
 void Warp::finish_run(const Instruction& instruction, Mask lanes) {

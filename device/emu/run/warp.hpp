@@ -1,10 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <vector>
 
 #include "device/emu/run/observer.hpp"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
 
 namespace warpcheck::emu {
 
@@ -46,6 +51,25 @@ struct Thread {
   u32 committed_groups = 0;
 };
 
+/// A bit for each lane of a predicate, whose values are 0 or 1.
+inline Mask mask_of(const u32* predicate) {
+#if defined(__SSE2__)
+  // NOLINTBEGIN(portability-simd-intrinsics): no compiler finds this form.
+  const auto half = [](const __m128i* four) -> Mask {
+    const __m128i bytes =
+        _mm_packs_epi16(_mm_packs_epi32(four[0], four[1]), _mm_packs_epi32(four[2], four[3]));
+    return _mm_movemask_epi8(_mm_slli_epi16(bytes, 7));
+  };
+  // NOLINTEND(portability-simd-intrinsics)
+  const auto* const vectors = reinterpret_cast<const __m128i*>(predicate);
+  return half(vectors) | half(vectors + 4) << 16;
+#else
+  Mask mask = 0;
+  for (u32 lane = 0; lane < kLanes; ++lane) mask |= (predicate[lane] & 1) << lane;
+  return mask;
+#endif
+}
+
 /// 32 threads, each free to take its own path.
 class Warp {
  public:
@@ -55,7 +79,11 @@ class Warp {
   void start();
   /// Runs until every lane waits or has exited, the warp yields, or `slice` instructions are up.
   void run(u64 slice);
-  bool can_run() const;
+  bool can_run() const {
+    return running_.lanes != 0 || std::ranges::any_of(paths_, [](const Path& path) {
+             return path.state <= Path::State::yielded;
+           });
+  }
   bool all_wait_at_barrier() const;
 
   template <typename T>
@@ -83,12 +111,17 @@ class Warp {
     watched = true;
   }
   /// The lanes in which a predicate holds.
-  Mask where(const Operand& predicate) const;
+  Mask where(const Operand& predicate) const {
+    const Mask holds = mask_of(lanes<u32>(predicate));
+    return predicate.negated ? ~holds : holds;
+  }
 
   /// Each of these takes lanes off the running path.
   void jump(Mask lanes, u32 pc);
   void call(const Instruction& instruction, Mask lanes, u32 function);
-  void leave(const Instruction& instruction, Mask lanes);
+  void leave(const Instruction& instruction, Mask lanes) {
+    running_.depth == 0 ? exit(lanes) : return_to_caller(instruction, lanes);
+  }
   void exit(Mask lanes);
   void wait_at_barrier(Mask lanes, u32 barrier);
 
@@ -116,6 +149,8 @@ class Warp {
   /// A bit for each bit of the registers, set where that is undefined. It is kept by an observer,
   /// and lies here so that recursion saves it.
   std::vector<Slot> undefined;
+  /// Holds a result of all lanes, of which only some are kept.
+  std::array<Slot, 2> spare{};
 
  private:
   bool select_path();
@@ -123,7 +158,12 @@ class Warp {
   void split_off(const Path& path);
   template <bool kObserved>
   void run_straight();
-  void step(const Instruction& instruction, Mask lanes);
+  void step(const Instruction& instruction, Mask lanes) {
+    if (watched) [[unlikely]]
+      show_before(instruction, lanes);
+    instruction.execute(*this, instruction, lanes);
+  }
+  [[gnu::noinline]] void show_before(const Instruction& instruction, Mask lanes);
   void finish_run(const Instruction& instruction, Mask lanes);
 
   Mask members(const Instruction& instruction, u32 lane) const;
@@ -133,6 +173,7 @@ class Warp {
   void meet_across_instructions(const Instruction& model, Mask lanes);
 
   void enter(u32 lane, const Function& function, u32 frame);
+  void return_to_caller(const Instruction& instruction, Mask lanes);
   void call_builtin(const Instruction& instruction, Mask lanes, const Function& function);
 
   std::array<Slot*, 5> banks_{};
