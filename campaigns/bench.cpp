@@ -33,7 +33,8 @@ Measurement measure(const properties::Attempt& passed, const std::string& implem
   return {{contract.name(), implementation, passed.sizes(), median, spread},
           std::max(contract.traffic(sizes) / timing.bytes_per_microsecond,
                    contract.spec().timed.operations(sizes) / timing.operations_per_microsecond),
-          timing.bytes_per_microsecond};
+          timing.bytes_per_microsecond,
+          timing.operations_per_microsecond};
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace warpcheck::campaigns {
 struct Measurement {
   report::Benchmark benchmark;
   double floor_microseconds = 0;
-  double copy_bytes_per_microsecond = 0;
+  double copy_bytes_per_microsecond = 0, operations_per_microsecond = 0;  ///< The ceilings.
 };
 
 /// The case that is checked and then timed: ordinary values at one production shape. If that is too

@@ -39,14 +39,67 @@ double elapsed(Backend& backend, auto enqueue) {
   return 1000.0 * milliseconds;
 }
 
-/// Bytes read and written in a microsecond, by the best of a few large copies.
+double best_of_a_few(Backend& backend, auto enqueue) {
+  double best = INFINITY;
+  for (int k = 0; k < 5; ++k) best = std::min(best, elapsed(backend, enqueue));
+  return best;
+}
+
+/// Bytes read and written in a microsecond, by a large copy.
 double copy_rate(Backend& backend) {
   const Buffer buffer{"copied", DType::u8, {std::int64_t{1} << 30}};
   std::byte *from = backend.allocate(buffer), *to = backend.allocate(buffer);
-  double best = INFINITY;
-  for (int k = 0; k < 5; ++k)
-    best = std::min(best, elapsed(backend, [&] { backend.copy(to, from, buffer.byte_count()); }));
-  return 2.0 * buffer.byte_count() / best;
+  return 2.0 * buffer.byte_count() /
+         best_of_a_few(backend, [&] { backend.copy(to, from, buffer.byte_count()); });
+}
+
+constexpr int kChains = 8, kMultiplyAddsInRound = 32 * kChains, kRounds = 1024;
+
+/// A kernel of little but independent chains of float32 multiply-adds. As PTX it needs no library.
+std::string multiply_add_kernel() {
+  std::string start, round, sum;
+  for (int k = 0; k < kChains; ++k) {
+    start += fmt::format("add.f32 x{0}, first, {0}.0;\n", k);
+    sum += fmt::format("add.f32 first, first, x{};\n", k);
+  }
+  for (int k = 0; k < kMultiplyAddsInRound; ++k)
+    round += fmt::format("fma.rn.f32 x{0}, x{0}, -0.999, first;\n", k % kChains);
+  return fmt::format(R"(.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry multiply_add(.param .u64 result) {{
+  .reg .f32 first, x<{}>; .reg .u32 count; .reg .u64 to; .reg .pred more;
+  mov.u32 count, %tid.x; cvt.rn.f32.u32 first, count; mov.u32 count, 0;
+  {}
+again: .pragma "nounroll";
+  {}
+  add.u32 count, count, 1; setp.lt.u32 more, count, {}; @more bra again;
+  {}
+  ld.param.u64 to, [result]; st.f32 [to], first; ret;
+}})",
+                     kChains, start, round, kRounds, sum);
+}
+
+/// Float32 operations in a microsecond, with every multiprocessor busy.
+double operation_rate(Backend& backend) {
+  const auto insist = [](cudaError_t status) {
+    if (status != cudaSuccess)
+      throw CannotCheck(fmt::format("cannot measure the GPU's rate of operations: {}",
+                                    cudaGetErrorString(status)));
+  };
+  cudaLibrary_t library = nullptr;
+  cudaKernel_t kernel = nullptr;
+  const std::string ptx = multiply_add_kernel();
+  insist(cudaLibraryLoadData(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  insist(cudaLibraryGetKernel(&kernel, library, "multiply_add"));
+  std::byte* result = backend.allocate({"result", DType::f32, {1}});
+  void* argument = static_cast<void*>(&result);
+  const dim3 grid(24 * attribute_of_card(cudaDevAttrMultiProcessorCount)), block(256);
+  const double microseconds = best_of_a_few(backend, [&] {
+    insist(cudaLaunchKernel(kernel, grid, block, &argument, 0, backend.stream()));
+  });
+  cudaLibraryUnload(library);
+  return 2.0 * kMultiplyAddsInRound * kRounds * grid.x * block.x / microseconds;
 }
 
 /// One set of the call's tensors, on the device.
@@ -111,11 +164,8 @@ std::vector<double> time_replays(const Case& test, Implementation& implementatio
 Timing time_call(const Case& test, Implementation& implementation, Backend& backend) {
   Timing timing;
   try {
-    static const double copied = copy_rate(backend);
-    timing.bytes_per_microsecond = copied;
-    // 128 float32 lanes a multiprocessor, each with one multiply-add a clock.
-    timing.operations_per_microsecond = 256e-3 * attribute_of_card(cudaDevAttrMultiProcessorCount) *
-                                        attribute_of_card(cudaDevAttrClockRate);
+    static const Timing ceilings{{}, copy_rate(backend), operation_rate(backend)};
+    timing = ceilings;
     timing.microseconds = time_replays(test, implementation, backend);
   } catch (const OutOfMemory&) {
     backend.end_case();

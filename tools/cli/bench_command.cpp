@@ -53,13 +53,15 @@ int bench(const Flags& flags) {
       device::Device device(options, 1);
       fmt::print("\n{} on {}\n{:18} {:>12} {:>8} {:>9}  sizes\n", printable(name),
                  device.info().gpu, "operator", "microseconds", "spread", "of floor");
-      double copy_rate = 0;
+      std::optional<campaigns::Measurement> last;
       campaigns::bench(operators, settings, name, device, report,
                        [&](const campaigns::Measurement& measurement) {
-                         copy_rate = measurement.copy_bytes_per_microsecond;
+                         last = measurement;
                          print_measurement(measurement);
                        });
-      if (copy_rate != 0) fmt::print("A copy moves {:.2f} TB/s.\n", copy_rate / 1e6);
+      if (!last) continue;
+      fmt::print("A copy moves {:.2f} TB/s, and float32 multiply-adds reach {:.1f} TFLOP/s.\n",
+                 last->copy_bytes_per_microsecond / 1e6, last->operations_per_microsecond / 1e6);
     }
   } catch (const device::Interrupted&) {
     report.complete = false;
