@@ -16,7 +16,8 @@ struct OutOfMemory {
 /// What the executor needs of a device. Addresses are the device's own.
 class Backend {
  public:
-  enum class Use { input, output, scratch };
+  enum class Use { input, output };
+  using Range = std::span<const std::byte>;
 
   virtual ~Backend() = default;
 
@@ -43,6 +44,8 @@ class Backend {
   virtual void set_use(std::byte* allocation, Use use) = 0;
   virtual void upload(std::byte* to, std::span<const std::byte> from) = 0;
   virtual void download(std::span<std::byte> to, const std::byte* from) = 0;
+  /// What whole allocations hold, as the host can read it until the device is next used.
+  virtual std::vector<Range> inspect(const std::vector<Range>& allocations) = 0;
   virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes) = 0;
   /// Fills memory that still counts as uninitialised.
   virtual void poison(std::byte* to, std::uint8_t value, std::size_t bytes) = 0;

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <utility>
 
+#include "device/heap.hpp"
 #include "device/worker/worker.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/text.hpp"
@@ -63,6 +64,7 @@ bool Info::has(const std::string& op) const {
 }
 
 Device::Device(Options options, int jobs) : options_(std::move(options)) {
+  keep_freed_memory();
   info_ = idle_.emplace_back(std::make_unique<Worker>(options_))->info();
   options_.kind = info_.is_emulated() ? Options::Kind::emu : Options::Kind::cuda;
   unstarted_ = (info_.is_emulated() ? jobs : std::min(jobs, kMostGpuWorkers)) - 1;

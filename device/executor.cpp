@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "device/runtime/record.hpp"
 #include "device/stretched.hpp"
@@ -26,13 +27,14 @@ class Execution {
         patience_(patience),
         implementation_(implementation),
         backend_(backend),
-        mirror_(initial_memory(test)) {}
+        mirror_(test.buffers.size()) {}
 
   Outcome run() {
     place_buffers();
     for (const Step& step : case_.steps) {
       outcome_.steps.emplace_back();
       if (const auto* host = std::get_if<HostStep>(&step)) {
+        for (const int buffer : {host->to.buffer, host->from.buffer}) fill_mirror(buffer);
         apply(*host, case_.buffers, mirror_);
         backend_.upload(addresses_[host->to.buffer], mirror_[host->to.buffer]);
       } else if (!take(std::get<DeviceStep>(step), outcome_.steps.back())) {
@@ -197,23 +199,45 @@ class Execution {
     if (auto fault = backend_.finish(outcome_)) outcome_.fault = std::move(fault);
     in_implementation = false;
     if (outcome_.fault || case_.checks.launch_only) return false;
-    for (const auto& [buffer, use] : uses) {
-      Bytes contents(mirror_[buffer].size());
-      if (stretched_.contains(buffer))
-        contents = stretched_.at(buffer).download(backend_, addresses_[buffer]);
-      else
-        backend_.download(contents, addresses_[buffer]);
-      if (contents != mirror_[buffer])
-        result.changed.emplace_back(buffer, mirror_[buffer] = std::move(contents));
-    }
+    note_changes(uses, result);
     return all_succeeded(result.calls);
+  }
+
+  void note_changes(const std::map<int, Backend::Use>& uses, Outcome::StepResult& result) {
+    const auto compare = [&](int buffer, Backend::Range now) {
+      const Bytes& before = last_seen(buffer);
+      if (now.empty() || std::memcmp(now.data(), before.data(), now.size()) == 0) return;
+      mirror_[buffer].assign(now.begin(), now.end());
+      result.changed.emplace_back(buffer, mirror_[buffer]);
+    };
+    std::vector<int> buffers;
+    std::vector<Backend::Range> whole;
+    for (const auto& [buffer, use] : uses) {
+      if (stretched_.contains(buffer)) {
+        compare(buffer, stretched_.at(buffer).download(backend_, addresses_[buffer]));
+        continue;
+      }
+      buffers.push_back(buffer);
+      whole.emplace_back(addresses_[buffer], case_.buffers[buffer].byte_count());
+    }
+    const std::vector<Backend::Range> contents = backend_.inspect(whole);
+    for (std::size_t k = 0; k < buffers.size(); ++k) compare(buffers[k], contents[k]);
+  }
+
+  void fill_mirror(int buffer) {
+    if (mirror_[buffer].empty()) mirror_[buffer] = case_.buffers[buffer].contents();
+  }
+
+  const Bytes& last_seen(int buffer) {
+    if (case_.buffers[buffer].poison) fill_mirror(buffer);
+    return mirror_[buffer].empty() ? case_.buffers[buffer].data : mirror_[buffer];
   }
 
   const Case& case_;
   Patience patience_;
   Implementation& implementation_;
   Backend& backend_;
-  Memory mirror_;  ///< What the device holds, as last seen.
+  Memory mirror_;  ///< What the device holds, as last seen. Empty stands for as it began.
   std::vector<std::byte*> addresses_;
   std::map<int, StretchedTensor> stretched_;
   std::vector<Graph> graphs_;

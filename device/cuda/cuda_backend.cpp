@@ -14,6 +14,7 @@ namespace {
 /// Bytes beside a buffer that are mapped, and so hold NaN to read and a pattern to keep.
 constexpr std::size_t kMargin = 1024;
 constexpr int kMarginByte = 0xff;
+constexpr std::size_t kStagingBytes = std::size_t{8} << 20;
 
 std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
@@ -95,6 +96,23 @@ class CudaBackend final : public Backend {
     insist(cudaStreamSynchronize(stream_));
   }
 
+  // A copy to pageable memory waits for the device; those to pinned memory share one wait.
+  std::vector<Range> inspect(const std::vector<Range>& ranges) override {
+    if (staging_.empty()) staging_ = {memory_.take(kStagingBytes, true).begin, kStagingBytes};
+    unstaged_.clear();
+    std::span<std::byte> room = staging_;
+    std::vector<Range> contents;
+    for (const Range& range : ranges) {
+      const bool fits = range.size() <= room.size();
+      std::byte* const to = fits ? room.data() : unstaged_.emplace_back(range.size()).data();
+      if (fits) room = room.subspan(std::min(room.size(), (range.size() + 255) / 256 * 256));
+      copy(to, range.data(), range.size());
+      contents.emplace_back(to, range.size());
+    }
+    insist(cudaStreamSynchronize(stream_));
+    return contents;
+  }
+
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
     if (bytes != 0) insist(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_));
   }
@@ -169,17 +187,18 @@ class CudaBackend final : public Backend {
   }
 
   std::optional<Failure> damaged_margin() {
-    for (const Allocation& allocation : allocations_) {
-      for (const std::span<std::byte> margin : {allocation.before(), allocation.after()}) {
-        Bytes seen(margin.size());
-        download(seen, margin.data());
-        const auto changed = std::ranges::find_if(
-            seen, [](std::byte value) { return value != std::byte{kMarginByte}; });
-        if (changed == seen.end()) continue;
-        return Failure{fmt::format("wrote outside '{}': at byte {} of {}", allocation.name,
-                                   margin.data() + (changed - seen.begin()) - allocation.begin,
-                                   allocation.bytes)};
-      }
+    std::vector<Range> margins;
+    for (const Allocation& allocation : allocations_)
+      margins.insert(margins.end(), {allocation.before(), allocation.after()});
+    const std::vector<Range> seen = inspect(margins);
+    for (std::size_t k = 0; k < margins.size(); ++k) {
+      const auto changed = std::ranges::find_if(
+          seen[k], [](std::byte value) { return value != std::byte{kMarginByte}; });
+      if (changed == seen[k].end()) continue;
+      const Allocation& allocation = allocations_[k / 2];
+      return Failure{fmt::format("wrote outside '{}': at byte {} of {}", allocation.name,
+                                 margins[k].data() + (changed - seen[k].begin()) - allocation.begin,
+                                 allocation.bytes)};
     }
     return std::nullopt;
   }
@@ -188,6 +207,8 @@ class CudaBackend final : public Backend {
   bool sanitized_;
   GuardedMemory memory_;
   cudaStream_t stream_ = nullptr;
+  std::span<std::byte> staging_;
+  std::vector<Bytes> unstaged_;
   std::vector<Allocation> allocations_;
   std::vector<void*> exact_allocations_;
   std::vector<cudaGraphExec_t> graphs_;

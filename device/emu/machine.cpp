@@ -87,6 +87,12 @@ void Machine::mark_uninitialised(Address address, std::size_t bytes) {
 
 bool Machine::contains(Address address) const { return state_->memory.find(address) != nullptr; }
 
+std::span<const std::byte> Machine::contents(Address region) const {
+  const Buffer* const buffer = state_->memory.find(region);
+  if (buffer == nullptr) return {};
+  return {reinterpret_cast<const std::byte*>(buffer->data), buffer->bytes};
+}
+
 std::optional<Finding> Machine::write(Address to, std::span<const std::byte> from) {
   if (from.empty()) return std::nullopt;
   const Extent target = extent_at(state_->memory, to, from.size(), "a copy's write");

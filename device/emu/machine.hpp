@@ -120,6 +120,8 @@ class Machine {
   /// Keeps the bytes, but counts them as never written.
   void mark_uninitialised(Address address, std::size_t bytes);
   bool contains(Address address) const;
+  /// A region's bytes, where they lie. Empty for no region.
+  std::span<const std::byte> contents(Address region) const;
 
   /// Transfers initialise what they write; `copy` carries the state of its source along.
   std::optional<Finding> write(Address to, std::span<const std::byte> from);

@@ -83,9 +83,7 @@ std::byte* EmulatedBackend::allocate(const Buffer& buffer) {
 }
 
 void EmulatedBackend::set_use(std::byte* allocation, Use use) {
-  machine_.set_role(emulated(allocation), use == Use::input    ? emu::Role::input
-                                          : use == Use::output ? emu::Role::output
-                                                               : emu::Role::scratch);
+  machine_.set_role(emulated(allocation), use == Use::input ? emu::Role::input : emu::Role::output);
 }
 
 void EmulatedBackend::upload(std::byte* to, std::span<const std::byte> from) {
@@ -94,6 +92,14 @@ void EmulatedBackend::upload(std::byte* to, std::span<const std::byte> from) {
 
 void EmulatedBackend::download(std::span<std::byte> to, const std::byte* from) {
   if (!to.empty()) machine_.read(to, emulated(from));
+}
+
+std::vector<Backend::Range> EmulatedBackend::inspect(const std::vector<Range>& allocations) {
+  std::vector<Range> contents;
+  contents.reserve(allocations.size());
+  for (const Range& range : allocations)
+    contents.push_back(machine_.contents(emulated(range.data())));
+  return contents;
 }
 
 void EmulatedBackend::copy(std::byte* to, const std::byte* from, std::size_t bytes) {

@@ -33,6 +33,7 @@ class EmulatedBackend final : public Backend {
   void set_use(std::byte* allocation, Use use) override;
   void upload(std::byte* to, std::span<const std::byte> from) override;
   void download(std::span<std::byte> to, const std::byte* from) override;
+  std::vector<Range> inspect(const std::vector<Range>& allocations) override;
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) override;
   void poison(std::byte* to, std::uint8_t value, std::size_t bytes) override;
   void begin_capture() override;

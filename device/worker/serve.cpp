@@ -10,6 +10,7 @@
 
 #include "device/cuda/cuda_backend.hpp"
 #include "device/executor.hpp"
+#include "device/heap.hpp"
 #include "device/runtime/emulated_backend.hpp"
 #include "device/timing.hpp"
 #include "device/worker/wire.hpp"
@@ -85,6 +86,7 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   ::unsetenv(kWorkerVariable);
+  keep_freed_memory();
   std::thread(keep_watch).detach();
 
   Channel channel(kWorkerSocket);

@@ -1,6 +1,5 @@
 #include "device/worker/wire.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -8,44 +7,62 @@
 namespace warpcheck::device {
 namespace {
 
-bool send_all(int socket, const char* data, std::size_t size, int flags) {
-  while (size != 0) {
-    const ssize_t sent = ::send(socket, data, size, MSG_NOSIGNAL | flags);
-    if (sent < 0 && errno == EINTR) continue;
-    if (sent <= 0) return false;
-    data += sent;
-    size -= sent;
-  }
-  return true;
-}
-
-bool receive_all(int socket, char* data, std::size_t size) {
-  while (size != 0) {
-    if (interrupted()) throw Interrupted{};
-    pollfd waiting{socket, POLLIN, 0};
-    if (::poll(&waiting, 1, 100) <= 0) continue;
-    const ssize_t got = ::recv(socket, data, size, 0);
-    if (got < 0 && errno == EINTR) continue;
-    if (got <= 0) return false;
-    data += got;
-    size -= got;
-  }
-  return true;
-}
+constexpr std::size_t kGatheredBytes = 1 << 15;
 
 }  // namespace
 
-bool Channel::send_frame() const {
-  const std::size_t size = frame_.size();
-  return send_all(socket_, reinterpret_cast<const char*>(&size), sizeof size, MSG_MORE) &&
-         send_all(socket_, frame_.data(), size, 0);
+Channel::Channel(int socket) : socket_(socket), incoming_(kGatheredBytes, '\0') {
+  // A receiver wakes now and then to see whether the run has been interrupted.
+  const timeval tick{.tv_usec = 100'000};
+  ::setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &tick, sizeof tick);
+  const int room = 4 << 20;  // The system grants what it allows.
+  ::setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
 }
 
-bool Channel::receive_frame() {
-  std::size_t size = 0;
-  if (!receive_all(socket_, reinterpret_cast<char*>(&size), sizeof size)) return false;
-  frame_.resize(size);
-  return receive_all(socket_, frame_.data(), size);
+void Channel::put(const void* data, std::size_t size) {
+  const std::string_view bytes(static_cast<const char*>(data), size);
+  if (outgoing_.size() + size > kGatheredBytes) flush();
+  if (size > kGatheredBytes) return write(bytes);
+  outgoing_ += bytes;
+}
+
+void Channel::flush() {
+  write(outgoing_);
+  outgoing_.clear();
+}
+
+void Channel::write(std::string_view bytes) {
+  while (is_open_ && !bytes.empty()) {
+    const ssize_t sent = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    is_open_ = sent > 0 || (sent < 0 && errno == EINTR);
+    if (sent > 0) bytes.remove_prefix(sent);
+  }
+}
+
+void Channel::get(void* data, std::size_t size) {
+  char* const to = static_cast<char*>(data);
+  for (std::size_t done = 0; done < size;) {
+    if (!is_open_) return void(std::memset(to, 0, size));
+    if (!unread_.empty()) {
+      const std::size_t taken = unread_.copy(to + done, size - done);
+      unread_.remove_prefix(taken);
+      done += taken;
+    } else if (size - done >= kGatheredBytes) {
+      done += read(to + done, size - done);
+    } else {
+      unread_ = {incoming_.data(), read(incoming_.data(), incoming_.size())};
+    }
+  }
+}
+
+std::size_t Channel::read(char* data, std::size_t most) {
+  while (is_open_) {
+    if (interrupted()) throw Interrupted{};
+    const ssize_t got = ::recv(socket_, data, most, 0);
+    if (got > 0) return got;
+    is_open_ = got < 0 && (errno == EINTR || errno == EAGAIN);
+  }
+  return 0;
 }
 
 }  // namespace warpcheck::device

@@ -117,38 +117,40 @@ void transfer(T& value, auto& move) {
   }
 }
 
-/// One end of the socket. Both calls return false if the other end has gone.
+/// One end of the socket. Both calls return false if the other end has gone. Small values are
+/// gathered; a tensor goes straight between its own memory and the socket.
 class Channel {
  public:
-  explicit Channel(int socket) : socket_(socket) {}
+  explicit Channel(int socket);
 
   template <typename... T>
   bool send(const T&... values) {
-    frame_.clear();
-    auto append = [&](const void* data, std::size_t size) {
-      frame_.append(static_cast<const char*>(data), size);
-    };
+    auto append = [this](const void* data, std::size_t size) { put(data, size); };
     (transfer(const_cast<T&>(values), append), ...);  // Writing changes nothing.
-    return send_frame();
+    flush();
+    return is_open_;
   }
 
   template <typename... T>
   bool receive(T&... values) {
-    if (!receive_frame()) return false;
-    std::size_t used = 0;
-    auto take = [&](void* data, std::size_t size) {
-      used += frame_.copy(static_cast<char*>(data), size, used);
-    };
+    auto take = [this](void* data, std::size_t size) { get(data, size); };
     (transfer(values, take), ...);
-    return true;
+    return is_open_;
   }
 
  private:
-  bool send_frame() const;
-  bool receive_frame();
+  void put(const void* data, std::size_t size);
+  void flush();
+  void write(std::string_view bytes);
+  /// Gives zeros once the other end has gone, which end any walk.
+  void get(void* data, std::size_t size);
+  /// At least one byte, or none if the other end has gone.
+  std::size_t read(char* data, std::size_t most);
 
   int socket_;
-  std::string frame_;
+  bool is_open_ = true;
+  std::string outgoing_, incoming_;
+  std::string_view unread_;  ///< Of `incoming_`.
 };
 
 }  // namespace warpcheck::device
