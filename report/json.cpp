@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "core/json_limits.hpp"
 #include "report/fields.hpp"
-#include "report/json_limits.hpp"
 #include "report/summary.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/files.hpp"
@@ -266,9 +266,8 @@ Report decode_report(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) {
     throw InputError("not UTF-8 text: it holds a NUL byte");
   }
-  JsonLimits limits;
-  Json::sax_parse(text, &limits);
-  const Json document = Json::parse(text);
+  const Json document =
+      parse_within<Json>({.depth = 32, .values = 2'000'000, .keys = 256, .entries = 100'000}, text);
   const Place root{document};
   ObjectReader reader(root);
   int version = 0;
