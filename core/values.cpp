@@ -67,7 +67,13 @@ class RealSource {
                                       (exact_limit_ > 3 ? bits : exact_limit_ / 3));
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
-    if (values_ == ValueClass::lone) density_ = lone_density(random, shape, summed);
+    const double terms = random.pick(std::array{1.5, 2.0, 3.0});
+    thin_row_ = terms / std::max<double>(shape.back(), 2 * terms);
+    const std::int64_t rows = element_count(shape) / std::max<std::int64_t>(shape.back(), 1);
+    const std::int64_t height = shape.size() < 3 || random.one_in(2) ? rows : shape.end()[-2];
+    thin_column_ = height < 2 ? 1 : terms / std::max<double>(height, 2 * terms);
+    thick_ = random.pick(std::array{0.5, 1.0, 1.0});
+    powers_ = random.pick(std::array{0.0, 0.25, 0.5, 0.5, 1.0});
   }
 
   double draw(Random row, std::int64_t col) const {
@@ -82,7 +88,7 @@ class RealSource {
       case ValueClass::sparse:
         return legal((is_lead_ || style_ < 2) && random.unit() >= density_ ? 0 : ordinary(random));
       case ValueClass::lone:
-        return legal(random.unit() < density_ ? lone(random) : 0);
+        return legal(lone(row, col, random));
       case ValueClass::wide:
         return legal(wide(random));
       case ValueClass::ties:
@@ -110,19 +116,15 @@ class RealSource {
     return sign * (1 + random.below(exact_limit_)) * exact_step_;
   }
 
-  /// The lead leaves about two terms in a sum. What multiplies it is mostly full, and what is added
-  /// to it, such as a bias, is often zero.
-  double lone_density(Random& random, const Shape& shape, std::int64_t summed) const {
-    const double thin = std::min(0.5, 2.0 / std::max<std::int64_t>(summed, 1));
-    if (is_lead_) return random.one_in(6) ? 0.5 : thin;
-    return shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0})
-                             : random.pick(std::array{0.0, thin, 0.5, 0.5, 1.0, 1.0});
-  }
-
-  double lone(Random& random) const {
+  /// Some rows and some columns are nearly empty, so whichever axis is summed, and whatever
+  /// multiplies this tensor, many sums have one or two terms.
+  double lone(Random row, std::int64_t col, Random& random) const {
+    const double density =
+        std::min(row.one_in(2) ? thin_row_ : thick_, palette_.at(col).one_in(3) ? thin_column_ : 1);
+    if (random.unit() >= density) return 0;
     const double value = ordinary(random);
-    const bool is_power = value != 0 && random.below(4) < (is_lead_ ? 0 : std::min<int>(style_, 4));
-    return is_power ? std::copysign(std::ldexp(1.0, std::ilogb(value)), value) : value;
+    if (value == 0 || random.unit() >= powers_) return value;
+    return std::copysign(std::ldexp(1.0, std::ilogb(value)), value);
   }
 
   double wide(Random& random) const {
@@ -163,6 +165,7 @@ class RealSource {
   bool is_lead_;  ///< Each case has one input that surely shows its class.
   double low_ = 0, high_ = 0, smallest_ = 0, largest_ = 0, scale_ = 1, density_ = 1,
          exact_step_ = 1;
+  double thin_row_ = 1, thin_column_ = 1, thick_ = 1, powers_ = 0;  ///< Shares, for `lone`.
   std::int64_t style_ = 0, favoured_every_ = 0, exact_limit_ = 0, palette_size_ = 1;
   Random palette_{0};
 };

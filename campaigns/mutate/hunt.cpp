@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "oracles/reference_memo.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
 
-/// The first half of the cap, and then evenly through the rest: small cases alone miss much.
-std::int64_t index_under_cap(std::int64_t k, std::int64_t count, std::int64_t cap) {
-  const std::int64_t half = cap / 2;
-  return count <= cap || k < half ? k : half + (k - half) * (count - half) / (cap - half);
-}
+/// What a case may cost on average, so that the cap bounds a mutant's time too.
+constexpr double kCostOfCase = 100'000;
 
 /// A mutant during the hunt. Cases run side by side, so the earliest that kills it is kept.
 struct Quarry {
@@ -27,6 +25,26 @@ struct Quarry {
     }
   }
 };
+
+/// Those that fit under the cap, with as much cost spent on each power of two of cost as on any
+/// other: small cases alone miss much, and large ones are slow.
+std::vector<std::size_t> under_cap(const std::vector<std::size_t>& positions, const Suite& suite,
+                                   std::int64_t cap) {
+  std::map<int, double> spent;
+  std::vector<std::pair<double, std::size_t>> by_spending;
+  for (const std::size_t position : positions) {
+    const double cost = std::max(suite.cases()[position]->cost, kCostOfCase / 2);
+    by_spending.emplace_back(spent[std::ilogb(suite.cases()[position]->cost)] += cost, position);
+  }
+  std::ranges::sort(by_spending);
+  std::vector<std::size_t> chosen;
+  for (double left = cap * kCostOfCase; const auto& entry : by_spending) {
+    if (left <= 0 || std::ssize(chosen) == cap) break;
+    left -= suite.cases()[entry.second]->cost;
+    chosen.push_back(entry.second);
+  }
+  return chosen;
+}
 
 std::vector<std::size_t> positions_reaching(const Mutant& mutant, const Suite& suite) {
   std::vector<std::size_t> positions;
@@ -47,9 +65,10 @@ std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std:
   for (std::uint32_t m = 0; m < mutants.size(); ++m) {
     const std::vector<std::size_t> positions = positions_reaching(mutants[m], suite);
     fates[m].reaching = std::ssize(positions);
-    fates[m].cases = std::min(cap, fates[m].reaching);
-    for (std::int64_t k = 0; k < fates[m].cases; ++k)
-      due[positions[index_under_cap(k, fates[m].reaching, cap)]].push_back(m);
+    for (const std::size_t position : under_cap(positions, suite, cap)) {
+      due[position].push_back(m);
+      ++fates[m].cases;
+    }
   }
 
   std::vector<Quarry> quarries(mutants.size());

@@ -1,18 +1,22 @@
 #include "campaigns/mutate/suite.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace warpcheck::campaigns {
 namespace {
 
 std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys) {
+  std::map<std::pair<int, std::string_view>, std::multimap<std::uint64_t, const KnownCase*>> groups;
+  for (Random random(0); const Survey& survey : surveys) {
+    for (const KnownCase& known : survey.cases)
+      groups[{std::ilogb(known.cost), known.property}].emplace(random.bits(), &known);
+  }
   std::multimap<double, const KnownCase*> by_price;
-  for (const Survey& survey : surveys) {
-    std::multimap<double, const KnownCase*> by_cost;
-    for (const KnownCase& known : survey.cases) by_cost.emplace(known.cost, &known);
-    std::map<std::string_view, int> turns;
-    for (const auto& [cost, known] : by_cost)
-      by_price.emplace(cost * ++turns[known->property], known);
+  for (const auto& [key, group] : groups) {
+    // A large group takes its turns more often, though not so often that it drowns the small ones.
+    const double step = std::ldexp(1 / std::sqrt(group.size()), key.first);
+    for (int turn = 0; const auto& entry : group) by_price.emplace(++turn * step, entry.second);
   }
   std::vector<const KnownCase*> cases;
   cases.reserve(by_price.size());

@@ -27,7 +27,8 @@ class Suite {
   Suite& operator=(const Suite&) = delete;
 
   const std::vector<Survey>& surveys() const { return surveys_; }
-  /// Cheapest first, but a property's nth case counts as n times as dear, so that they take turns.
+  /// Cheapest first, but the nth case of a property and a range of cost counts as n times as dear,
+  /// so that they take turns.
   const std::vector<const KnownCase*>& cases() const { return cases_; }
   /// By key.
   const std::map<std::string, Kernel>& kernels() const { return kernels_; }
