@@ -23,7 +23,7 @@ struct Larger {
 template <typename T, typename Combine>
 __device__ T lanes_reduce(T value, int lanes, Combine combine) {
 #pragma unroll 1
-  for (int offset = lanes >> 1; offset != 0; offset >>= 1) {
+  for (int offset = 1; offset < lanes; offset *= 2) {
     value = combine(value, __shfl_xor_sync(kAllLanes, value, offset));
   }
   return value;
@@ -35,21 +35,12 @@ __device__ T lanes_reduce(T value, int lanes, Combine combine) {
 template <typename T, typename Combine>
 __device__ T team_reduce(T value, int team, Combine combine) {
   value = lanes_reduce(value, min(team, kWarp), combine);
-  const int warps = static_cast<int>(static_cast<unsigned>(team) / kWarp);
-  if (warps < 2) return value;
+  if (team <= kWarp) return value;
   __shared__ T of_warp[kWarp];
   if (lane_id() == 0) of_warp[warp_id()] = value;
   __syncthreads();
+  const int warps = static_cast<int>(static_cast<unsigned>(team) / kWarp);
   return lanes_reduce(of_warp[(warp_id() & -warps) + (lane_id() & (warps - 1))], warps, combine);
-}
-
-/// The whole warp calls and gets the result.
-__device__ inline float warp_sum(float value) {
-#pragma unroll
-  for (int offset = kWarp / 2; offset > 0; offset /= 2) {
-    value += __shfl_xor_sync(kAllLanes, value, offset);
-  }
-  return value;
 }
 
 template <typename T>
@@ -62,13 +53,19 @@ __device__ T block_sum(T value) {
   return team_sum(value, static_cast<int>(blockDim.x));
 }
 
-/// The sum of a short array in global memory. The whole block calls and gets the result.
+/// The whole warp calls and gets the result.
 template <typename T>
-__device__ T block_sum_of(const T* values, int64_t count) {
+__device__ T warp_sum(T value) {
+  return lanes_reduce(value, kWarp, Plus{});
+}
+
+/// The sum of a short array in global memory. The whole warp calls and gets the result.
+template <typename T>
+__device__ T warp_sum_of(const T* values, int count) {
   T sum = 0;
 #pragma unroll 1
-  for (int i = static_cast<int>(threadIdx.x); i < count; i += blockDim.x) sum += values[i];
-  return block_sum(sum);
+  for (int i = lane_id(); i < count; i += kWarp) sum += values[i];
+  return warp_sum(sum);
 }
 
 /// 32 sums over the warp for the price of 31 shuffles: lane i gets the sum of every lane's

@@ -9,7 +9,7 @@
 namespace warpcheck::kernels {
 namespace {
 
-constexpr int64_t kMaxGroupChunks = 1024;
+constexpr int64_t kMaxGroupChunks = 256;
 constexpr int kNormPerLane = 4;
 
 /// The widest group that one team holds in registers.
@@ -120,8 +120,8 @@ __global__ void square_group_chunks(ChunkedNorm wide, float* squares) {
 /// Reference: reference::gated_rms_norm
 __global__ void normalise_group_chunks(ChunkedNorm wide, const float* squares) {
   const int64_t chunks = wide.chunks.value();
-  const float sum =
-      block_sum_of(squares + wide.chunks.divide(blockIdx.x).quotient * chunks, chunks);
+  const float sum = warp_sum_of(squares + wide.chunks.divide(blockIdx.x).quotient * chunks,
+                                static_cast<int>(chunks));
   const float scale = inverse_rms(sum, wide.norm.group_width, wide.norm.args.epsilon);
   wide.for_each([&](const GatedNorm::Group& group, int64_t i) {
     group.y[i] = to_bf16(group.gated(i) * scale * group.weight[i]);

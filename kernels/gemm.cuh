@@ -39,7 +39,7 @@ struct Product {
   int64_t m;
   int64_t n;
   int64_t k;
-  Epilogue epilogue = {};
+  Epilogue epilogue = {};  ///< Not with Transposed::a.
   /// With Transposed::a and a dense B: also column_sums[j] = sum_k B[k,j], a bias gradient.
   bool sums_columns = false;
   float* column_sums = nullptr;

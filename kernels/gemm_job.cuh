@@ -53,11 +53,13 @@ __device__ void store_result(const Product& p, int64_t row, int64_t col, Pack<fl
 }
 
 /// Stores the sums over one split of k: as the result, if it is the only one.
-template <int kWidth>
+template <int kWidth, bool kHasEpilogue = true>
 __device__ void store_split(const Job& job, int64_t split, int64_t row, int64_t col,
                             const Pack<float, kWidth>& sums) {
-  if (job.splits.count == 1) return store_result(job.product, row, col, sums);
-  store_pack(job.partial(split, row, col), sums);
+  const Product& p = job.product;
+  if (job.splits.count > 1) return store_pack(job.partial(split, row, col), sums);
+  if (kHasEpilogue) return store_result(p, row, col, sums);
+  store_pack(p.c.data + row * p.c.stride + col, sums);
 }
 
 }  // namespace warpcheck::kernels

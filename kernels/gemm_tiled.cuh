@@ -193,7 +193,7 @@ class TileProduct {
       for (int slice = 1; slice < T::kSlices; ++slice) {
         sums += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
       }
-      store_split(job_, split_, row_ + row, col_ + col, sums);
+      store_split<kWidth, kTransposed != Transposed::a>(job_, split_, row_ + row, col_ + col, sums);
     }
   }
 

@@ -60,6 +60,8 @@ struct Grid {
   int shared_bytes = 0;  ///< Dynamic shared memory.
 };
 
+constexpr Grid kOneThread{.blocks = 1, .threads = 1};
+
 /// A grid with `team` threads for each item. `team` is a power of two, at most kBlock.
 constexpr Grid grid_for(int64_t items, int team = 1) {
   const int threads = power_of_two_for(greater(lesser(items, kBlock) * team, kWarp), kBlock);

@@ -77,7 +77,7 @@ __device__ bool is_labelled(int32_t label, int64_t classes) {
   return label >= 0 && label < classes;
 }
 
-constexpr int64_t kMaxLossBlocks = 1024;
+constexpr int64_t kMaxLossBlocks = 256;
 constexpr int64_t kRowsPerLossThread = 2;
 
 /// Each block's sum of -log max(probs[label], 2^-126) and its count of labelled rows.
@@ -104,12 +104,12 @@ __global__ void sum_losses(wc_head_loss_args p, float* losses, int64_t* counts) 
 
 /// The mean over the blocks of sum_losses.
 ///
-/// Launch:    one block.
+/// Launch:    one warp.
 /// Edges:     no labelled row gives 0.
 __global__ void mean_loss(wc_head_loss_args p, const float* losses, const int64_t* counts,
-                          int64_t blocks) {
-  const float loss = block_sum_of(losses, blocks);
-  const auto count = static_cast<float>(block_sum_of(counts, blocks));
+                          int blocks) {
+  const float loss = warp_sum_of(losses, blocks);
+  const auto count = static_cast<float>(warp_sum_of(counts, blocks));
   if (threadIdx.x != 0) return;
   *p.loss = count > 0.0f ? loss / count : 0.0f;
   *p.valid_count = count;
@@ -195,8 +195,8 @@ void enqueue(Queue& queue, const wc_head_loss_args& p) {
   auto* losses = queue.scratch<float>(grid.blocks);
   auto* counts = queue.scratch<int64_t>(grid.blocks);
   queue.launch(sum_losses, grid, p, losses, counts);
-  queue.launch(mean_loss, {.blocks = 1, .threads = grid_for(grid.blocks).threads}, p, losses,
-               counts, grid.blocks);
+  queue.launch(mean_loss, {.blocks = 1, .threads = kWarp}, p, losses, counts,
+               static_cast<int>(grid.blocks));
 }
 
 Validation validate(const wc_head_bwd_args& p) {

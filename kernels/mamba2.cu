@@ -18,42 +18,43 @@ namespace {
 __global__ void convolve_channels(const MambaLayer layer) {
   const int64_t channel = grid_thread();
   if (channel >= layer.channels) return;
-  ConvFilter filter;
-  ConvInputs inputs;
-  filter.load(layer, channel);
-  inputs.load(layer, channel);
-  inputs.convolve(filter, static_cast<int>(layer.rows), [&](int row, wc_bf16 activated) {
-    layer.xbc[row * layer.channels + channel] = activated;
-  });
-  inputs.save(layer, channel);
+  const int32_t slot = *layer.selector;
+  ConvWindow window(layer, channel);
+  if (layer.has_slot(slot)) window.load_history(layer, channel, slot);
+#pragma unroll 1
+  for (int row = 0; row < static_cast<int>(layer.rows); ++row) {
+    const int64_t at = row * layer.channels + channel;
+    layer.xbc[at] = window.advance(layer.proj[row * layer.proj_width + layer.inner + channel],
+                                   layer.conv_out + at * kConvHistory);
+  }
 }
 
 /// What must wait until advance_core_heads is done with every head: y and conv_out.
 ///
-/// Launch:    the first layer has a thread for each channel of conv_out. Layer 1 + r has one for
-///            each element of y[r], and each of its warps sums its group's squares anew.
+/// Launch:    one thread for each channel, and a layer for each row. Each warp sums its group's
+///            squares anew.
 /// Reference: reference::mamba2_verify
-__global__ void finish_core_heads(const MambaLayer layer, NormScratch norm) {
-  const int64_t channel = grid_thread();
-  if (blockIdx.y == 0) {
-    if (channel >= layer.channels) return;
-    ConvInputs inputs;
-    inputs.load(layer, channel);
-    inputs.save(layer, channel);
-    return;
-  }
-  if (channel >= layer.inner) return;
+__global__ void finish_core_heads(const MambaLayer layer, CoreScratch scratch) {
   constexpr int kWarpsInHead = kCoreHeadDim / kWarp;
-  const int64_t row = blockIdx.y - 1;
-  const float2 gated = norm.gated[row * layer.inner + channel];
-  const int64_t heads = layer.heads_per_group.value();
-  const int64_t group = layer.heads_per_group.divide(channel / kCoreHeadDim).quotient;
-  const float* squares = norm.squares + (row * layer.heads + group * heads) * kWarpsInHead;
-  float sum = 0.0f;
-#pragma unroll 1
-  for (int64_t i = lane_id(); i < heads * kWarpsInHead; i += kWarp) sum += squares[i];
-  const float scale = inverse_rms(warp_sum(sum), heads * kCoreHeadDim, layer.epsilon);
-  layer.y[row * layer.inner + channel] = to_bf16(gated.x * scale * gated.y);
+  const int64_t channel = grid_thread();
+  const int64_t row = blockIdx.y;
+  if (channel >= layer.channels) return;
+  const int64_t first = row * layer.channels * kConvHistory + channel;
+  wc_bf16 kept[kConvHistory];
+#pragma unroll
+  for (int i = 0; i < kConvHistory; ++i) kept[i] = scratch.histories[first + i * layer.channels];
+  if (channel < layer.inner) {
+    const float2 gated = scratch.gated[row * layer.inner + channel];
+    const int64_t heads = layer.heads_per_group.value();
+    const int64_t group = layer.heads_per_group.divide(channel / kCoreHeadDim).quotient;
+    const float sum =
+        warp_sum_of(scratch.squares + (row * layer.heads + group * heads) * kWarpsInHead,
+                    static_cast<int>(heads * kWarpsInHead));
+    const float scale = inverse_rms(sum, heads * kCoreHeadDim, layer.epsilon);
+    layer.y[row * layer.inner + channel] = to_bf16(gated.x * scale * gated.y);
+  }
+#pragma unroll
+  for (int i = 0; i < kConvHistory; ++i) layer.conv_out[first + i * layer.channels] = kept[i];
 }
 
 /// The states of the general layer, cut along n.
@@ -125,14 +126,16 @@ __global__ void join_state_chunks(const MambaLayer layer, StateChunks chunks, co
 }
 
 void enqueue_core_layer(Queue& queue, const MambaLayer& layer) {
-  const NormScratch norm{.gated = queue.scratch<float2>(layer.rows * layer.inner),
-                         .squares = queue.scratch<float>(layer.rows * layer.inner / kWarp)};
+  const CoreScratch scratch{
+      .gated = queue.scratch<float2>(layer.rows * layer.inner),
+      .squares = queue.scratch<float>(layer.rows * layer.inner / kWarp),
+      .histories = queue.scratch<wc_bf16>(layer.rows * layer.channels * kConvHistory)};
   const bool aligned = pack_aligned(layer.ssm_state, layer.ssm_out);
   queue.launch(aligned ? advance_core_heads<true> : advance_core_heads<false>,
-               {.blocks = layer.heads, .threads = kHeadThreads}, layer, norm);
+               {.blocks = layer.heads, .threads = kHeadThreads}, layer, scratch);
   Grid grid = grid_for(layer.channels);
-  grid.layers = 1 + layer.rows;
-  queue.launch(finish_core_heads, grid, layer, norm);
+  grid.layers = layer.rows;
+  queue.launch(finish_core_heads, grid, layer, scratch);
 }
 
 void enqueue_general_layer(Queue& queue, const MambaLayer& layer) {

@@ -83,6 +83,14 @@ __device__ inline int64_t head_channel(const MambaLayer& layer, int64_t head, in
   return layer.b_channel(head) + (n < kCoreState ? n : layer.c_offset() + n - kCoreState);
 }
 
+/// What the kernel that ends the call needs, gathered while the state is on its way. That kernel
+/// then finds it all in the cache.
+struct CoreScratch {
+  float2* gated;       ///< [rows,inner]: readout * silu(gate), and the norm's weight.
+  float* squares;      ///< [rows,inner / 32]: the sums of their first members' squares.
+  wc_bf16* histories;  ///< The first `rows` slots of conv_out, which may be conv_state.
+};
+
 /// One thread's part in filling shared.xbc and shared.steps: a channel, a row's time step, or none.
 /// Every thread loads for both parts, from a clamped index: a branch around a load makes the
 /// compiler wait for it there, and the state's loads are still to come.
@@ -91,25 +99,39 @@ class HeadPreparation {
   __device__ HeadPreparation(const MambaLayer& layer, int64_t head)
       : layer_(layer),
         head_(head),
-        channel_(head_channel(layer, head, min(column_, kHeadChannels - 1))) {
-    time_.load(layer, min(max(timed_row(), 0), static_cast<int>(layer.rows) - 1), head);
-    filter_.load(layer, channel_);
-    inputs_.load_rows(layer, channel_);
+        channel_(head_channel(layer, head, min(column_, kHeadChannels - 1))),
+        window_(layer, channel_) {
+    const int rows = static_cast<int>(layer.rows);
+    time_.load(layer, min(max(timed_row(), 0), rows - 1), head);
+    const wc_bf16* input = layer.proj + layer.inner + channel_;
+#pragma unroll
+    for (int row = 0; row < kMaxDraftRows; ++row, input += layer.proj_width) {
+      if (row >= rows) break;
+      inputs_[row] = *input;
+    }
   }
 
-  __device__ void load_history(int32_t slot) { inputs_.load_history(layer_, channel_, slot); }
+  __device__ void load_history(int32_t slot) { window_.load_history(layer_, channel_, slot); }
 
-  /// Also writes the head's x to xbc, and B and C if it is the first of its group.
-  __device__ void compute(HeadShared& shared) const {
+  /// Also writes the head's x to xbc and `histories`, and B and C if it is the first of its group.
+  __device__ void compute(HeadShared& shared, wc_bf16* histories) {
     if (column_ < kHeadChannels) {
+      const int rows = static_cast<int>(layer_.rows);
+      // A loop cannot index registers, so the inputs wait in the places of their results.
+#pragma unroll
+      for (int row = 0; row < kMaxDraftRows; ++row) {
+        if (row >= rows) break;
+        shared.xbc[row][column_] = inputs_[row];
+      }
       const bool owned =
           column_ < kCoreHeadDim || layer_.heads_per_group.divide(head_).remainder == 0;
-      wc_bf16* xbc = layer_.xbc + channel_;
-      inputs_.convolve(filter_, static_cast<int>(layer_.rows), [&](int row, wc_bf16 activated) {
-        shared.xbc[row][column_] = activated;
-        if (owned) *xbc = activated;
-        xbc += layer_.channels;
-      });
+      int64_t at = channel_;
+#pragma unroll 1
+      for (int row = 0; row < rows; ++row, at += layer_.channels) {
+        wc_bf16& value = shared.xbc[row][column_];
+        value = window_.advance(value, owned ? histories + at * kConvHistory : nullptr);
+        if (owned) layer_.xbc[at] = value;
+      }
     } else if (timed_row() < layer_.rows) {
       shared.steps[timed_row()] = time_.step(layer_.dt_min);
     }
@@ -122,16 +144,9 @@ class HeadPreparation {
   int64_t head_;
   int column_ = static_cast<int>(threadIdx.x);
   int64_t channel_;
-  ConvFilter filter_;
-  ConvInputs inputs_;
+  ConvWindow window_;
+  wc_bf16 inputs_[kMaxDraftRows];
   TimeInputs time_;
-};
-
-/// The norm's operands, gathered while the state is on its way. The kernel that ends the call then
-/// finds all it needs in the cache.
-struct NormScratch {
-  float2* gated;   ///< [rows,inner]: readout * silu(gate), and the norm's weight.
-  float* squares;  ///< [rows,inner / 32]: the sums of their first members' squares.
 };
 
 /// One thread's elements of a head's readout: one column, in every kRowsAtOnce-th row.
@@ -150,7 +165,7 @@ class HeadReadout {
   }
 
   /// Joins the bands' sums. Whole warps call.
-  __device__ void store(const HeadShared& shared, const NormScratch& norm) const {
+  __device__ void store(const HeadShared& shared, const CoreScratch& scratch) const {
 #pragma unroll
     for (int i = 0; i < kRowsEach; ++i) {
       if (row(i) >= layer_.rows) break;
@@ -161,9 +176,9 @@ class HeadReadout {
       const float gated = __fmul_rn(readout, silu(from_bf16(gates_[i])));
       const int64_t at = row(i) * layer_.inner + channel_;
       layer_.readout[at] = readout;
-      norm.gated[at] = make_float2(gated, weight_);
+      scratch.gated[at] = make_float2(gated, weight_);
       const float squares = warp_sum(__fmul_rn(gated, gated));
-      if (lane_id() == 0) norm.squares[static_cast<uint64_t>(at) / kWarp] = squares;
+      if (lane_id() == 0) scratch.squares[static_cast<uint64_t>(at) / kWarp] = squares;
     }
   }
 
@@ -194,7 +209,7 @@ class HeadReadout {
 /// Reference: reference::mamba2_verify
 template <bool kAligned>
 __global__ void __launch_bounds__(kHeadThreads, 1)
-    advance_core_heads(const MambaLayer layer, NormScratch norm) {
+    advance_core_heads(const MambaLayer layer, CoreScratch scratch) {
   __shared__ HeadShared shared;
   const int32_t slot = *layer.selector;
   const int64_t head = blockIdx.x;
@@ -208,7 +223,7 @@ __global__ void __launch_bounds__(kHeadThreads, 1)
   } else {
     patch.fill_with_nan();
   }
-  preparation.compute(shared);
+  preparation.compute(shared, scratch.histories);
   __syncthreads();
 #pragma unroll 1
   for (int row = 0; row < static_cast<int>(layer.rows); ++row) {
@@ -216,7 +231,7 @@ __global__ void __launch_bounds__(kHeadThreads, 1)
     patch.store(layer.ssm_out + row * layer.slot_size + first);
   }
   __syncthreads();
-  readout.store(shared, norm);
+  readout.store(shared, scratch);
 }
 
 }  // namespace warpcheck::kernels

@@ -68,80 +68,46 @@ struct TimeInputs {
   }
 };
 
-/// One channel's convolution weights.
-struct ConvFilter {
-  wc_bf16 taps[kConvTaps];
-  wc_bf16 bias;
-
-  __device__ void load(const MambaLayer& layer, int64_t channel) {
+/// One channel's convolution, which takes in a token at a time.
+class ConvWindow {
+ public:
+  /// Until load_history, every result is NaN.
+  __device__ ConvWindow(const MambaLayer& layer, int64_t channel)
+      : bias_(layer.conv_bias[channel]) {
 #pragma unroll
-    for (int i = 0; i < kConvTaps; ++i) taps[i] = layer.conv_weight[channel * kConvTaps + i];
-    bias = layer.conv_bias[channel];
-  }
-};
-
-/// One channel's inputs, oldest first: those of the selected slot, then one for each row. Until a
-/// slot's are loaded, every result is NaN.
-struct ConvInputs {
-  wc_bf16 values[kConvHistory + kMaxDraftRows];
-  bool has_history = false;
-
-  // Only the history is preset: presetting the rows makes the compiler wait for their loads.
-  __device__ ConvInputs() {
-#pragma unroll
-    for (int i = 0; i < kConvHistory; ++i) values[i] = kBf16Nan;
-  }
-
-  __device__ void load_rows(const MambaLayer& layer, int64_t channel) {
-    const int rows = static_cast<int>(layer.rows);
-    const wc_bf16* input = layer.proj + layer.inner + channel;
-#pragma unroll
-    for (int row = 0; row < kMaxDraftRows; ++row, input += layer.proj_width) {
-      if (row >= rows) break;
-      values[kConvHistory + row] = *input;
-    }
+    for (int i = 0; i < kConvTaps; ++i) taps_[i] = layer.conv_weight[channel * kConvTaps + i];
   }
 
   __device__ void load_history(const MambaLayer& layer, int64_t channel, int32_t slot) {
     const wc_bf16* history = layer.conv_state + (slot * layer.channels + channel) * kConvHistory;
 #pragma unroll
-    for (int i = 0; i < kConvHistory; ++i) values[i] = history[i];
-    has_history = true;
+    for (int i = 0; i < kConvHistory; ++i) history_[i] = history[i];
+    has_history_ = true;
   }
 
-  __device__ void load(const MambaLayer& layer, int64_t channel) {
-    const int32_t slot = *layer.selector;
-    load_rows(layer, channel);
-    if (layer.has_slot(slot)) load_history(layer, channel, slot);
-  }
-
-  /// Calls emit(row, the channel's element of xbc) for each row.
-  template <typename Emit>
-  __device__ void convolve(const ConvFilter& filter, int rows, Emit emit) const {
+  /// Gives the channel's element of xbc, and writes its history after this token to `saved`,
+  /// unless that is null.
+  __device__ wc_bf16 advance(wc_bf16 input, wc_bf16* saved) {
+    if (!has_history_) input = kBf16Nan;
+    float sum = from_bf16(bias_);
 #pragma unroll
-    for (int row = 0; row < kMaxDraftRows; ++row) {
-      if (row >= rows) break;
-      float sum = has_history ? from_bf16(filter.bias) : NAN;
-#pragma unroll
-      for (int i = 0; i < kConvTaps; ++i) {
-        sum = fmaf(from_bf16(filter.taps[i]), from_bf16(values[row + i]), sum);
-      }
-      emit(row, to_bf16(silu(sum)));
+    for (int i = 0; i < kConvHistory; ++i) {
+      sum = fmaf(from_bf16(taps_[i]), from_bf16(history_[i]), sum);
+      history_[i] = i + 1 < kConvHistory ? history_[i + 1] : input;
     }
+    sum = fmaf(from_bf16(taps_[kConvHistory]), from_bf16(input), sum);
+    if (saved != nullptr) {
+#pragma unroll
+      for (int i = 0; i < kConvHistory; ++i) saved[i] = history_[i];
+    }
+    return to_bf16(silu(sum));
   }
 
-  /// Writes the channel in the first `rows` slots of conv_out.
-  __device__ void save(const MambaLayer& layer, int64_t channel) const {
-    const int rows = static_cast<int>(layer.rows);
-    wc_bf16* history = layer.conv_out + channel * kConvHistory;
-#pragma unroll
-    for (int row = 0; row < kMaxDraftRows; ++row, history += layer.channels * kConvHistory) {
-      if (row >= rows) break;
-#pragma unroll
-      for (int i = 0; i < kConvHistory; ++i)
-        history[i] = has_history ? values[row + 1 + i] : kBf16Nan;
-    }
-  }
+ private:
+  wc_bf16 taps_[kConvTaps];
+  wc_bf16 bias_;
+  wc_bf16 history_[kConvHistory] = {kBf16Nan, kBf16Nan, kBf16Nan};
+  bool has_history_ = false;
 };
 
 }  // namespace warpcheck::kernels

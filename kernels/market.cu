@@ -1,5 +1,4 @@
 #include "activations.cuh"
-#include "collectives.cuh"
 #include "divisor.cuh"
 #include "operator.cuh"
 #include "pack.cuh"
@@ -82,7 +81,6 @@ constexpr int64_t kNoSlot = -1;
 constexpr float kSlowestRate = 0.01f;
 constexpr float kFastestRate = 0.5f;
 constexpr float kVarianceFloor = 1e-8f;
-constexpr Grid kOneThread{.blocks = 1, .threads = 1};
 
 __device__ float blend(float old, float target, float rate) {
   return (1.0f - rate) * old + rate * target;
@@ -113,15 +111,13 @@ __global__ void horizon_update(wc_horizon_update_args p) {
   horizon = clamp(blend(horizon, goal, rate), p.low, p.high);
 }
 
-/// Blends sqrt(sum of `squares` / count) into *slot.
+/// Blends sqrt(*squares / count) into *slot.
 ///
-/// Launch:    squares.grid().
+/// Launch:    one thread.
 /// Edges:     a slot that holds 0 is replaced.
 /// Reference: reference::rms_ema
-__global__ void blend_rms(PartialSums squares, int64_t count, float alpha, float* slot) {
-  const float total = block_sum_of(squares.values, squares.count);
-  if (threadIdx.x != 0) return;
-  const float rms = sqrtf(total / static_cast<float>(count));
+__global__ void blend_rms(const float* squares, int64_t count, float alpha, float* slot) {
+  const float rms = sqrtf(*squares / static_cast<float>(count));
   *slot = *slot == 0.0f ? rms : blend(*slot, rms, alpha);
 }
 
@@ -179,8 +175,9 @@ Validation validate(const wc_rms_ema_args& p) {
 void enqueue(Queue& queue, const wc_rms_ema_args& p) {
   const int64_t count = p.rows * p.cols;
   if (count == 0) return;
-  const PartialSums squares = enqueue_partial_squares(queue, p.x, count);
-  queue.launch(blend_rms, squares.grid(), squares, count, p.alpha, advance(p.signals, p.slot));
+  auto* squares = queue.scratch<float>(1);
+  enqueue_row_sum_squares(queue, p.x, squares, 1, count);
+  queue.launch(blend_rms, kOneThread, squares, count, p.alpha, advance(p.signals, p.slot));
 }
 
 }  // namespace

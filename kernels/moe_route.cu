@@ -194,7 +194,7 @@ __global__ void merge_runs(wc_moe_route_args p, int64_t span, Divisor kept, Divi
 
 /// weights from indices.
 ///
-/// Launch:    one team for each row; its size depends on topk alone.
+/// Launch:    one team of at most a warp for each row; its size depends on topk alone.
 /// Reference: reference::moe_route
 __global__ void weigh_experts(wc_moe_route_args p, int team) {
   const Member member = team_member(p.rows, team);
@@ -206,7 +206,7 @@ __global__ void weigh_experts(wc_moe_route_args p, int team) {
   float total = 0.0f;
 #pragma unroll 1
   for (int64_t k = member.lane; k < count; k += team) total += score(k);
-  total = team_sum(total, team);
+  total = lanes_reduce(total, team, Plus{});
 #pragma unroll 1
   for (int64_t k = member.lane; k < count; k += team) {
     p.weights[first + k] = route_weight(score(k), total, p.scale);
@@ -227,7 +227,7 @@ void enqueue_sorted_selection(Queue& queue, const wc_moe_route_args& p) {
     spare = runs;
     runs = merged;
   }
-  const int team = power_of_two_for(p.topk / 4, kBlock);
+  const int team = power_of_two_for(p.topk / 4, kWarp);
   queue.launch(weigh_experts, grid_for(p.rows, team), p, team);
 }
 

@@ -175,14 +175,11 @@ __global__ void step_increment(int32_t* step) {
   *step = static_cast<int32_t>(static_cast<uint32_t>(*step) + 1U);
 }
 
-/// *norm = sqrt(sum of `squares`).
+/// *norm = sqrt(*squares).
 ///
-/// Launch:    squares.grid().
+/// Launch:    one thread.
 /// Reference: reference::grad_norm
-__global__ void root_of_sum(PartialSums squares, float* norm) {
-  const float total = block_sum_of(squares.values, squares.count);
-  if (threadIdx.x == 0) *norm = sqrtf(total);
-}
+__global__ void take_root(const float* squares, float* norm) { *norm = sqrtf(*squares); }
 
 template <typename Args>
 Validation validate_adam(const Args& p) {
@@ -231,7 +228,7 @@ void enqueue(Queue& queue, const wc_clipped_adam_step_args& p) {
 Validation validate(const wc_step_increment_args& p) { return Validation().tensors({p.step}, {1}); }
 
 void enqueue(Queue& queue, const wc_step_increment_args& p) {
-  queue.launch(step_increment, {.blocks = 1, .threads = 1}, p.step);
+  queue.launch(step_increment, kOneThread, p.step);
 }
 
 Validation validate(const wc_grad_norm_args& p) {
@@ -239,9 +236,9 @@ Validation validate(const wc_grad_norm_args& p) {
 }
 
 void enqueue(Queue& queue, const wc_grad_norm_args& p) {
-  if (p.count == 0) return queue.zero(p.norm, 1);
-  const PartialSums squares = enqueue_partial_squares(queue, p.grad, p.count);
-  queue.launch(root_of_sum, squares.grid(), squares, p.norm);
+  auto* squares = queue.scratch<float>(1);
+  enqueue_row_sum_squares(queue, p.grad, squares, 1, p.count);
+  queue.launch(take_root, kOneThread, squares, p.norm);
 }
 
 }  // namespace

@@ -194,7 +194,7 @@ void enqueue(Queue& queue, const wc_row_sum_args& p) {
 }
 
 void enqueue(Queue& queue, const wc_row_sum_squares_args& p) {
-  enqueue_fold<SquareFold>(queue, p.x, p.y, p.rows, p.cols);
+  enqueue_row_sum_squares(queue, p.x, p.y, p.rows, p.cols);
 }
 
 void enqueue(Queue& queue, const wc_row_sum_i32_args& p) {
@@ -231,11 +231,8 @@ void enqueue_axis_sum(Queue& queue, const float* x, float* y, int64_t outer, int
   enqueue_column_sums(queue, x, y, outer, axis, inner, 1);
 }
 
-PartialSums enqueue_partial_squares(Queue& queue, const float* x, int64_t count) {
-  const Chunks chunks = row_chunks(1, count);
-  auto* partials = queue.scratch<float>(chunks.count);
-  enqueue_chunk_folds<SquareFold>(queue, x, partials, 1, count, chunks);
-  return {.values = partials, .count = chunks.count};
+void enqueue_row_sum_squares(Queue& queue, const float* x, float* y, int64_t rows, int64_t cols) {
+  enqueue_fold<SquareFold>(queue, x, y, rows, cols);
 }
 
 }  // namespace warpcheck::kernels

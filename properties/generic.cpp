@@ -262,7 +262,7 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 0.2}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 0.11}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
@@ -279,7 +279,7 @@ constexpr std::array<Property, 15> kProperties{{
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, 0.04}, {{dense, dense, wide}}, write_memory); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5}, {{dense, dense, wide}}, write_memory); }},
     {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {

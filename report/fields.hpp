@@ -163,6 +163,7 @@ void describe(auto& object, LineCoverage& line) {
 
 void describe(auto& object, KernelCoverage& kernel) {
   object.required("kernel", kernel.kernel);
+  object.always("symbol", kernel.symbol);
   describe(object, kernel.coverage);
   object.always("lines", kernel.lines);
 }

@@ -82,7 +82,7 @@ std::string detectable_remark(const Mutation& mutation, const std::string& kind)
 std::string coverage_remark(const Mutation& mutation) {
   std::map<std::string_view, Coverage> kernels;
   for (const OperatorMutation& part : mutation.operators) {
-    for (const KernelCoverage& kernel : part.kernels) kernels[kernel.kernel] = kernel.coverage;
+    for (const KernelCoverage& kernel : part.kernels) kernels[kernel.symbol] = kernel.coverage;
   }
   Coverage total;
   for (const auto& entry : kernels) total += entry.second;

@@ -73,6 +73,7 @@ struct LineCoverage {
 
 struct KernelCoverage {
   std::string kernel;
+  std::string symbol;  ///< Tells the instances of a template apart.
   Coverage coverage;
   std::vector<LineCoverage> lines;
   bool operator==(const KernelCoverage&) const = default;

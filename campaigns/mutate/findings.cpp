@@ -36,7 +36,7 @@ report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
         {1, trace.coverage[i] & emu::kExecuted, guarded ? 2 : 0,
          guarded ? std::popcount(trace.coverage[i]) : 0};
   }
-  report::KernelCoverage kernel{listing.name};
+  report::KernelCoverage kernel{listing.name, trace.key};
   for (const auto& [place, coverage] : lines) {
     kernel.coverage += coverage;
     kernel.lines.push_back({place, coverage});

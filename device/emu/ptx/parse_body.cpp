@@ -38,12 +38,25 @@ class BodyParser {
       }
     }
     // Running off the end of a function returns from it.
-    body_.statements.push_back({.mnemonic = "ret", .line = lexer_.peek().line});
+    if (may_reach_end())
+      body_.statements.push_back({.mnemonic = "ret", .line = lexer_.peek().line});
     return std::move(body_);
   }
 
  private:
   using Position = std::array<u32, 3>;  // File, line, column.
+
+  /// Where nothing can, an added `ret` would count as an instruction that no case runs.
+  bool may_reach_end() const {
+    const std::vector<Statement>& code = body_.statements;
+    if (code.empty() || code.back().guard) return true;
+    for (const Scope& scope : body_.scopes) {
+      for (const auto& label : scope.labels) {
+        if (label.second == code.size()) return true;
+      }
+    }
+    return code.back().mnemonic != "ret" && code.back().mnemonic != "bra.uni";
+  }
 
   Scope& scope() { return body_.scopes[scope_]; }
 
