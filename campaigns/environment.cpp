@@ -29,7 +29,8 @@ report::Environment environment_of(const device::Device& device,
           .revision = kRevision,
           .seed = settings.seed,
           .profile = settings.profile.name,
-          .started = started.data()};
+          .started = started.data(),
+          .code = info.code};
 }
 
 }  // namespace warpcheck::campaigns

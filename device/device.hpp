@@ -35,6 +35,7 @@ struct Info {
   std::uint64_t memory_bytes = 0;
   bool records_calls = true;           ///< False for a library with a static runtime.
   std::vector<std::string> operators;  ///< Those that the implementation has.
+  std::string code;                    ///< Which version of the kernels `emu` runs.
 
   bool is_emulated() const { return name == "emu"; }
   bool has(const std::string& op) const;

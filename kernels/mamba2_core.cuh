@@ -4,6 +4,7 @@
 #include "collectives.cuh"
 #include "mamba2_layer.cuh"
 #include "pack.cuh"
+#include "queue.cuh"
 
 namespace warpcheck::kernels {
 
@@ -223,6 +224,7 @@ __global__ void __launch_bounds__(kHeadThreads, 1)
   } else {
     patch.fill_with_nan();
   }
+  admit_next_kernel();
   preparation.compute(shared, scratch.histories);
   __syncthreads();
 #pragma unroll 1

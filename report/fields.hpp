@@ -81,6 +81,7 @@ void describe(auto& object, Environment& environment) {
   object.always("profile", environment.profile);
   object.always("command", environment.command);
   object.always("started", environment.started);
+  object.optional("code", environment.code);
 }
 
 void describe(auto& object, Shard& shard) {

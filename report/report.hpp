@@ -77,6 +77,7 @@ struct Environment {
   std::string profile;
   std::string command;
   std::string started;  ///< ISO 8601, UTC.
+  std::string code;     ///< On `emu`: which version of the kernels was checked.
   bool operator==(const Environment&) const = default;
 };
 

@@ -164,6 +164,7 @@ std::vector<std::pair<std::string_view, std::string>> facts_of(const Report& rep
   };
   add("device", device_label(run));
   add("architecture", run.architecture);
+  add("checked code", run.code);
   if (report.audit) add("loaded code", report.audit->loaded_code);
   add("driver", run.driver);
   add("toolkit", run.toolkit);

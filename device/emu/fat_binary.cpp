@@ -118,6 +118,22 @@ std::vector<FatEntry> entries_of(Image image) {
   return entries;
 }
 
+std::optional<FatEntry> best_ptx(Image image) {
+  std::optional<FatEntry> best;
+  for (const FatEntry& entry : entries_of(image)) {
+    if (entry.kind == kPtxEntry && (!best || suits_better(entry.architecture, best->architecture)))
+      best = entry;
+  }
+  return best;
+}
+
+/// As long as its header says.
+Image trusted(const void* image) {
+  const Image header(static_cast<const std::byte*>(image), kFatHeaderBytes);
+  check_magic(header);
+  return {header.data(), field_at<u16>(header, 6) + field_at<u64>(header, 8)};
+}
+
 }  // namespace
 
 std::vector<Image> split_fat_binaries(Image section) {
@@ -150,19 +166,15 @@ std::vector<FatCode> list_codes(Image image) {
 }
 
 std::optional<std::string> extract_ptx(std::span<const std::byte> image) {
-  std::optional<FatEntry> best;
-  for (const FatEntry& entry : entries_of(image)) {
-    if (entry.kind == kPtxEntry && (!best || suits_better(entry.architecture, best->architecture)))
-      best = entry;
-  }
-  if (!best) return std::nullopt;
-  return text_of(*best);
+  const std::optional<FatEntry> best = best_ptx(image);
+  return best ? std::optional(text_of(*best)) : std::nullopt;
 }
 
-std::optional<std::string> extract_ptx(const void* image) {
-  const Image header(static_cast<const std::byte*>(image), kFatHeaderBytes);
-  check_magic(header);
-  return extract_ptx(Image(header.data(), field_at<u16>(header, 6) + field_at<u64>(header, 8)));
+std::optional<std::string> extract_ptx(const void* image) { return extract_ptx(trusted(image)); }
+
+std::optional<int> ptx_architecture(const void* image) {
+  const std::optional<FatEntry> best = best_ptx(trusted(image));
+  return best ? std::optional<int>(best->architecture) : std::nullopt;
 }
 
 }  // namespace warpcheck::emu

@@ -94,6 +94,8 @@ struct KernelSignature {
 std::optional<std::string> extract_ptx(const void* image);
 /// The same for an image that is not trusted: nothing outside it is read.
 std::optional<std::string> extract_ptx(std::span<const std::byte> image);
+/// What that PTX was compiled for: 80 for compute_80.
+std::optional<int> ptx_architecture(const void* image);
 
 /// An emulated GPU: global memory, loaded modules, and launches that run to their end.
 class Machine {

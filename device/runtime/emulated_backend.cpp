@@ -3,8 +3,10 @@
 #include "device/runtime/emulated_backend.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "device/runtime/imports.hpp"
 #include "device/runtime/registry.hpp"
@@ -17,6 +19,22 @@ EmulatedBackend* serving_backend = nullptr;
 
 emu::Address emulated(const std::byte* pointer) { return reinterpret_cast<emu::Address>(pointer); }
 
+/// A kernel may hold other code for other cards, under __CUDA_ARCH__, which `emu` never sees.
+std::string code_that_runs() {
+  std::set<int> architectures;
+  for (const void* image : registry().images) {
+    try {
+      if (const auto architecture = emu::ptx_architecture(image))
+        architectures.insert(*architecture);
+    } catch (const emu::Unsupported&) {
+      continue;  // The first launch from this image reports it.
+    }
+  }
+  if (architectures.empty()) return "";
+  return fmt::format("the PTX for compute_{}, and no path for another architecture",
+                     fmt::join(architectures, " and compute_"));
+}
+
 }  // namespace
 
 EmulatedBackend::EmulatedBackend() { serving_backend = this; }
@@ -26,7 +44,8 @@ EmulatedBackend* EmulatedBackend::serving() { return serving_backend; }
 Info EmulatedBackend::info() const {
   return {.name = "emu",
           .architecture = "emu",
-          .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10)};
+          .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
+          .code = code_that_runs()};
 }
 
 void EmulatedBackend::admit(const Implementation& implementation) {

@@ -70,7 +70,7 @@ auto fields(std::same_as<Options> auto& x) {
 }
 auto fields(std::same_as<Info> auto& x) {
   return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,
-                  x.records_calls, x.operators);
+                  x.records_calls, x.operators, x.code);
 }
 auto fields(std::same_as<Refusal> auto& x) { return std::tie(x.kind, x.message); }
 auto fields(std::same_as<Hello> auto& x) { return std::tie(x.refusal, x.info); }
