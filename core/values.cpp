@@ -78,8 +78,7 @@ class RealSource {
 
   double draw(Random row, std::int64_t col) const {
     Random random = row.at(col);
-    if (favoured_every_ != 0 && random.one_in(favoured_every_))
-      return random.pick(domain_.favoured);
+    if (favoured_every_ != 0 && random.one_in(favoured_every_)) return favoured(random);
     switch (values_) {
       case ValueClass::exact:
         return legal(exact(random));
@@ -109,6 +108,14 @@ class RealSource {
 
  private:
   double ordinary(Random& random) const { return random.uniform(low_, high_); }
+
+  /// Favoured values are often thresholds, which only their neighbours can place.
+  double favoured(Random& random) const {
+    const double value = random.pick(domain_.favoured);
+    if (values_ == ValueClass::exact || !random.one_in(3)) return value;
+    const double sign = random.sign();
+    return legal(value * (1 + std::ldexp(sign, -4 - static_cast<int>(random.below(20)))));
+  }
 
   /// Never zero, so that a dropped term always shows.
   double exact(Random& random) const {

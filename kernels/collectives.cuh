@@ -40,6 +40,7 @@ __device__ T team_reduce(T value, int team, Combine combine) {
   if (lane_id() == 0) of_warp[warp_id()] = value;
   __syncthreads();
   const int warps = static_cast<int>(static_cast<unsigned>(team) / kWarp);
+  __builtin_assume(warps > 1);
   return lanes_reduce(of_warp[(warp_id() & -warps) + (lane_id() & (warps - 1))], warps, combine);
 }
 

@@ -26,9 +26,14 @@ class Divisor {
 
   __host__ __device__ int64_t value() const { return value_; }
 
-  __device__ Division divide(int64_t dividend) const {
-    const auto quotient = static_cast<int64_t>(
-        __umul64hi(static_cast<uint64_t>(dividend) * 2, multiplier_) >> shift_);
+  __host__ __device__ Division divide(int64_t dividend) const {
+    const uint64_t doubled = static_cast<uint64_t>(dividend) * 2;
+#ifdef __CUDA_ARCH__
+    const uint64_t high = __umul64hi(doubled, multiplier_);
+#else
+    const auto high = static_cast<uint64_t>(__uint128_t{doubled} * multiplier_ >> 64);
+#endif
+    const auto quotient = static_cast<int64_t>(high >> shift_);
     return {.quotient = quotient, .remainder = dividend - quotient * value_};
   }
 

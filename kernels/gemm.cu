@@ -12,7 +12,7 @@ using SmallTiling = Tiling<32, 16, 4, 4, 128, 3>;
 
 constexpr int64_t kMinTiledEdge = 16;
 constexpr int64_t kMinTiledDepth = 4;
-constexpr int64_t kMinTileSplitDepth = 512;
+constexpr int64_t kMinTileSplitDepth = 256;
 constexpr int64_t kTileBlocksWanted = 256;  // Two for each multiprocessor of a large device.
 constexpr int64_t kMinLargeBlocks = 96;
 constexpr int64_t kThinThreadsWanted = int64_t{1} << 18;

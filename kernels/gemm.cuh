@@ -23,13 +23,14 @@ struct Rows {
 };
 
 /// What happens to each sum before it is stored, in this order. Null leaves a step out.
+/// Transposed::a takes none of them.
 struct Epilogue {
   const float* bias = nullptr;      ///< [n], added.
-  const float* residual = nullptr;  ///< [m / rows_per_residual, n], added.
+  const float* residual = nullptr;  ///< [m / rows_per_residual, n], added. Only with Transposed::b.
   Divisor rows_per_residual = {};
   bool apply_elu = false;
   const float* elu_output = nullptr;  ///< [m,n]: the sum is multiplied by elu's slope there.
-  const bool* row_kept = nullptr;     ///< [m]: other rows become 0, whatever their sum.
+  const bool* row_kept = nullptr;     ///< [m]: other rows become 0. Only with Transposed::neither.
 };
 
 struct Product {
@@ -39,7 +40,7 @@ struct Product {
   int64_t m;
   int64_t n;
   int64_t k;
-  Epilogue epilogue = {};  ///< Not with Transposed::a.
+  Epilogue epilogue = {};
   /// With Transposed::a and a dense B: also column_sums[j] = sum_k B[k,j], a bias gradient.
   bool sums_columns = false;
   float* column_sums = nullptr;

@@ -30,36 +30,43 @@ struct Jobs {
   int count;
 };
 
+/// The steps of the epilogue that a kernel is compiled with.
+enum Steps : unsigned { kActivation = 1, kResidual = 2, kRowMask = 4, kEveryStep = 7 };
+
+__host__ __device__ constexpr unsigned steps_with(Transposed transposed) {
+  if (transposed == Transposed::a) return 0;
+  return kActivation | (transposed == Transposed::b ? kResidual : kRowMask);
+}
+
 /// Applies the epilogue to finished sums and stores them at C[row, col...].
-template <int kWidth>
+template <int kWidth, unsigned kSteps = kEveryStep>
 __device__ void store_result(const Product& p, int64_t row, int64_t col, Pack<float, kWidth> sums) {
   const Epilogue& then = p.epilogue;
-  if (then.bias != nullptr) sums += load_pack<kWidth>(then.bias + col);
-  if (then.residual != nullptr) {
+  if ((kSteps & kActivation) != 0 && then.bias != nullptr)
+    sums += load_pack<kWidth>(then.bias + col);
+  if ((kSteps & kResidual) != 0 && then.residual != nullptr) {
     sums +=
         load_pack<kWidth>(then.residual + then.rows_per_residual.divide(row).quotient * p.n + col);
   }
-  if (then.apply_elu) {
+  if ((kSteps & kActivation) != 0 && then.apply_elu) {
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) sums[e] = elu(sums[e]);
   }
-  if (then.elu_output != nullptr) {
+  if ((kSteps & kActivation) != 0 && then.elu_output != nullptr) {
     const auto outputs = load_pack<kWidth>(then.elu_output + row * p.n + col);
 #pragma unroll
     for (int e = 0; e < kWidth; ++e) sums[e] *= elu_slope(outputs[e]);
   }
-  if (then.row_kept != nullptr && !then.row_kept[row]) sums = {};
+  if ((kSteps & kRowMask) != 0 && then.row_kept != nullptr && !then.row_kept[row]) sums = {};
   store_pack(p.c.data + row * p.c.stride + col, sums);
 }
 
 /// Stores the sums over one split of k: as the result, if it is the only one.
-template <int kWidth, bool kHasEpilogue = true>
+template <int kWidth, unsigned kSteps = kEveryStep>
 __device__ void store_split(const Job& job, int64_t split, int64_t row, int64_t col,
                             const Pack<float, kWidth>& sums) {
-  const Product& p = job.product;
-  if (job.splits.count > 1) return store_pack(job.partial(split, row, col), sums);
-  if (kHasEpilogue) return store_result(p, row, col, sums);
-  store_pack(p.c.data + row * p.c.stride + col, sums);
+  if (job.splits.count == 1) return store_result<kWidth, kSteps>(job.product, row, col, sums);
+  store_pack(job.partial(split, row, col), sums);
 }
 
 }  // namespace warpcheck::kernels

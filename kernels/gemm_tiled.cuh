@@ -100,6 +100,7 @@ class TileProduct {
     const Product& p = job_.product;
     const int64_t first = split_ * job_.splits.length;
     const int depth = static_cast<int>(lesser(job_.splits.length, p.k - first));
+    __builtin_assume(depth > 0);
     const Corner a = PanelA::corner(p.a, row_, p.m, first, depth);
     const Corner b = PanelB::corner(p.b, col_, p.n, first, depth);
     const bool whole = PanelA::Copy::is_whole(a) && PanelB::Copy::is_whole(b);
@@ -186,14 +187,15 @@ class TileProduct {
     const int col = static_cast<int>(threadIdx.x * kWidth % T::kCols);
     if (col_ + col >= job_.product.n) return;
 #pragma unroll 1
-    for (int row = static_cast<int>(threadIdx.x * kWidth / T::kCols); row < rows;
-         row += T::kThreads * kWidth / T::kCols) {
+    for (int first = 0; first < T::kRows; first += T::kThreads * kWidth / T::kCols) {
+      const int row = first + static_cast<int>(threadIdx.x * kWidth / T::kCols);
+      if (row >= rows) break;
       auto sums = load_pack<kWidth>(&shared_.of_slice[0][row][col]);
 #pragma unroll
       for (int slice = 1; slice < T::kSlices; ++slice) {
         sums += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
       }
-      store_split<kWidth, kTransposed != Transposed::a>(job_, split_, row_ + row, col_ + col, sums);
+      store_split<kWidth, steps_with(kTransposed)>(job_, split_, row_ + row, col_ + col, sums);
     }
   }
 

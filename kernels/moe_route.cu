@@ -105,6 +105,7 @@ __global__ void __launch_bounds__(kSelectThreads) select_experts(wc_moe_route_ar
   const int64_t row = blockIdx.x;
   list_candidates(p, row, shared);
   const int candidates = shared.candidates;
+  __builtin_assume(candidates > 0);
 #pragma unroll 1
   for (int mine = static_cast<int>(threadIdx.x); mine < candidates; mine += kSelectThreads) {
     const Entry entry = shared.entries[mine];

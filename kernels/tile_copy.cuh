@@ -30,9 +30,9 @@ class TileCopy {
                          [&](int row) { return row < rows && pack_col() < cols; });
     }
 #pragma unroll 1
-    for (unsigned index = threadIdx.x; index < kRows * kCols; index += kThreads) {
-      const int row = static_cast<int>(index / kCols);
-      const int col = static_cast<int>(index % kCols);
+    for (int first = 0; first != kRows; first += kThreads / kCols) {
+      const int row = first + static_cast<int>(threadIdx.x / kCols);
+      const int col = static_cast<int>(threadIdx.x % kCols);
       if (row < rows && col < cols) {
         __pipeline_memcpy_async(&tile[row][col], source.data + row * source.stride + col,
                                 sizeof(float));
@@ -62,7 +62,7 @@ class TileCopy {
  private:
   static constexpr int kPacksInRow = kCols / 4;
   static constexpr int kRowsAtOnce = kThreads / kPacksInRow;
-  static_assert(kThreads % kPacksInRow == 0 && kRows % kRowsAtOnce == 0);
+  static_assert(kThreads % kCols == 0 && kRows % kRowsAtOnce == 0);
 
   __device__ static int pack_row() { return static_cast<int>(threadIdx.x / kPacksInRow); }
   __device__ static int pack_col() { return static_cast<int>(threadIdx.x % kPacksInRow) * 4; }

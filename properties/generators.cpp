@@ -25,14 +25,18 @@ class RecipeDraw {
 
   Recipe draw(const Contract& contract, const Appetite& appetite, std::int64_t index) {
     // Most cases are small, since most faults show in those, and small ones are many.
-    const int shift = appetite.fills_cost ? 0 : one_of<int>({0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7});
+    const bool reaches = appetite.reach != Appetite::Reach::none;
+    const int shift = reaches ? 0 : one_of<int>({0, 1, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7});
     std::optional<Sizes> sizes;
     for (int attempt = 0; attempt < 300 && !sizes; ++attempt) {
-      const Style style = attempt >= 20         ? draw_style()
-                          : appetite.fills_cost ? Style::full
-                          : index < 2           ? Style::tiny
-                                                : draw_style();
-      sizes = draw_sizes(contract, appetite.max_cost >> shift, style);
+      SizePlan plan{draw_style(), appetite.max_cost >> shift};
+      if (attempt < 20 && reaches) {
+        plan.style = appetite.reach == Appetite::Reach::bulky ? Style::broad : Style::one_large;
+        plan.turn = index;
+      } else if (attempt < 20 && index < 2) {
+        plan.style = Style::tiny;
+      }
+      sizes = draw_sizes(contract, plan);
     }
     if (!sizes)
       throw ContractError("contract '" + contract.name() +
@@ -59,7 +63,12 @@ class RecipeDraw {
     edges,
     one_large,  ///< And the others tiny.
     broad,      ///< Every size fills a small tile, and one is large: kernels switch to tiles there.
-    full,       ///< Broad, and the large one takes all the cost.
+  };
+
+  struct SizePlan {
+    Style style;
+    std::int64_t max_cost;
+    std::optional<std::int64_t> turn;  ///< Chooses a size to take all the cost.
   };
 
   /// Both ends included. Generators run at RapidCheck's nominal size, where ranges are not scaled.
@@ -89,8 +98,7 @@ class RecipeDraw {
 
   std::int64_t draw_size(const SizeSpec& spec, Style style, bool in_core) {
     if (!spec.favoured.empty() && one_in(3)) return one_of(spec.favoured);
-    if (style >= Style::broad && !spec.is_parameter)
-      return between(16, one_of<std::int64_t>({20, 40, 70, 140}));
+    if (style == Style::broad && !spec.is_parameter) return between(16, breadth_);
     if (one_in(30)) return 0;
     if (style != Style::edges || spec.is_parameter)
       return between(1, style == Style::one_large ? 4 : 10);
@@ -121,16 +129,23 @@ class RecipeDraw {
     }
   }
 
-  /// Raises one size for as long as the cost allows.
-  void grow_one(const Contract& contract, Sizes& sizes, std::int64_t max_cost, bool to_the_full) {
-    const std::int64_t large = between(0, std::ssize(sizes) - 1), before = sizes[large];
-    if (contract.spec().sizes[large].is_parameter) return;
-    std::int64_t most = before;
-    while (sizes[large] = most + most / 4 + 1,
-           sizes[large] <= max_cost && contract.cost(sizes) <= max_cost) {
-      most = sizes[large];
+  /// Raises one size, at most as far as the cost allows.
+  void grow_one(const Contract& contract, Sizes& sizes, const SizePlan& plan) {
+    std::vector<std::size_t> extents;
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      if (!contract.spec().sizes[i].is_parameter) extents.push_back(i);
     }
-    sizes[large] = edge_between(to_the_full ? std::max(before, most * 2 / 3) : before, most);
+    if (extents.empty()) return;
+    const std::size_t large = plan.turn ? extents[*plan.turn % extents.size()] : one_of(extents);
+    const std::int64_t before = sizes[large];
+    std::int64_t most = before;
+    for (; most <= plan.max_cost; most = sizes[large]) {
+      sizes[large] = most + most / 4 + 1;
+      if (contract.cost(sizes) > plan.max_cost) break;
+    }
+    const bool takes_all = plan.turn && plan.style == Style::broad;
+    sizes[large] = takes_all ? between(most - most / 4, most)
+                             : edge_between(plan.turn ? most / 8 : before, most);
   }
 
   /// Wide accesses and whole tiles need several sizes to be round at once.
@@ -144,9 +159,11 @@ class RecipeDraw {
     }
   }
 
-  std::optional<Sizes> draw_sizes(const Contract& contract, std::int64_t max_cost, Style style) {
+  std::optional<Sizes> draw_sizes(const Contract& contract, const SizePlan& plan) {
+    const auto [style, max_cost, turn] = plan;
     const auto& specs = contract.spec().sizes;
     const bool in_core = !one_in(6);
+    breadth_ = one_of<std::int64_t>({20, 40, 48, 70, 140});
     Sizes sizes;
     for (const SizeSpec& spec : specs) {
       std::int64_t size = draw_size(spec, style, in_core);
@@ -154,7 +171,7 @@ class RecipeDraw {
       if (std::ranges::count(sizes, size) != 0) size = draw_size(spec, style, in_core);
       sizes.push_back(size);
     }
-    if (style == Style::one_large && !sizes.empty()) {
+    if (style == Style::one_large && !turn && !sizes.empty()) {
       const std::int64_t large = between(0, std::ssize(sizes) - 1);
       if (!specs[large].is_parameter)
         sizes[large] = edge_between(32, std::max<std::int64_t>(max_cost, 64));
@@ -162,15 +179,15 @@ class RecipeDraw {
     const auto seed = static_cast<std::uint64_t>(between(0, INT32_MAX));
     if (const auto valid = repaired(contract, sizes, in_core))
       sizes = fitted(contract, *valid, max_cost, seed);
-    if (style >= Style::broad && !sizes.empty())
-      grow_one(contract, sizes, max_cost, style == Style::full);
-    if (style != Style::tiny && one_in(style >= Style::broad ? 2 : 5)) round_all(contract, sizes);
+    if (style == Style::broad || turn) grow_one(contract, sizes, plan);
+    if (style != Style::tiny && one_in(style == Style::broad ? 2 : 5)) round_all(contract, sizes);
     draw_dependents(contract, sizes);
     const std::optional<Sizes> valid = repaired(contract, sizes, in_core);
     return valid ? std::optional(fitted(contract, *valid, max_cost, seed)) : std::nullopt;
   }
 
   rc::Random random_;
+  std::int64_t breadth_ = 0;  ///< The limit of a broad case's sizes, the large one aside.
 };
 
 /// Valid sizes with one of them, or all that equal it, lowered to each of `values_below(size,

@@ -12,7 +12,12 @@ struct Appetite {
   std::vector<ValueClass> classes;
   bool plants = false;  ///< Write special values over some elements.
   std::int64_t max_cost = 0;
-  bool fills_cost = false;  ///< Every size is past the small ones, and one is as large as fits.
+  /// With a reach, the sizes take turns at being as large as the cost allows.
+  enum class Reach {
+    none,
+    lengthy,  ///< The others are tiny.
+    bulky,    ///< The others each fill a small tile.
+  } reach = Reach::none;
 };
 
 /// Recipe number `index` of a search. Early ones are small. Throws ContractError if no sizes meet

@@ -12,14 +12,42 @@ namespace {
 
 using enum ValueClass;
 
-constexpr std::int64_t kBulkyCost = 1 << 22;
-
 /// A property's share of the profile.
 struct Effort {
   double cases = 1, cost = 1;
-  double bulky =
-      0;  ///< Further cases for an operator that multiplies, as a share of the profile's.
+  int lengthy = 0, bulky = 0;  ///< Further cases of each reach, in a thorough profile.
 };
+
+/// Cases that the cost limit would cut from the generated ones: the corners of the contract, and
+/// the sizes at which kernels split an axis or choose larger tiles.
+std::vector<Recipe> far_recipes(const Subject& subject, const Effort& effort, Appetite appetite,
+                                std::uint64_t seed, std::int64_t scripts) {
+  const Contract& contract = subject.contract;
+  const bool thorough = subject.settings.profile.thorough;
+  std::vector<Recipe> recipes;
+  for (const Sizes& sizes : corner_sizes(contract)) {
+    for (std::int64_t k = 0; k < scripts * (thorough ? 4 : 1); ++k) {
+      recipes.push_back(draw_recipe(contract, appetite, seed, std::ssize(recipes)));
+      recipes.back().sizes = sizes;
+    }
+  }
+  if (!thorough || contract.spec().sizes.empty()) return recipes;
+  const auto add = [&](Appetite::Reach reach, int count, std::int64_t cost) {
+    appetite.reach = reach;
+    appetite.max_cost = cost;
+    for (int k = 0; k < count; ++k) {
+      recipes.push_back(draw_recipe(contract, appetite, ~seed - recipes.size(), k));
+      // The sizes take turns too, and must not keep step with the classes.
+      recipes.back().values = Random(seed).at(recipes.size()).pick(appetite.classes);
+    }
+  };
+  const std::int64_t max_cost = subject.settings.profile.max_cost;
+  add(Appetite::Reach::lengthy, effort.lengthy, max_cost);
+  if (!contract.spec().work) return recipes;
+  add(Appetite::Reach::bulky, effort.bulky, max_cost * 4);
+  add(Appetite::Reach::bulky, effort.bulky / 5, max_cost * 16);
+  return recipes;
+}
 
 Plan generated(const Subject& subject, Effort effort, Appetite appetite,
                const std::vector<Contract::NamedScript>& scripts) {
@@ -35,23 +63,10 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
         draw_recipe(subject.contract, appetite, seed + k % scripts.size(), k / std::ssize(scripts)),
         script.title, script.write, true);
   };
-  // The cost limit would cut most of these from generated cases.
-  for (const Sizes& sizes :
-       settings.cases ? std::vector<Sizes>{} : corner_sizes(subject.contract)) {
-    for (const Contract::NamedScript& script : scripts) {
-      Recipe recipe = draw_recipe(subject.contract, appetite, seed, std::ssize(plan.fixed));
-      recipe.sizes = sizes;
-      plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
-    }
-  }
-  // Kernels for products choose their tiles by how many blocks the sizes give, or split a long sum.
-  const bool multiplies = subject.contract.spec().work && settings.profile.thorough;
-  const Appetite bulk{appetite.classes, appetite.plants, kBulkyCost, true};
-  const double bulky = multiplies && !settings.cases ? effort.bulky * settings.profile.cases : 0;
-  for (std::int64_t k = 0; k < std::llround(bulky); ++k) {
-    const Contract::NamedScript& script = scripts[k % scripts.size()];
-    plan.fixed.push_back(subject.trial(draw_recipe(subject.contract, bulk, ~seed, k), script.title,
-                                       script.write, true));
+  if (settings.cases) return plan;
+  for (Recipe& recipe : far_recipes(subject, effort, appetite, seed, std::ssize(scripts))) {
+    const Contract::NamedScript& script = scripts[plan.fixed.size() % scripts.size()];
+    plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
   }
   return plan;
 }
@@ -262,25 +277,25 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 0.11}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 40, 25}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
      },
-     [](const Subject& s) { return generated(s, {2.5, 0.125}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {2.5, 0.125, 12}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
     {"gradient",
      [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
      [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
     {"ordering",
      [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
-     [](const Subject& s) { return generated(s, {4}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {4, 1, 12}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
     {"aliasing",
      [](const Contract& c, const Settings&) {
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5}, {{dense, dense, wide}}, write_memory); }},
-    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25}, {{dense, exact}}, write_alignment); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, 4}, {{dense, dense, wide}}, write_memory); }},
+    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, 12, 4}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });

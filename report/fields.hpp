@@ -167,6 +167,7 @@ void describe(auto& object, KernelCoverage& kernel) {
   object.always("symbol", kernel.symbol);
   describe(object, kernel.coverage);
   object.always("lines", kernel.lines);
+  object.always("never_run", kernel.never_run);
 }
 
 void describe(auto& object, OperatorMutation& part) {

@@ -76,6 +76,7 @@ struct KernelCoverage {
   std::string symbol;  ///< Tells the instances of a template apart.
   Coverage coverage;
   std::vector<LineCoverage> lines;
+  std::vector<std::int64_t> never_run;  ///< Lines of the PTX.
   bool operator==(const KernelCoverage&) const = default;
 };
 

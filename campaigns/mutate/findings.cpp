@@ -21,22 +21,20 @@ std::string text_at(const report::SourceLine& place) {
   return file ? text.erase(0, text.find_first_not_of(" \t")).substr(0, 200) : "";
 }
 
-const emu::Listing& listing_with(const Mutant& mutant, const Suite& suite) {
-  return *suite.kernels().at(mutant.kernel).trace.listing;
-}
-
 }  // namespace
 
 report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
   const emu::Listing& listing = *trace.listing;
+  report::KernelCoverage kernel{listing.name, trace.key};
   std::map<report::SourceLine, report::Coverage> lines;
   for (std::size_t i = 0; i < listing.code.size(); ++i) {
     const bool guarded = listing.code[i].guarded;
     lines[source_line_of(listing, listing.code[i])] +=
         {1, trace.coverage[i] & emu::kExecuted, guarded ? 2 : 0,
          guarded ? std::popcount(trace.coverage[i]) : 0};
+    if ((trace.coverage[i] & emu::kExecuted) == 0)
+      kernel.never_run.push_back(listing.code[i].ptx_line);
   }
-  report::KernelCoverage kernel{listing.name, trace.key};
   for (const auto& [place, coverage] : lines) {
     kernel.coverage += coverage;
     kernel.lines.push_back({place, coverage});
@@ -44,15 +42,11 @@ report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
   return kernel;
 }
 
-const emu::Change& change_of(const Mutant& mutant, const Suite& suite) {
-  return listing_with(mutant, suite).code[mutant.fault.instruction].changes[mutant.fault.change];
-}
-
 report::Survivor survivor_of(const Mutant& mutant, const Suite& suite, const Fate& fate) {
   using report::Survivor;
-  const emu::Listing& listing = listing_with(mutant, suite);
+  const emu::Listing& listing = *suite.kernels().at(mutant.kernel).trace.listing;
   const emu::ListedInstruction& instruction = listing.code[mutant.fault.instruction];
-  const emu::Change& change = change_of(mutant, suite);
+  const emu::Change& change = instruction.changes[mutant.fault.change];
   const report::SourceLine place = source_line_of(listing, instruction);
   const char* category = fate.reaching == 0  ? Survivor::kNeverReached
                          : fate.changed_bits ? Survivor::kWithinBound

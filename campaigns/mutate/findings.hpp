@@ -7,8 +7,6 @@ namespace warpcheck::campaigns {
 
 report::KernelCoverage kernel_coverage(const device::KernelTrace& trace);
 
-const emu::Change& change_of(const Mutant& mutant, const Suite& suite);
-
 report::Survivor survivor_of(const Mutant& mutant, const Suite& suite, const Fate& fate);
 
 }  // namespace warpcheck::campaigns

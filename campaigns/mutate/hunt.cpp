@@ -9,8 +9,9 @@
 namespace warpcheck::campaigns {
 namespace {
 
-/// What a case may cost on average, so that the cap bounds a mutant's time too.
-constexpr double kCostOfCase = 100'000;
+/// What a case may cost on average, so that the cap bounds a mutant's time too. A fault that only
+/// rounds gets more, since few outputs show it.
+constexpr double kCostOfCase = 30'000, kCostOfRoundingCase = 150'000;
 
 /// A mutant during the hunt. Cases run side by side, so the earliest that kills it is kept.
 struct Quarry {
@@ -27,18 +28,23 @@ struct Quarry {
 };
 
 /// Those that fit under the cap, with as much cost spent on each power of two of cost as on any
-/// other: small cases alone miss much, and large ones are slow.
+/// other: small cases alone miss much, and large ones are slow. A fault that only rounds gets
+/// mostly tight cases.
 std::vector<std::size_t> under_cap(const std::vector<std::size_t>& positions, const Suite& suite,
-                                   std::int64_t cap) {
-  std::map<int, double> spent;
+                                   std::int64_t cap, bool only_rounds) {
+  std::map<std::pair<int, bool>, double> spent;
   std::vector<std::pair<double, std::size_t>> by_spending;
   for (const std::size_t position : positions) {
-    const double cost = std::max(suite.cases()[position]->cost, kCostOfCase / 2);
-    by_spending.emplace_back(spent[std::ilogb(suite.cases()[position]->cost)] += cost, position);
+    const KnownCase& known = *suite.cases()[position];
+    const bool is_blunt = only_rounds && !known.is_tight;
+    double& sum = spent[{std::ilogb(known.cost), is_blunt}];
+    sum += std::max(known.cost, kCostOfCase) * (is_blunt ? 16 : 1);
+    by_spending.emplace_back(sum, position);
   }
   std::ranges::sort(by_spending);
   std::vector<std::size_t> chosen;
-  for (double left = cap * kCostOfCase; const auto& entry : by_spending) {
+  double left = cap * (only_rounds ? kCostOfRoundingCase : kCostOfCase);
+  for (const auto& entry : by_spending) {
     if (left <= 0 || std::ssize(chosen) == cap) break;
     left -= suite.cases()[entry.second]->cost;
     chosen.push_back(entry.second);
@@ -65,7 +71,8 @@ std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std:
   for (std::uint32_t m = 0; m < mutants.size(); ++m) {
     const std::vector<std::size_t> positions = positions_reaching(mutants[m], suite);
     fates[m].reaching = std::ssize(positions);
-    for (const std::size_t position : under_cap(positions, suite, cap)) {
+    const bool only_rounds = mutants[m].kind == "rounding" || mutants[m].kind == "precision";
+    for (const std::size_t position : under_cap(positions, suite, cap, only_rounds)) {
       due[position].push_back(m);
       ++fates[m].cases;
     }
@@ -90,7 +97,7 @@ std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std:
   for (std::size_t m = 0; m < mutants.size(); ++m) {
     fates[m].changed_bits = quarries[m].changed_bits;
     if (const std::size_t position = quarries[m].killed_at; position != Quarry::kAlive)
-      fates[m].killer = suite.cases()[position]->property;
+      fates[m].killer = suite.cases()[position];
   }
   return fates;
 }

@@ -6,7 +6,7 @@ namespace warpcheck::campaigns {
 
 /// What the cases made of one mutant.
 struct Fate {
-  std::string killer;                    ///< The property; empty if the mutant survived.
+  const KnownCase* killer = nullptr;     ///< Null if the mutant survived.
   std::int64_t cases = 0, reaching = 0;  ///< Those that it was due, of those that reach it.
   bool changed_bits = false;
 };

@@ -86,12 +86,12 @@ class Campaign {
   }
 
   /// Has `check` shrink the failure and save it.
-  void report_breakage(const Survey& survey, CheckOptions again) {
-    again.selection = {{survey.contract->name()}, {survey.broken_property}};
+  void report_breakage(const Contract& contract, const std::string& property, CheckOptions again) {
+    again.selection = {{contract.name()}, {property}};
     again.budget.reset();
     again.shard.reset();
     std::erase_if(report_.results, [&](const report::Result& result) {
-      return result.op == survey.contract->name() && result.property == survey.broken_property;
+      return result.op == contract.name() && result.property == property;
     });
     std::ranges::copy(check(again, device_).results, std::back_inserter(report_.results));
   }
@@ -100,7 +100,7 @@ class Campaign {
     const std::string& op = survey.contract->name();
     std::ranges::copy(survey.results, std::back_inserter(report_.results));
     if (!survey.broken_property.empty()) {
-      report_breakage(survey, options_.check);
+      report_breakage(*survey.contract, survey.broken_property, options_.check);
       return {op, fmt::format("its unmutated kernels do not pass {}", survey.broken_property)};
     }
     try {
@@ -132,11 +132,11 @@ class Campaign {
       const std::vector<Fate> fates = hunt(batch, *suite_, options_.cap, device_, crew.jobs);
       const std::vector<char> caught = baseline_kills(batch);
       for (std::size_t k = 0; k < batch.size(); ++k) {
-        const report::Score score{1, fates[k].killer.empty() ? 0 : 1, caught[k]};
+        const report::Score score{1, fates[k].killer != nullptr ? 1 : 0, caught[k]};
         part.score += score;
-        add_to(part.kinds, {change_of(batch[k], *suite_).kind, score});
+        add_to(part.kinds, {batch[k].kind, score});
         if (score.killed != 0) {
-          add_to(part.properties, {fates[k].killer, 1});
+          add_to(part.properties, {fates[k].killer->property, 1});
           continue;
         }
         survivors.emplace_back(survivor_of(batch[k], *suite_, fates[k]), batch[k]);
@@ -196,14 +196,18 @@ class Campaign {
           names.insert(launcher->name());
       }
       const Suite suite(select_operators({names.begin(), names.end()}), further, device_,
-                        Crew{further.jobs});
+                        Crew{further.jobs}, Judging::none);
       for (const Survey& survey : suite.surveys()) {
-        if (!survey.broken_property.empty()) return report_breakage(survey, further);
+        if (!survey.broken_property.empty())
+          return report_breakage(*survey.contract, survey.broken_property, further);
       }
       const std::vector<Fate> fates = hunt(mutants, suite, options_.cap, device_, further.jobs);
       for (std::size_t k = fates.size(); k-- > 0;) {
-        if (fates[k].killer.empty()) continue;
-        entry_of(escapes_[k]).longer_killer = fates[k].killer;
+        const KnownCase* killer = fates[k].killer;
+        if (killer == nullptr) continue;
+        if (properties::attempt(killer->trial, device_).verdict.failed())
+          return report_breakage(*killer->contract, killer->property, further);
+        entry_of(escapes_[k]).longer_killer = killer->property;
         escapes_.erase(escapes_.begin() + k);
       }
     }

@@ -7,7 +7,7 @@ namespace warpcheck::campaigns {
 struct MutateOptions {
   CheckOptions check;  ///< A shard takes whole operators, and each gets a share of the budget.
   std::optional<std::int64_t> sample;  ///< Mutants for each operator; all if not set.
-  std::int64_t cap = 1000;             ///< The most cases for one mutant.
+  std::int64_t cap = 4000;             ///< The most cases for one mutant.
   std::int64_t longer = 0;             ///< Survivors to search longer, whatever the budget.
 };
 

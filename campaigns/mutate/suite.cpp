@@ -27,9 +27,9 @@ std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys)
 }  // namespace
 
 Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
-             device::Device& device, const Crew& crew) {
+             device::Device& device, const Crew& crew, Judging judging) {
   for (std::size_t left = contracts.size(); const Contract* contract : contracts) {
-    surveys_.push_back(survey(*contract, options, device, crew.share(left--)));
+    surveys_.push_back(survey(*contract, options, device, crew.share(left--), judging));
     for (const auto& [key, trace] : surveys_.back().kernels) {
       Kernel& kernel = kernels_.try_emplace(key, Kernel{trace}).first->second;
       kernel.launchers.push_back(contract);
@@ -52,7 +52,8 @@ std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {
     const std::vector<emu::ListedInstruction>& code = kernel.trace.listing->code;
     for (std::uint32_t i = 0; i < code.size(); ++i) {
       for (std::uint32_t k = 0; k < code[i].changes.size(); ++k) {
-        if (Random(i).at(k).pick(kernel.launchers) == &contract) mutants.push_back({key, {i, k}});
+        if (Random(i).at(k).pick(kernel.launchers) == &contract)
+          mutants.push_back({key, {i, k}, code[i].changes[k].kind});
       }
     }
   }

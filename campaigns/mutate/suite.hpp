@@ -22,7 +22,7 @@ class Suite {
 
   /// Runs every operator's checks on its unmutated kernels.
   Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
-        device::Device& device, const Crew& crew);
+        device::Device& device, const Crew& crew, Judging judging = Judging::every_case);
   Suite(const Suite&) = delete;
   Suite& operator=(const Suite&) = delete;
 

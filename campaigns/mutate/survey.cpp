@@ -17,8 +17,9 @@ constexpr std::uint64_t kEndlessMultiple = 16, kEndlessMargin = 100'000;
 
 class Surveyor {
  public:
-  Surveyor(const Contract& contract, const CheckOptions& options, device::Device& device)
-      : device_(device), survey_{&contract} {
+  Surveyor(const Contract& contract, const CheckOptions& options, device::Device& device,
+           Judging judging)
+      : device_(device), judging_(judging), survey_{&contract} {
     const std::vector<std::string>& chosen = options.selection.properties;
     for (const properties::Property& property : properties::all_properties()) {
       const std::string name(property.name);
@@ -90,10 +91,14 @@ class Surveyor {
 
   Finding run_trial(const properties::Trial& trial, Entry& entry) {
     properties::Attempt attempt{trial.build(trial.recipe)};
-    KnownCase known{tallies_[entry.plan].result().property, trial};
+    KnownCase known{survey_.contract, tallies_[entry.plan].result().property, trial};
     attempt.outcome = known.footprint.record(attempt.test, device_);
-    attempt.verdict = verdict_on(trial, attempt.test, attempt.outcome);
+    if (judging_ == Judging::every_case || attempt.outcome.fault ||
+        !attempt.outcome.not_run.empty())
+      attempt.verdict = verdict_on(trial, attempt.test, attempt.outcome);
     known.digest = digest_of(attempt.outcome);
+    known.is_tight = attempt.test.checks.values && (trial.recipe.values == ValueClass::lone ||
+                                                    trial.recipe.values == ValueClass::sparse);
     std::size_t bytes = 0;
     for (const Buffer& buffer : attempt.test.buffers) bytes += buffer.byte_count();
     known.cost = 5000.0 + bytes +
@@ -123,6 +128,7 @@ class Surveyor {
   }
 
   device::Device& device_;
+  Judging judging_;
   Survey survey_;
   std::vector<properties::Plan> plans_;
   std::vector<Tally> tallies_;
@@ -154,8 +160,8 @@ Outcome Footprint::rerun(const Case& test, const Mutant& mutant, device::Device&
 }
 
 Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,
-              const Crew& crew) {
-  return Surveyor(contract, options, device).run(crew);
+              const Crew& crew, Judging judging) {
+  return Surveyor(contract, options, device, judging).run(crew);
 }
 
 std::uint64_t digest_of(const Outcome& outcome) {

@@ -11,6 +11,7 @@ namespace warpcheck::campaigns {
 struct Mutant {
   std::string kernel;  ///< Its key.
   emu::Fault fault;
+  std::string kind;
 };
 
 /// What a case did to the unmutated kernels.
@@ -27,10 +28,12 @@ struct Footprint {
 
 /// A case that the unmutated kernels do not fail.
 struct KnownCase {
+  const Contract* contract;
   std::string property;
   properties::Trial trial;
   Footprint footprint;
   std::uint64_t digest = 0;  ///< Of its outcome.
+  bool is_tight = false;     ///< Its values are judged, and are of a class whose bounds are sharp.
   double cost = 0;           ///< In about the time of a warp instruction.
 };
 
@@ -45,8 +48,12 @@ struct Survey {
   std::vector<std::string> library;  ///< The keys of all the implementation's kernels.
 };
 
+/// Judging is most of a survey's time. Without it only a fault counts as a failure, so whoever
+/// finds that a case kills must see that the unmutated kernels pass it.
+enum class Judging { every_case, none };
+
 Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,
-              const Crew& crew);
+              const Crew& crew, Judging judging);
 
 /// Equal for outcomes that a judge cannot tell apart.
 std::uint64_t digest_of(const Outcome& outcome);

@@ -52,6 +52,20 @@ TEST(Tightness, Tf32OperandsOnSparseInputsUnlessDeclared) {
   }
 }
 
+TEST(Tightness, RoundingTowardZeroOnTwoTermsWithPowersOfTwo) {
+  Random random(4);
+  int caught = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const Floats a = floats(2, [&] { return random.uniform(0.5, 1); }), b{0.25F, 2};
+    const Bounded bound = matrix_dot(a, b);
+    const float nearest = serial_sum(products(a, b));
+    ASSERT_TRUE(covers(bound, nearest));
+    const float cut = nearest > bound.value() ? std::nextafter(nearest, 0.0F) : nearest;
+    caught += covers(bound, cut) ? 0 : 1;
+  }
+  EXPECT_GT(caught, 50);
+}
+
 TEST(Tightness, ScalingASumDoesNotChargeItsAdditionsTwice) {
   const Bounded sum = matrix_dot(Floats(1000, 0.1F), Floats(1000, 0.3F));
   EXPECT_LT((sum * 0.7F).error(), 1.01 * 0.7 * sum.error());

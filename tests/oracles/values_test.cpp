@@ -24,6 +24,27 @@ TEST(Values, AnHonestKernelIsNeverFailed) {
   }
 }
 
+TEST(Values, LoneTermsShowASumThatRoundsTowardZero) {
+  const auto is_caught = [](ValueClass values) {
+    Script script = script_for("sums", {2000, 40}, values);
+    script.call();
+    const auto truncate = [](const HostCall& call) {
+      for (Index row = 0; row < 2000; ++row) {
+        float sum = 0;
+        for (const float term : std::span(call.tensor("x") + row * 40, 40)) {
+          const double exact = double{sum} + term;
+          sum += term;
+          if (std::abs(sum) > std::abs(exact)) sum = std::nextafter(sum, 0.0F);
+        }
+        call.tensor("y")[row] = sum;
+      }
+    };
+    return verdict_of(script, truncate).failed();
+  };
+  EXPECT_FALSE(is_caught(ValueClass::dense));
+  EXPECT_TRUE(is_caught(ValueClass::lone));
+}
+
 TEST(Values, AFailureSaysWhereAndHowFar) {
   const Verdict verdict = summed({1, 1, 2, 2, 3, 3}, {2, 4.5, 60});
   EXPECT_TRUE(fails(verdict, "2 of 3 outputs exceed their bounds"));

@@ -53,6 +53,16 @@ TEST_F(Generators, SizesFavourTheEdges) {
   EXPECT_GT(*rows.rbegin(), 4096);
 }
 
+TEST_F(Generators, WithAReachEachSizeInTurnIsLarge) {
+  appetite.reach = Appetite::Reach::bulky;
+  const std::vector<Recipe> recipes = draw(40);
+  for (std::size_t k = 0; k < recipes.size(); k += 5) {
+    EXPECT_GT(op.cost(recipes[k].sizes), appetite.max_cost / 3);
+    EXPECT_GT(recipes[k].sizes[0], 300);
+    EXPECT_GE(recipes[k].sizes[1], 16);
+  }
+}
+
 TEST_F(Generators, TheSeedAloneDecides) {
   EXPECT_EQ(draw(20, 7), draw(20, 7));
   EXPECT_NE(draw(20, 7), draw(20, 8));

@@ -187,7 +187,7 @@ class CommandLine {
     mutating.add_option("--mutants", flags_.mutants, "A sample of this many for each operator")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000'000).description(""));
-    mutating.add_option("--cap", flags_.cap, "The most cases for one mutant; 1000 by default")
+    mutating.add_option("--cap", flags_.cap, "The most cases for one mutant; 4000 by default")
         ->type_name("N")
         ->check(CLI::Range(1, 1'000'000'000).description(""));
     mutating.add_option("--longer", flags_.longer, "Search 20 times longer on N random survivors")
