@@ -251,9 +251,10 @@ std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& reci
     offer([&](Recipe& r) { r.choices[k] = 0; });
 
   // A fault that needs lucky data loses it in a smaller case, and may find it with another seed.
-  constexpr std::uint64_t kRerolls = 128;
+  // A tiny case has the fewest chances of that luck, and is the cheapest to try again.
+  const std::uint64_t rerolls = contract.cost(recipe.sizes) <= 64 ? 512 : 128;
   const std::vector<Sizes> nearby = smaller_sizes(contract, recipe.sizes, few_values_below);
-  for (std::uint64_t reroll = 1; reroll <= kRerolls; ++reroll) {
+  for (std::uint64_t reroll = 1; reroll <= rerolls; ++reroll) {
     for (const Sizes& sizes : nearby) {
       offer([&](Recipe& r) {
         if (reroll % 2 == 0) r = original;

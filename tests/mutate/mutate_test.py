@@ -1,6 +1,7 @@
 """Runs `warpcheck mutate` as a user does. Usage: mutate_test.py WARPCHECK FAULTY_ROW_SUM.so"""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -35,7 +36,7 @@ class MutateTest(unittest.TestCase):
         # They move with the kernels, the generators and nvcc. Read the survivors if they fall.
         keys = ("operator", "mutants", "killed", "baseline_killed")
         counts = [tuple(part[key] for key in keys) for part in self.sample["operators"]]
-        self.assertEqual(counts, [("relu_squared", 40, 38, 12), ("row_sum_i32", 40, 33, 18)])
+        self.assertEqual(counts, [("relu_squared", 40, 37, 15), ("row_sum_i32", 40, 37, 15)])
 
     def test_every_mutant_is_accounted_for(self) -> None:
         survivors = [one for part in self.sample["operators"] for one in part["survivors"]]
@@ -69,8 +70,45 @@ class MutateTest(unittest.TestCase):
             "arithmetic barrier comparison constant guard index min_max offset precision "
             "rounding shuffle store",
         )
-        self.assertEqual(len({survivor["class"] for survivor in survivors}), 3)
         self.assertEqual(max(survivor["cases"] for survivor in survivors), 12)
+
+    def test_a_shared_kernels_mutants_are_counted_once_and_meet_every_launchers_cases(self) -> None:
+        # `axis_sum` launches the kernel of `row_sum` too, but only for some sizes.
+        few = ("--profile", "quick", "--property", "reference", "--cases", "10")
+        alone = self.report_of("row", "mutate", "row_sum", *few)["mutation"]
+        both = self.report_of("both", "mutate", "row_sum", "axis_sum", *few)["mutation"]
+        axis, row = both["operators"]
+        shared = row["kernels"][0]
+        self.assertIn(shared, axis["kernels"])
+        self.assertLess(row["possible"], alone["mutants"])
+        own = self.report_of("axis", "mutate", "axis_sum", *few)["mutation"]
+        self.assertEqual(both["mutants"], own["mutants"])
+        survivors = [one for part in both["operators"] for one in part["survivors"]]
+        left = sum(survivor["kernel"] == shared["kernel"] for survivor in survivors)
+        self.assertLessEqual(left, alone["mutants"] - alone["killed"])
+
+    def test_a_longer_search_finds_what_too_few_cases_miss(self) -> None:
+        few = ("--profile", "quick", "--property", "reference", "--cases", "3")
+        report = self.report_of("few", "mutate", "row_sum", *few, "--longer", "30")
+        survivors = report["mutation"]["operators"][0]["survivors"]
+        self.assertEqual(len({survivor["class"] for survivor in survivors}), 3)
+        drawn = [survivor for survivor in survivors if survivor["searched_longer"]]
+        found = sum("longer_killer" in survivor for survivor in drawn)
+        self.assertEqual(len(drawn), 30)
+        self.assertTrue(0 < found < 30, found)
+        killed = report["mutation"]["killed"]
+        by_baseline = sum(survivor["baseline_killed"] for survivor in survivors)
+        detectable = killed + by_baseline + (len(survivors) - by_baseline) * found / 30
+        share = math.floor(1000 * killed / detectable) / 10
+        summary = (self.folder / "few/summary.md").read_text(encoding="utf-8").replace("\\", "")
+        self.assertIn(f"these cases kill about {share:.1f}%", summary)
+
+    def test_kernels_that_no_case_launches_are_named(self) -> None:
+        few = ("--property", "reference", "--cases", "2", "--mutants", "1", "--cap", "1")
+        mutation = self.report_of("unlaunched", "mutate", *few, "--profile", "quick")["mutation"]
+        self.assertTrue(any("divide_rows" in name for name in mutation["unlaunched"]))
+        self.assertFalse(any("step_increment" in name for name in mutation["unlaunched"]))
+        self.assertEqual(self.sample["unlaunched"], [])
 
     def test_lcov_has_the_reports_lines(self) -> None:
         lines = (self.folder / "sample/coverage.lcov").read_text(encoding="utf-8").splitlines()
