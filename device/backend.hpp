@@ -50,6 +50,12 @@ class Backend {
   /// Fills memory that still counts as uninitialised.
   virtual void poison(std::byte* to, std::uint8_t value, std::size_t bytes) = 0;
 
+  /// Gives allocations the contents that their buffers begin with.
+  virtual void fill(const std::vector<std::pair<std::byte*, const Buffer*>>& placed) {
+    for (const auto& [to, buffer] : placed)
+      buffer->poison ? poison(to, *buffer->poison, buffer->byte_count()) : upload(to, buffer->data);
+  }
+
   virtual void begin_capture() = 0;
   /// The graph's number, or nothing if the calls broke the capture.
   virtual std::optional<int> end_capture() = 0;

@@ -19,8 +19,12 @@ namespace {
 
 std::atomic<bool> interruption{false};
 
-/// Contexts take turns on a GPU, so more of them than this only add switching.
-constexpr int kMostGpuWorkers = 4;
+using Clock = std::chrono::steady_clock;
+
+/// Contexts take turns on a GPU, and a switch costs more than most cases. So cases queue for one
+/// worker, and the others serve only while it is held up by a long case or a restart.
+constexpr int kMostGpuWorkers = 4, kLongestQueue = 4;
+constexpr std::chrono::milliseconds kHeldUp{10};
 
 /// Huge cases fill the card, so they take turns with those of every other warpcheck on it.
 class CardLock {
@@ -59,15 +63,21 @@ Options Options::parse(const std::string& text) {
       fmt::format("unknown device '{}'; it is auto, emu, cuda or cuda:N", printable(text)));
 }
 
+bool Options::queues_on(const Info& device) const {
+  return queueing == Queueing::always || (queueing == Queueing::on_a_gpu && !device.is_emulated());
+}
+
 bool Info::has(const std::string& op) const {
   return std::ranges::find(operators, op) != operators.end();
 }
 
 Device::Device(Options options, int jobs) : options_(std::move(options)) {
   keep_freed_memory();
-  info_ = idle_.emplace_back(std::make_unique<Worker>(options_))->info();
+  if (jobs == 1 || !options_.wrapper.empty()) options_.queueing = Options::Queueing::never;
+  seats_.push_back({std::make_shared<Worker>(options_)});
+  info_ = seats_[0].worker->info();
   options_.kind = info_.is_emulated() ? Options::Kind::emu : Options::Kind::cuda;
-  unstarted_ = (info_.is_emulated() ? jobs : std::min(jobs, kMostGpuWorkers)) - 1;
+  seats_.resize(info_.is_emulated() ? jobs : std::min(jobs, kMostGpuWorkers));
 }
 
 Device::~Device() = default;
@@ -80,50 +90,72 @@ Timing Device::time(const Case& test) {
   return timer_->time(test);
 }
 
-std::unique_ptr<Worker> Device::borrow() {
-  std::unique_lock lock(mutex_);
-  returned_.wait(lock, [&] { return !idle_.empty() || unstarted_ > 0; });
-  if (idle_.empty()) {
-    --unstarted_;
-    return nullptr;
+Device::Seat* Device::seat_for_a_case() {
+  for (Seat& seat : seats_) {
+    if (seat.cases == 0) return &seat;
+    if (options_.queues_on(info_) && seat.worker && Clock::now() - seat.moved < kHeldUp)
+      return seat.cases < kLongestQueue ? &seat : nullptr;
   }
-  std::unique_ptr<Worker> worker = std::move(idle_.back());
-  idle_.pop_back();
-  return worker;
+  return nullptr;
 }
 
-void Device::give_back(std::unique_ptr<Worker> worker) {
-  if (worker && !worker->usable()) worker.reset();
-  const std::lock_guard lock(mutex_);
-  if (worker)
-    idle_.push_back(std::move(worker));
-  else
-    ++unstarted_;
-  returned_.notify_one();
-}
+/// A place for one case with one worker.
+class Device::Loan {
+ public:
+  explicit Loan(Device& device) : device_(device) {
+    std::unique_lock lock(device.mutex_);
+    while ((seat_ = device.seat_for_a_case()) == nullptr) device.returned_.wait_for(lock, kHeldUp);
+    if (seat_->cases++ == 0) seat_->moved = Clock::now();
+    worker_ = seat_->worker;
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+
+  ~Loan() {
+    std::unique_lock lock(device_.mutex_);
+    if (worker_ && !worker_->usable()) {
+      seat_->worker.reset();
+      lock.unlock();
+      worker_.reset();  // Its memory is free before another takes the seat.
+      lock.lock();
+    }
+    --seat_->cases;
+    seat_->moved = Clock::now();
+    device_.returned_.notify_one();
+  }
+
+  Worker& worker() {
+    if (worker_) return *worker_;
+    worker_ = std::make_shared<Worker>(device_.options_);
+    const std::lock_guard lock(device_.mutex_);
+    return *(seat_->worker = worker_);
+  }
+
+ private:
+  Device& device_;
+  Seat* seat_ = nullptr;
+  std::shared_ptr<Worker> worker_;
+};
 
 std::string Device::retire_workers() {
+  std::vector<std::shared_ptr<Worker>> retiring;
   std::unique_lock lock(mutex_);
-  const std::vector<std::unique_ptr<Worker>> retiring = std::exchange(idle_, {});
-  unstarted_ += std::ssize(retiring);
+  for (Seat& seat : seats_) {
+    if (seat.worker && seat.cases == 0) retiring.push_back(std::move(seat.worker));
+  }
   lock.unlock();
   std::string printed;
-  for (const std::unique_ptr<Worker>& worker : retiring) printed += worker->retire();
+  for (const std::shared_ptr<Worker>& worker : retiring) printed += worker->retire();
   return printed;
 }
 
 Outcome Device::run(const Case& test, Patience patience, Experiment* experiment) {
   std::optional<CardLock> card;
   if (test.stretch && !info_.is_emulated()) card.emplace(options_.ordinal);
-  std::unique_ptr<Worker> worker = borrow();
-  try {
-    if (!worker) worker = std::make_unique<Worker>(options_);
-    Outcome outcome = worker->run(test, patience, experiment);
-    give_back(std::move(worker));
-    return outcome;
-  } catch (...) {
-    give_back(std::move(worker));
-    throw;
+  for (;;) {
+    if (interrupted()) throw Interrupted{};
+    if (std::optional<Outcome> outcome = Loan(*this).worker().run(test, patience, experiment))
+      return std::move(*outcome);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -11,6 +12,8 @@
 #include "warpcheck/outcome.hpp"
 
 namespace warpcheck::device {
+
+struct Info;
 
 struct Options {
   enum class Kind { automatic, cuda, emu };
@@ -24,9 +27,13 @@ struct Options {
   std::vector<std::string> wrapper;
 
   bool times = false;  ///< The worker times cases, and reports no outcome.
+  /// Whether a worker is sent further cases while it runs one.
+  enum class Queueing { never, on_a_gpu, always };
+  Queueing queueing = Queueing::on_a_gpu;
 
   /// Takes "auto", "emu", "cuda" or "cuda:N". Throws InputError.
   static Options parse(const std::string& text);
+  bool queues_on(const Info& device) const;
 };
 
 struct Info {
@@ -79,15 +86,21 @@ class Device {
   Timing time(const Case& test);
 
  private:
-  std::unique_ptr<Worker> borrow();
-  void give_back(std::unique_ptr<Worker> worker);
+  /// The place of one worker, which is started when it is first needed.
+  struct Seat {
+    std::shared_ptr<Worker> worker;
+    int cases = 0;  ///< That have been given to it, and not answered.
+    std::chrono::steady_clock::time_point moved;
+  };
+  class Loan;
+
+  Seat* seat_for_a_case();
 
   Options options_;
   Info info_;
   std::mutex mutex_;
   std::condition_variable returned_;
-  std::vector<std::unique_ptr<Worker>> idle_;
-  int unstarted_ = 0;
+  std::vector<Seat> seats_;
   std::unique_ptr<Worker> timer_;
 };
 

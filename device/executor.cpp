@@ -63,6 +63,7 @@ class Execution {
         if (pointers[i].buffer >= 0) stretched_.try_emplace(pointers[i].buffer, case_, i);
       }
     }
+    std::vector<std::pair<std::byte*, const Buffer*>> placed;
     for (int i = 0; i < std::ssize(case_.buffers); ++i) {
       const Buffer& buffer = case_.buffers[i];
       const auto stretched = stretched_.find(i);
@@ -72,11 +73,10 @@ class Execution {
       if (case_.checks.launch_only) continue;
       if (stretched != stretched_.end())
         stretched->second.upload(backend_, address);
-      else if (buffer.poison)
-        backend_.poison(address, *buffer.poison, buffer.byte_count());
       else
-        backend_.upload(address, buffer.data);
+        placed.emplace_back(address, &buffer);
     }
+    backend_.fill(placed);
   }
 
   Launch launch_of(const Call& call) const {

@@ -4,8 +4,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <fstream>
 
+#include "device/cuda/copy_batch.hpp"
 #include "device/cuda/guarded_memory.hpp"
 
 namespace warpcheck::device {
@@ -15,6 +17,8 @@ namespace {
 constexpr std::size_t kMargin = 1024;
 constexpr int kMarginByte = 0xff;
 constexpr std::size_t kStagingBytes = std::size_t{8} << 20;
+/// More is filled sooner on the device than it is copied there.
+constexpr std::size_t kMostStagedPoison = std::size_t{64} << 10;
 
 std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
@@ -34,6 +38,10 @@ class CudaBackend final : public Backend {
   CudaBackend(int ordinal, bool sanitized)
       : ordinal_(ordinal), sanitized_(sanitized), memory_(ordinal) {
     cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
+    // A sanitizer is shown plain copies alone.
+    void* pinned = nullptr;
+    if (!sanitized && cudaHostAlloc(&pinned, kStagingBytes, cudaHostAllocDefault) == cudaSuccess)
+      batch_ = CopyBatch({static_cast<std::byte*>(pinned), kStagingBytes});
   }
 
   Info info() const override {
@@ -96,19 +104,31 @@ class CudaBackend final : public Backend {
     insist(cudaStreamSynchronize(stream_));
   }
 
-  // A copy to pageable memory waits for the device; those to pinned memory share one wait.
+  void fill(const std::vector<std::pair<std::byte*, const Buffer*>>& placed) override {
+    for (const auto& [to, buffer] : placed) {
+      const std::size_t bytes = buffer->byte_count();
+      const bool is_staged = !buffer->poison || bytes <= kMostStagedPoison;
+      std::byte* const staged = is_staged ? batch_.upload(to, bytes) : nullptr;
+      if (staged == nullptr)
+        Backend::fill({{to, buffer}});
+      else if (buffer->poison)
+        std::memset(staged, *buffer->poison, bytes);
+      else
+        std::memcpy(staged, buffer->data.data(), bytes);
+    }
+    insist(batch_.enqueue(stream_));
+  }
+
   std::vector<Range> inspect(const std::vector<Range>& ranges) override {
-    if (staging_.empty()) staging_ = {memory_.take(kStagingBytes, true).begin, kStagingBytes};
     unstaged_.clear();
-    std::span<std::byte> room = staging_;
     std::vector<Range> contents;
     for (const Range& range : ranges) {
-      const bool fits = range.size() <= room.size();
-      std::byte* const to = fits ? room.data() : unstaged_.emplace_back(range.size()).data();
-      if (fits) room = room.subspan(std::min(room.size(), (range.size() + 255) / 256 * 256));
-      copy(to, range.data(), range.size());
+      std::byte* to = batch_.download(range.data(), range.size());
+      if (to == nullptr)
+        copy(to = unstaged_.emplace_back(range.size()).data(), range.data(), range.size());
       contents.emplace_back(to, range.size());
     }
+    insist(batch_.enqueue(stream_));
     insist(cudaStreamSynchronize(stream_));
     return contents;
   }
@@ -207,7 +227,7 @@ class CudaBackend final : public Backend {
   bool sanitized_;
   GuardedMemory memory_;
   cudaStream_t stream_ = nullptr;
-  std::span<std::byte> staging_;
+  CopyBatch batch_;
   std::vector<Bytes> unstaged_;
   std::vector<Allocation> allocations_;
   std::vector<void*> exact_allocations_;

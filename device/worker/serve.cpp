@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <deque>
 #include <thread>
 
 #include "device/cuda/cuda_backend.hpp"
@@ -82,6 +83,63 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   ::_exit(0);
 }
 
+/// The process ends when warpcheck has gone.
+Request receive_request(Channel& channel) {
+  Request request;
+  if (!channel.receive(request.test, request.patience, request.experiment)) ::_exit(0);
+  return request;
+}
+
+/// Takes requests off the socket while earlier ones run. Their senders bound how many there are.
+class Inbox {
+ public:
+  explicit Inbox(Channel& channel) {
+    std::thread([this, &channel] {
+      for (;;) add(receive_request(channel));
+    }).detach();
+  }
+
+  Request take() {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, [&] { return !requests_.empty(); });
+    Request request = std::move(requests_.front());
+    requests_.pop_front();
+    return request;
+  }
+
+ private:
+  void add(Request request) {
+    const std::lock_guard lock(mutex_);
+    requests_.push_back(std::move(request));
+    arrived_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::deque<Request> requests_;
+};
+
+[[noreturn]] void serve_cases(Channel& channel, const Options& options,
+                              Implementation& implementation, Backend& backend) {
+  std::optional<Inbox> inbox;
+  if (options.queues_on(backend.info())) inbox.emplace(channel);
+  for (;;) {
+    Request request = inbox ? inbox->take() : receive_request(channel);
+    Reply reply{.experiment = std::move(request.experiment)};
+    backend.set_experiment(reply.experiment ? &*reply.experiment : nullptr);
+    reply.refusal = refusal_from([&] {
+      ticks_left = ticks_for(request.test, request.patience, options);
+      reply.outcome = execute(request.test, request.patience, implementation, backend);
+    });
+    ticks_left = -1;
+    reply.retires = !backend.usable();
+    std::fflush(stdout);
+    // By the time that warpcheck looks, the next case may have printed too.
+    if (inbox) reply.outcome.printed += take_output(STDOUT_FILENO);
+    channel.send(reply);
+  }
+}
+
 [[noreturn]] void serve() {
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
@@ -106,22 +164,8 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   channel.send(hello);
   if (options.times && hello.refusal.kind == Refusal::Kind::none)
     serve_timings(channel, *implementation, *backend);
-
-  while (hello.refusal.kind == Refusal::Kind::none) {
-    Case test;
-    Patience patience{};
-    Reply reply;
-    if (!channel.receive(test, patience, reply.experiment)) break;
-    backend->set_experiment(reply.experiment ? &*reply.experiment : nullptr);
-    reply.refusal = refusal_from([&] {
-      ticks_left = ticks_for(test, patience, options);
-      reply.outcome = execute(test, patience, *implementation, *backend);
-    });
-    ticks_left = -1;
-    reply.retires = !backend->usable();
-    std::fflush(stdout);
-    channel.send(reply);
-  }
+  if (hello.refusal.kind == Refusal::Kind::none)
+    serve_cases(channel, options, *implementation, *backend);
   ::_exit(0);
 }
 

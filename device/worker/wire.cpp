@@ -1,7 +1,9 @@
 #include "device/worker/wire.hpp"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 namespace warpcheck::device {
@@ -10,6 +12,15 @@ namespace {
 constexpr std::size_t kGatheredBytes = 1 << 15;
 
 }  // namespace
+
+std::string take_output(int file) {
+  constexpr off_t kKept = 1 << 16;
+  const off_t size = ::lseek(file, 0, SEEK_END);
+  if (size <= 0) return "";
+  std::string text(std::min(size, kKept), '\0');
+  const bool read = ::pread(file, text.data(), text.size(), size - text.size()) >= 0;
+  return ::ftruncate(file, 0) == 0 && read ? text : "";
+}
 
 Channel::Channel(int socket) : socket_(socket), incoming_(kGatheredBytes, '\0') {
   // A receiver wakes now and then to see whether the run has been interrupted.
@@ -32,9 +43,9 @@ void Channel::flush() {
 }
 
 void Channel::write(std::string_view bytes) {
-  while (is_open_ && !bytes.empty()) {
+  while (can_send_ && !bytes.empty()) {
     const ssize_t sent = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    is_open_ = sent > 0 || (sent < 0 && errno == EINTR);
+    can_send_ = sent > 0 || (sent < 0 && errno == EINTR);
     if (sent > 0) bytes.remove_prefix(sent);
   }
 }
@@ -42,7 +53,7 @@ void Channel::write(std::string_view bytes) {
 void Channel::get(void* data, std::size_t size) {
   char* const to = static_cast<char*>(data);
   for (std::size_t done = 0; done < size;) {
-    if (!is_open_) return void(std::memset(to, 0, size));
+    if (!can_receive_) return void(std::memset(to, 0, size));
     if (!unread_.empty()) {
       const std::size_t taken = unread_.copy(to + done, size - done);
       unread_.remove_prefix(taken);
@@ -56,11 +67,11 @@ void Channel::get(void* data, std::size_t size) {
 }
 
 std::size_t Channel::read(char* data, std::size_t most) {
-  while (is_open_) {
+  while (can_receive_) {
     if (interrupted()) throw Interrupted{};
     const ssize_t got = ::recv(socket_, data, most, 0);
     if (got > 0) return got;
-    is_open_ = got < 0 && (errno == EINTR || errno == EAGAIN);
+    can_receive_ = got < 0 && (errno == EINTR || errno == EAGAIN);
   }
   return 0;
 }

@@ -29,6 +29,12 @@ struct Hello {
   Info info;
 };
 
+struct Request {
+  Case test;
+  Patience patience{};
+  std::optional<Experiment> experiment;
+};
+
 struct Reply {
   Refusal refusal;
   Outcome outcome;
@@ -66,7 +72,7 @@ auto fields(std::same_as<Outcome> auto& x) {
   return std::tie(x.steps, x.fault, x.hung, x.not_run, x.printed);
 }
 auto fields(std::same_as<Options> auto& x) {
-  return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.times);
+  return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.times, x.queueing);
 }
 auto fields(std::same_as<Info> auto& x) {
   return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,
@@ -117,8 +123,12 @@ void transfer(T& value, auto& move) {
   }
 }
 
+/// Empties the file that a worker prints to, and returns the last of what it held.
+std::string take_output(int file);
+
 /// One end of the socket. Both calls return false if the other end has gone. Small values are
-/// gathered; a tensor goes straight between its own memory and the socket.
+/// gathered; a tensor goes straight between its own memory and the socket. One thread may send
+/// while another receives.
 class Channel {
  public:
   explicit Channel(int socket);
@@ -128,14 +138,14 @@ class Channel {
     auto append = [this](const void* data, std::size_t size) { put(data, size); };
     (transfer(const_cast<T&>(values), append), ...);  // Writing changes nothing.
     flush();
-    return is_open_;
+    return can_send_;
   }
 
   template <typename... T>
   bool receive(T&... values) {
     auto take = [this](void* data, std::size_t size) { get(data, size); };
     (transfer(values, take), ...);
-    return is_open_;
+    return can_receive_;
   }
 
  private:
@@ -148,7 +158,7 @@ class Channel {
   std::size_t read(char* data, std::size_t most);
 
   int socket_;
-  bool is_open_ = true;
+  bool can_send_ = true, can_receive_ = true;
   std::string outgoing_, incoming_;
   std::string_view unread_;  ///< Of `incoming_`.
 };

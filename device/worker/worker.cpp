@@ -95,25 +95,18 @@ int Worker::Process::reap() {
   return status;
 }
 
-std::string Worker::Process::take_output() const {
-  constexpr off_t kKept = 1 << 16;
-  const off_t size = ::lseek(output, 0, SEEK_END);
-  if (size <= 0) return "";
-  std::string text(std::min(size, kKept), '\0');
-  const bool read = ::pread(output, text.data(), text.size(), size - text.size()) >= 0;
-  return ::ftruncate(output, 0) == 0 && read ? text : "";
-}
-
 Worker::Worker(const Options& options)
     : process_(options), channel_(process_.socket), is_wrapped_(!options.wrapper.empty()) {
   Hello hello;
   if (!channel_.send(options) || !channel_.receive(hello)) {
-    const std::string ending = ending_of(process_.reap()), said = last_line(process_.take_output());
+    const std::string ending = ending_of(process_.reap()),
+                      said = last_line(take_output(process_.output));
     throw CannotCheck(fmt::format("a worker {} while it loaded the implementation{}{}", ending,
                                   said.empty() ? "" : ": ", said));
   }
   rethrow(hello.refusal);
   info_ = std::move(hello.info);
+  queues_ = options.queues_on(info_);
 }
 
 std::string Worker::retire() {
@@ -124,21 +117,45 @@ std::string Worker::retire() {
     if (::waitid(P_PID, process_.id, &ended, WEXITED | WNOHANG | WNOWAIT) != 0) break;
     ::usleep(10'000);
   }
-  return process_.take_output();
+  return take_output(process_.output);
 }
 
-Outcome Worker::run(const Case& test, Patience patience, Experiment* experiment) {
-  usable_ = false;
+std::optional<Outcome> Worker::run(const Case& test, Patience patience, Experiment* experiment) {
+  std::unique_lock sending(sending_);
+  const std::uint64_t ticket = sent_++;
+  // If this fails, so does the reply.
+  channel_.send(test, patience, experiment != nullptr ? std::optional(*experiment) : std::nullopt);
+  sending.unlock();
+
+  std::unique_lock receiving(receiving_);
+  turn_.wait(receiving, [&] { return answered_ == ticket; });
+  // The next in line cannot go on before the lock is released, however this one ends.
+  ++answered_;
+  turn_.notify_all();
+  if (!usable_) return std::nullopt;
+  return receive_outcome(experiment);
+}
+
+Outcome Worker::receive_outcome(Experiment* experiment) {
   Reply reply;
-  if (experiment != nullptr) reply.experiment = *experiment;
-  if (channel_.send(test, patience, reply.experiment) && channel_.receive(reply)) {
-    usable_ = !reply.retires;
-    rethrow(reply.refusal);
-    if (experiment != nullptr) *experiment = std::move(*reply.experiment);
-    // A wrapper may not have finished describing the fault.
-    reply.outcome.printed += reply.retires && is_wrapped_ ? retire() : process_.take_output();
-    return std::move(reply.outcome);
+  bool has_replied = false;
+  try {
+    has_replied = channel_.receive(reply);
+  } catch (...) {
+    usable_ = false;
+    throw;
   }
+  usable_ = has_replied && !reply.retires;
+  if (!has_replied) return outcome_of_its_end();
+  rethrow(reply.refusal);
+  if (experiment != nullptr) *experiment = std::move(*reply.experiment);
+  if (queues_) return std::move(reply.outcome);
+  // A wrapper may not have finished describing the fault.
+  reply.outcome.printed += reply.retires && is_wrapped_ ? retire() : take_output(process_.output);
+  return std::move(reply.outcome);
+}
+
+Outcome Worker::outcome_of_its_end() {
   const int status = process_.reap();
   // Whoever stopped the run, or ran out of memory, may have reached the worker first.
   if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
@@ -148,7 +165,7 @@ Outcome Worker::run(const Case& test, Patience patience, Experiment* experiment)
   if (WIFEXITED(status) && WEXITSTATUS(status) == kStalledStatus)
     throw CannotCheck("the device has not answered for ten minutes");
   Outcome outcome{.hung = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus,
-                  .printed = process_.take_output()};
+                  .printed = take_output(process_.output)};
   outcome.fault = {outcome.hung ? "the call did not finish: an endless loop or a deadlock"
                                 : "the launcher " + ending_of(status)};
   if (!outcome.printed.empty())

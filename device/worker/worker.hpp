@@ -14,7 +14,9 @@ class Worker {
   const Info& info() const { return info_; }
   Timing time(const Case& test);
   bool usable() const { return usable_; }
-  Outcome run(const Case& test, Patience patience, Experiment* experiment);
+  /// From many threads, if it queues. Cases are run and answered in order, so a crash or
+  /// a hang is that of the first without an answer. Those behind it get nothing: they never ran.
+  std::optional<Outcome> run(const Case& test, Patience patience, Experiment* experiment);
   /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.
   std::string retire();
 
@@ -29,14 +31,19 @@ class Worker {
     ~Process();
     /// Waits for it, and returns its wait status.
     int reap();
-    /// What it has printed since the last call.
-    std::string take_output() const;
   };
+
+  Outcome receive_outcome(Experiment* experiment);
+  Outcome outcome_of_its_end();
 
   Process process_;
   Channel channel_;
   Info info_;
-  bool usable_ = true, is_wrapped_;
+  std::atomic<bool> usable_ = true;
+  bool is_wrapped_, queues_ = false;
+  std::mutex sending_, receiving_;
+  std::condition_variable turn_;
+  std::uint64_t sent_ = 0, answered_ = 0;
 };
 
 }  // namespace warpcheck::device

@@ -5,6 +5,8 @@
 #include <cuda_runtime_api.h>
 #include <gmock/gmock.h>
 
+#include <thread>
+
 #include "properties/huge.hpp"
 #include "warpcheck/warpcheck.hpp"
 
@@ -36,6 +38,13 @@ WARPCHECK_CONTRACT(wrapping_copy) {
 }
 WARPCHECK_CONTRACT(aborting_copy) {
   declare_copy(op, [](std::int64_t row) { return row == 2 ? std::abort(), row : row; });
+}
+
+WARPCHECK_CONTRACT(talking_copy) {
+  declare_copy(op, [](std::int64_t row) {
+    std::fprintf(stderr, "%d", static_cast<int>(row));
+    return row == 2 ? std::abort(), row : row;
+  });
 }
 
 class Search : public testing::Test {
@@ -72,6 +81,23 @@ TEST_F(Search, ACrashIsShrunkAndTheDeviceGoesOn) {
   EXPECT_THAT(least.verdict.failure.summary, HasSubstr("SIGABRT"));
   EXPECT_EQ(least.sizes(), (NamedSizes{{"rows", 3}, {"cols", 0}}));
   EXPECT_EQ(attempt(plain_trial("copy", {4, 4}), emulator).verdict.kind, Verdict::Kind::pass);
+}
+
+TEST_F(Search, ACrashInAQueueCostsItsOwnCaseAlone) {
+  constexpr int kJobs = 4;
+  device::Device queueing(
+      {.kind = device::Options::Kind::emu, .queueing = device::Options::Queueing::always}, kJobs);
+  std::vector<std::jthread> jobs(kJobs);
+  for (int job = 0; job < kJobs; ++job) {
+    jobs[job] = std::jthread([&, job] {
+      for (int k = 0; k < 24; ++k) {
+        const std::int64_t rows = (job + k) % 8 == 0 ? 3 : 1 + k % 2;
+        const Attempt tried = attempt(plain_trial("talking_copy", {rows, 1 + 500 * k}), queueing);
+        EXPECT_EQ(tried.verdict.failed(), rows == 3) << tried.verdict.failure.summary;
+        EXPECT_EQ(tried.outcome.printed, std::string("012", rows));
+      }
+    });
+  }
 }
 
 }  // namespace
