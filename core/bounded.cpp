@@ -4,12 +4,17 @@
 #include <bit>
 #include <cmath>
 
+#include "core/binary64.hpp"
+
 namespace warpcheck {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Arithmetic detail::current_rules;
+
 namespace {
 
 using Kind = Bounded::Kind;
+using detail::current_rules;
 
-constinit thread_local Arithmetic current_rules;
 constinit thread_local bool has_guessed = false;
 
 /// The significand's extent: the exponent of its lowest set bit, and its width from there.
@@ -21,11 +26,6 @@ Digits digits_of(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value);
   const int zeros = std::countr_zero(bits | std::uint64_t{1} << 52);
   return {static_cast<int>(bits >> 52 & 0x7ff) - 1075 + zeros, 53 - zeros};
-}
-
-double power_of_two(int exponent) {
-  return std::bit_cast<double>(static_cast<std::uint64_t>(std::clamp(exponent + 1023, 0, 2047))
-                               << 52);
 }
 
 /// Whether every partial result over multiples of 2^quantum can be held without rounding.
@@ -42,8 +42,6 @@ Truth compare(const Bounded& a, const Bounded& b, auto before) {
 }
 
 }  // namespace
-
-const Arithmetic& arithmetic() { return current_rules; }
 
 ArithmeticScope::ArithmeticScope(const Arithmetic& rules)
     : previous_(current_rules), previously_guessed_(has_guessed) {
@@ -102,19 +100,6 @@ Bounded Bounded::between(double low, double nominal, double high) {
   return {nominal, std::max(nominal - low, high - nominal)};
 }
 
-Bounded Bounded::open_sum(double value, const Terms& terms) {
-  Bounded sum(std::max(terms.magnitude, terms.gain) <= current_rules.largest ? Kind::finite
-                                                                             : Kind::undecidable,
-              value);
-  sum.error_ = terms.error;
-  sum.magnitude_ = terms.magnitude;
-  sum.gain_ = terms.gain;
-  sum.count_ = terms.count;
-  sum.quantum_ = terms.quantum;
-  sum.is_sum_ = 1;
-  return sum;
-}
-
 bool Bounded::is_exact() const {
   return error_ == 0 && (count_ <= 1 || holds_exactly(magnitude_, quantum_));
 }
@@ -142,20 +127,6 @@ Bounded Bounded::matching(Match match) const {
   Bounded same = *this;
   same.match_ = static_cast<std::uint8_t>(match);
   return same;
-}
-
-Bounded operator-(const Bounded& a) {
-  Bounded negated = a;
-  negated.value_ = -a.value_;
-  negated.match_ = 0;
-  return negated;
-}
-
-Bounded operator+(const Bounded& a, const Bounded& b) {
-  if (!a.is_finite() || !b.is_finite()) return Bounded::add_non_finite(a, b);
-  return Bounded::open_sum(a.value_ + b.value_,
-                           {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_,
-                            a.count_ + b.count_, std::min(a.quantum_, b.quantum_)});
 }
 
 Bounded Bounded::add_non_finite(const Bounded& a, const Bounded& b) {

@@ -35,9 +35,10 @@ std::int64_t View::position(std::int64_t k) const {
 }
 
 bool View::is_dense() const {
-  const View packed = dense(buffer, shape);
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1 && strides[axis] != packed.strides[axis]) return count() == 0;
+  std::int64_t packed = 1;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] > 1 && strides[axis] != packed) return count() == 0;
+    if (__builtin_mul_overflow(packed, shape[axis], &packed)) return true;  // No memory holds it.
   }
   return true;
 }
@@ -83,8 +84,9 @@ void apply(const HostStep& step, const std::vector<Buffer>& buffers, Memory& mem
   const bool moves_bits =
       step.operation == HostStep::Operation::copy && to_type == from_type && step.factor == 1;
   const std::size_t width = size_of(to_type);
+  const bool from_dense = step.from.is_dense();
   step.to.for_each([&](std::int64_t k, std::int64_t position) {
-    const std::int64_t source = step.from.position(k);
+    const std::int64_t source = from_dense ? step.from.offset + k : step.from.position(k);
     if (moves_bits) {
       std::memmove(to + position * width, from + source * width, width);
     } else {

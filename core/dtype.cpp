@@ -7,6 +7,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/binary64.hpp"
+#include "core/vector_unit.hpp"
+
 namespace warpcheck {
 namespace {
 
@@ -80,6 +83,52 @@ std::uint32_t f32_bits(double value) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
+/// To that many digits, ties to even, with no limit on the exponent.
+double round_significand(double value, int digits) {
+  const int dropped = 53 - digits;
+  const std::uint64_t bits = bits_of(value);
+  return from_bits((bits + (std::uint64_t{1} << (dropped - 1)) - 1 + (bits >> dropped & 1)) >>
+                   dropped << dropped);
+}
+
+/// Widens the upper bits of float32 values. False if one is NaN, whose bits that may change.
+template <typename Bits>
+bool widen_plainly(const std::byte* data, std::span<double> values) {
+  std::uint32_t largest = 0;
+  vectorised([&](auto) {
+    double* __restrict const to = values.data();
+    const std::byte* const from = data;
+    std::uint32_t most = 0;
+    for (std::int64_t k = 0, count = std::ssize(values); k < count; ++k) {
+      const std::uint32_t bits = std::uint32_t{read_element<Bits>(from, k)}
+                                 << (32 - 8 * sizeof(Bits));
+      most = std::max(most, bits << 1);
+      to[k] = std::bit_cast<float>(bits);
+    }
+    largest = most;
+  });
+  return largest <= 0xff000000;
+}
+
+/// Narrows to the upper bits of float32. False if a value is NaN or below the normal numbers.
+template <typename Bits>
+bool narrow_plainly(std::byte* data, std::span<const double> values) {
+  constexpr int kDropped = 32 - 8 * sizeof(Bits);
+  std::uint64_t irregular = 0;
+  vectorised([&](auto) {
+    const double* __restrict const from = values.data();
+    std::byte* __restrict const to = data;
+    std::uint64_t any = 0;
+    for (std::int64_t k = 0, count = std::ssize(values); k < count; ++k) {
+      any |= std::uint64_t{!(std::abs(from[k]) >= FLT_MIN)} & std::uint64_t{from[k] != 0};
+      const double rounded = kDropped == 0 ? from[k] : round_significand(from[k], 24 - kDropped);
+      write_element<Bits>(to, k, f32_bits(rounded) >> kDropped);
+    }
+    irregular = any;
+  });
+  return irregular == 0;
+}
+
 }  // namespace
 
 std::size_t size_of(DType type) { return kTypes[static_cast<int>(type)].bytes; }
@@ -89,14 +138,11 @@ Format format_of(DType type) { return kTypes[static_cast<int>(type)].format; }
 double round_to(DType type, double value) {
   if (type == DType::f64 || !std::isfinite(value)) return value;
   const Format format = format_of(type);
-  const int dropped = 53 - format.digits;
   if (std::abs(value) < format.tiny) {
     const double step = std::ldexp(format.tiny, 1 - format.digits);
     return std::nearbyint(value / step) * step;
   }
-  auto bits = std::bit_cast<std::uint64_t>(value);
-  bits += (std::uint64_t{1} << (dropped - 1)) - 1 + (bits >> dropped & 1);
-  const auto rounded = std::bit_cast<double>(bits >> dropped << dropped);
+  const double rounded = round_significand(value, format.digits);
   return std::abs(rounded) > format.largest ? std::copysign(INFINITY, value) : rounded;
 }
 
@@ -144,6 +190,18 @@ void store_real(DType type, std::byte* data, std::int64_t index, double value) {
           type, data, index,
           nan ? 0 : static_cast<std::int64_t>(std::clamp(value, -0x1p63, 0x1.fffffffffffffp62)));
   }
+}
+
+void load_reals(DType type, const std::byte* data, std::int64_t first, std::span<double> values) {
+  if (type == DType::f32 && widen_plainly<std::uint32_t>(data + 4 * first, values)) return;
+  if (type == DType::bf16 && widen_plainly<std::uint16_t>(data + 2 * first, values)) return;
+  for (double& value : values) value = load_real(type, data, first++);
+}
+
+void store_reals(DType type, std::byte* data, std::int64_t first, std::span<const double> values) {
+  if (type == DType::f32 && narrow_plainly<std::uint32_t>(data + 4 * first, values)) return;
+  if (type == DType::bf16 && narrow_plainly<std::uint16_t>(data + 2 * first, values)) return;
+  for (const double value : values) store_real(type, data, first++, value);
 }
 
 void store_integer(DType type, std::byte* data, std::int64_t index, std::int64_t value) {

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <numeric>
 
 #include "warpcheck/errors.hpp"
@@ -19,6 +21,21 @@ constexpr std::int64_t kUnsetInteger = -0x5a5a5a5a5a5a5a5a;
 /// Rows and columns of a tensor's matrix.
 std::pair<Index, Index> folded(const Shape& shape) {
   return {element_count({shape.begin(), shape.end() - 1}), shape.back()};
+}
+
+template <typename S>
+[[gnu::flatten]] void load_stored(DType type, const View& view, const Memory& memory, S* reals) {
+  const Index total = view.count();
+  if (total == 0) return;
+  const std::byte* const data = memory[view.buffer].data();
+  if (!view.is_dense())
+    return view.for_each([&](Index k, Index at) { reals[k] = S(load_real(type, data, at)); });
+  std::array<double, 512> piece;
+  for (Index first = 0; first < total; first += std::ssize(piece)) {
+    const std::span<double> values(piece.data(), std::min(std::ssize(piece), total - first));
+    load_reals(type, data, view.offset + first, values);
+    for (const double value : values) std::construct_at(reals++, value);
+  }
 }
 
 /// The implementation's value of an intermediate, which it may hold more precisely than it stores.
@@ -59,14 +76,15 @@ Evaluation<S>::Evaluation(const Case& test, const Call& call, const Memory* afte
       contract_(find_contract(call.op)),
       call_(call),
       after_(after),
-      values_(call.pointers.size()) {}
+      values_(call.pointers.size()),
+      waiting_(call.pointers.size()) {}
 
 template <typename S>
 Evaluation<S>::Evaluation(const Case& test, const Call& call, const Memory& before,
                           const Memory* after)
     : Evaluation(test, call, after) {
-  load([&](DType type, int buffer,
-           Index at) { return S(load_real(type, before[buffer].data(), at)); },
+  before_ = &before;
+  load([&](DType type, const View& view, S* reals) { load_stored(type, view, before, reals); },
        [&](DType type, int buffer, Index at) {
          return load_integer(type, before[buffer].data(), at);
        });
@@ -76,13 +94,16 @@ template <typename S>
 Evaluation<S>::Evaluation(const Case& test, const Call& call,
                           const std::vector<std::vector<S>>& buffers)
     : Evaluation(test, call, nullptr) {
-  load([&](DType, int buffer, Index at) { return buffers[buffer][at]; },
-       [&](DType, int buffer, Index at) { return std::llround(value_of(buffers[buffer][at])); });
+  load(
+      [&](DType, const View& view, S* reals) {
+        view.for_each([&](Index k, Index at) { reals[k] = buffers[view.buffer][at]; });
+      },
+      [&](DType, int buffer, Index at) { return std::llround(value_of(buffers[buffer][at])); });
 }
 
 template <typename S>
-template <typename RealAt, typename IntegerAt>
-void Evaluation<S>::load(RealAt real_at, IntegerAt integer_at) {
+template <typename FillReals, typename IntegerAt>
+void Evaluation<S>::load(FillReals fill_reals, IntegerAt integer_at) {
   const ArithmeticScope scope(contract_.legal_arithmetic());
   for (int i = 0; i < std::ssize(values_); ++i) {
     const TensorSpec& tensor = contract_.spec().tensors[i];
@@ -96,6 +117,8 @@ void Evaluation<S>::load(RealAt real_at, IntegerAt integer_at) {
           [&](Index k, Index at) { integers(k) = integer_at(tensor.dtype, view.buffer, at); });
       continue;
     }
+    waiting_[i] = before_ != nullptr && !tensor.is_written() && view.count() != 0;
+    if (waiting_[i] != 0) continue;
     values_[i].reals.resize(rows, cols);
     S* reals = values_[i].reals.data();
     if (!tensor.is_read()) {
@@ -105,10 +128,36 @@ void Evaluation<S>::load(RealAt real_at, IntegerAt integer_at) {
         std::fill_n(reals, rows * cols, S(NAN));
       continue;
     }
-    view.for_each([&](Index k, Index at) { reals[k] = real_at(tensor.dtype, view.buffer, at); });
+    fill_reals(tensor.dtype, view, reals);
     if (tensor.is_written())
       std::transform(reals, reals + rows * cols, reals, [](const S& x) { return verbatim(x); });
   }
+}
+
+template <typename S>
+void Evaluation<S>::load_waiting(int tensor) const {
+  const ArithmeticScope scope(contract_.legal_arithmetic());
+  const View view = contract_.view(call_, tensor);
+  const auto [rows, cols] = folded(view.shape);
+  values_[tensor].reals.resize(rows, cols);
+  load_stored(contract_.spec().tensors[tensor].dtype, view, *before_, values_[tensor].reals.data());
+  waiting_[tensor] = 0;
+}
+
+template <typename S>
+Factor<S> Evaluation<S>::factor(const TensorHandle& tensor) const {
+  const DType type = tensor.spec().dtype;
+  if (!is_real(type))
+    throw ContractError(fmt::format("the factor '{}' is not real", tensor.spec().name));
+  const View view = contract_.view(call_, tensor.index());
+  if (kIsBounded<S> && waiting_[tensor.index()] != 0 && view.is_dense()) {
+    const auto [rows, cols] = folded(view.shape);
+    return {{nullptr, rows, cols, cols, 1},
+            (*before_)[view.buffer].data() + view.offset * size_of(type),
+            type};
+  }
+  const Matrix<S>& loaded = reals(tensor.index());
+  return {{loaded.data(), loaded.rows(), loaded.cols(), loaded.cols(), 1}};
 }
 
 template <typename S>
@@ -119,7 +168,7 @@ Index Evaluation<S>::full(const Size& size) const {
 
 template <typename S>
 Matrix<S> Evaluation<S>::stage(const TensorHandle& tensor) const {
-  return stage(tensor, 0, values_[tensor.index()].reals.rows());
+  return stage(tensor, 0, reals(tensor.index()).rows());
 }
 
 template <typename S>
@@ -129,7 +178,7 @@ Matrix<S> Evaluation<S>::stage(const TensorHandle& tensor, Index first_row, Inde
 
 template <typename S>
 Matrix<S> Evaluation<S>::stored(const TensorHandle& tensor) const {
-  return observe(tensor.index(), 0, values_[tensor.index()].reals.rows(), true);
+  return observe(tensor.index(), 0, reals(tensor.index()).rows(), true);
 }
 
 template <typename S>
@@ -137,7 +186,7 @@ Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool a
   const DType type = contract_.spec().tensors[tensor].dtype;
   const View view = contract_.view(call_, tensor);
   values_[tensor].is_staged = true;
-  Matrix<S> block = values_[tensor].reals.middleRows(first_row, rows);
+  Matrix<S> block = reals(tensor).middleRows(first_row, rows);
   const Index first = first_row * block.cols();
   const bool dense = view.is_dense();
   for (Index k = 0; k < block.size(); ++k) {

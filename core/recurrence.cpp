@@ -2,6 +2,7 @@
 // reject legal prefix scans.
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "warpcheck/matrix.hpp"
@@ -12,13 +13,19 @@ namespace {
 /// Bounds one column while its values stay finite.
 class ScanBound {
  public:
-  ScanBound(Index steps, Index channels) : steps_(steps), channels_(channels) {}
+  struct Past {
+    double gate, magnitude;
+  };
+
+  /// `history` has room for every step.
+  ScanBound(std::span<Past> history, Index channels)
+      : steps_(std::ssize(history)), channels_(channels), history_(history.data()) {}
 
   Bounded advance(const Bounded& gate, const Bounded& input) {
     const Arithmetic& rules = arithmetic();
     const Bounded::Terms terms = input.terms();
     const double gate_error = gate.error(), most = std::abs(gate.value()) + gate_error;
-    const double decayed = history_.empty() ? 0 : most * history_.back().magnitude;
+    const double decayed = taken_ == 0 ? 0 : most * history_[taken_ - 1].magnitude;
     const double magnitude = decayed + terms.magnitude;
     peak_ = std::max({peak_, magnitude, terms.magnitude == 0 ? 0 : terms.gain});
     gate_product_ = std::max(1.0, gate_product_) * most;
@@ -35,36 +42,31 @@ class ScanBound {
         channels_ > 1 ? std::min(channels_, terms_) * rules.unit * magnitude : 0;
     const double error = (1 + 2 * (steps_ + channels_) * rules.unit) *
                          (carried_ + additions(most, magnitude) + across_channels);
-    history_.push_back({most, magnitude});
+    history_[taken_++] = {most, magnitude};
     return Bounded::open_sum(value_, {error, magnitude + error,
                                       std::max({1.0, peak_, gate_product_}), peak_ == 0 ? 0U : 1U});
   }
 
  private:
-  struct Past {
-    double gate, magnitude;
-  };
-
   /// The rounding of the additions in any bracketing. The one that joins steps up to j to later
   /// ones errs by no more than a roundoff, nor by more than what those steps still contribute.
   double additions(double gate, double magnitude) const {
-    constexpr std::size_t kLookBack = 128;
+    constexpr Index kLookBack = 128;
     const double roundoff = arithmetic().unit * magnitude;
     double total = 0;
-    for (std::size_t j = history_.size(); j-- > 0;) {
+    for (Index j = taken_; j-- > 0;) {
       const double share = std::min(roundoff, history_[j].magnitude * gate);
       // Earlier steps contribute ever less, so this one bounds them all.
-      if (share * j < roundoff / 16 || history_.size() - j == kLookBack)
-        return total + share * (j + 1);
+      if (share * j < roundoff / 16 || taken_ - j == kLookBack) return total + share * (j + 1);
       total += share;
       gate *= history_[j].gate;
     }
     return total;
   }
 
-  Index steps_, channels_, terms_ = 0;
+  Index steps_, channels_, terms_ = 0, taken_ = 0;
   double value_ = 0, carried_ = 0, peak_ = 0, gate_product_ = 1;
-  std::vector<Past> history_;
+  Past* history_;
 };
 
 }  // namespace
@@ -81,20 +83,25 @@ Matrix<double> recurrence(const Matrix<double>& gate, const Matrix<double>& inpu
 Matrix<Bounded> recurrence(const Matrix<Bounded>& gate, const Matrix<Bounded>& input,
                            Index channels) {
   Matrix<Bounded> x(input.rows(), input.cols());
-  for (Index s = 0; s < x.cols(); ++s) {
-    ScanBound bound(x.rows(), std::max<Index>(channels, 1));
-    Bounded last;
-    for (Index t = 0; t < x.rows(); ++t) {
+  // Step by step across the columns, which do not wait for each other.
+  std::vector<ScanBound::Past> history(x.size());
+  std::vector<ScanBound> bounds;
+  for (Index first = 0; first < x.size(); first += x.rows())
+    bounds.emplace_back(std::span(history).subspan(first, x.rows()), std::max<Index>(channels, 1));
+  const Bounded start;
+  for (Index t = 0; t < x.rows(); ++t) {
+    for (Index s = 0; s < x.cols(); ++s) {
+      const Bounded& last = t == 0 ? start : x(t - 1, s);
+      Bounded& next = x(t, s);
       if (last.is_finite() && gate(t, s).is_finite() && input(t, s).is_finite()) {
-        last = bound.advance(gate(t, s), input(t, s));
-      } else {
-        last = gate(t, s) * last + input(t, s);
-        // A prefix scan never multiplies by the first gate, and may turn an infinity into NaN.
-        if (t == 0) last = either(last, input(t, s));
-        if (last.kind() == Bounded::Kind::infinity)
-          last = Bounded(Bounded::Kind::non_finite, last.value());
+        new (&next) Bounded(bounds[s].advance(gate(t, s), input(t, s)));
+        continue;
       }
-      x(t, s) = last;
+      next = gate(t, s) * last + input(t, s);
+      // A prefix scan never multiplies by the first gate, and may turn an infinity into NaN.
+      if (t == 0) next = either(next, input(t, s));
+      if (next.kind() == Bounded::Kind::infinity)
+        next = Bounded(Bounded::Kind::non_finite, next.value());
     }
   }
   return x;

@@ -3,7 +3,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
 
+#include "core/binary64.hpp"
+#include "core/vector_unit.hpp"
 #include "warpcheck/recipe.hpp"
 
 namespace warpcheck {
@@ -29,12 +32,42 @@ double special_value(DType type, std::uint32_t what) {
   return specials[what % specials.size()];
 }
 
+/// `Random::below` for a count under 2¹⁶, in a form that vectorises: each step is exact.
+class FewBelow {
+ public:
+  explicit FewBelow(std::int64_t count = 1)
+      : count_(count), wrap_((std::uint64_t{1} << 32) % count) {}
+
+  std::int64_t operator()(Random& random) const {
+    const std::uint64_t bits = random.bits();
+    const auto folded = static_cast<std::int64_t>((bits >> 32) * wrap_ + (bits & 0xffffffff));
+    return folded - count_ * static_cast<std::int64_t>(static_cast<double>(folded) / count_);
+  }
+
+ private:
+  std::int64_t count_, wrap_;
+};
+
 /// Between two positive magnitudes, about uniform in the exponent.
-double log_uniform(Random& random, double smallest, double largest) {
-  const int low = std::ilogb(smallest), high = std::ilogb(largest);
-  const int exponent = low + static_cast<int>(random.below(high - low + 1));
-  return std::clamp(std::ldexp(1 + random.unit(), exponent), smallest, largest);
-}
+class LogUniform {
+ public:
+  LogUniform(double smallest, double largest)
+      : smallest_(smallest),
+        largest_(largest),
+        lowest_(std::ilogb(smallest)),
+        octave_(std::min(std::ilogb(largest), DBL_MAX_EXP) - lowest_ + 1) {}
+
+  double operator()(Random& random) const {
+    const std::int64_t exponent = lowest_ + octave_(random), half = exponent >> 1;
+    const double value = (1 + random.unit()) * power_of_two(half) * power_of_two(exponent - half);
+    return value < smallest_ ? smallest_ : value > largest_ ? largest_ : value;
+  }
+
+ private:
+  double smallest_, largest_;
+  std::int64_t lowest_;
+  FewBelow octave_;
+};
 
 /// Draws the real elements of one tensor. What holds for the whole tensor is settled first.
 class RealSource {
@@ -53,49 +86,61 @@ class RealSource {
       high_ *= scale;
     }
     const double reach = type_ == DType::f16 ? 100 : 1e6;
-    std::tie(smallest_, largest_) = domain_.magnitudes.value_or(std::pair{1 / reach, reach});
+    magnitude_ =
+        std::make_from_tuple<LogUniform>(domain_.magnitudes.value_or(std::pair{1 / reach, reach}));
     style_ = random.below(6);
     favoured_every_ = domain_.favoured.empty() ? 0 : random.pick(std::array{0, 1, 2, 8});
-    scale_ = values_ == ValueClass::extreme ? extreme_scale(random)
-                                            : log_uniform(random, smallest_, largest_);
+    scale_ = values_ == ValueClass::extreme ? extreme_scale(random) : magnitude_(random);
     // Which axis is summed is not known here, so cases try each, and the whole tensor.
     const std::int64_t summed = random.one_in(4) ? element_count(shape) : random.pick(shape);
     density_ = std::min(0.75, 8.0 / std::max<std::int64_t>(summed, 1));
     const int bits = std::min(13, format_of(type_).digits);
-    exact_limit_ = !Random(recipe.seed).one_in(2) ? 3 : is_lead ? (1 << bits) - 1 : 1;
+    const int exact_limit = !Random(recipe.seed).one_in(2) ? 3 : is_lead ? (1 << bits) - 1 : 1;
     exact_step_ = std::ldexp(1.0, std::ilogb(std::max({-low_, high_, 1e-30})) -
-                                      (exact_limit_ > 3 ? bits : exact_limit_ / 3));
+                                      (exact_limit > 3 ? bits : exact_limit / 3));
+    exact_count_ = FewBelow(exact_limit);
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
     const double terms = random.pick(std::array{1.5, 2.0, 3.0});
     thin_row_ = terms / std::max<double>(shape.back(), 2 * terms);
     const std::int64_t rows = element_count(shape) / std::max<std::int64_t>(shape.back(), 1);
     const std::int64_t height = shape.size() < 3 || random.one_in(2) ? rows : shape.end()[-2];
-    thin_column_ = height < 2 ? 1 : terms / std::max<double>(height, 2 * terms);
+    const double thin_column = height < 2 ? 1 : terms / std::max<double>(height, 2 * terms);
     thick_ = random.pick(std::array{0.5, 1.0, 1.0});
     powers_ = random.pick(std::array{0.0, 0.25, 0.5, 0.5, 1.0});
+    for (std::int64_t col = 0; values_ == ValueClass::lone && rows != 0 && col < shape.back();
+         ++col)
+      column_shares_.push_back(palette_.at(col).one_in(3) ? thin_column : 1);
   }
 
-  double draw(Random row, std::int64_t col) const {
-    Random random = row.at(col);
-    if (favoured_every_ != 0 && random.one_in(favoured_every_)) return favoured(random);
+  /// Draws the neighbours in one row from the column `first` on.
+  void draw(Random row, std::int64_t first, std::span<double> values) const {
+    const auto each = [&](auto rule) { draw_by(rule, row, first, values); };
     switch (values_) {
       case ValueClass::exact:
-        return legal(exact(random));
+        if (low_ >= 0 || high_ <= 0)
+          return each([this](Random& r, auto) { return (low_ >= 0 ? 1 : -1) * exact_size(r); });
+        return each([this](Random& r, auto) { return signed_exact(r); });
       case ValueClass::dense:
-        return legal(ordinary(random));
+        break;
       case ValueClass::sparse:
-        return legal((is_lead_ || style_ < 2) && random.unit() >= density_ ? 0 : ordinary(random));
+        if (is_lead_ || style_ < 2)
+          return each([this](Random& r, auto) { return sparse(r, density_); });
+        break;
       case ValueClass::lone:
-        return legal(lone(row, col, random));
+        return each([this, share = Random(row).one_in(2) ? thin_row_ : thick_](Random& r,
+                                                                               std::int64_t col) {
+          return lone(r, share < column_shares_[col] ? share : column_shares_[col]);
+        });
       case ValueClass::wide:
-        return legal(wide(random));
+        return draw_wide(each);
       case ValueClass::ties:
-        return legal(tied(row, col, random));
+        return each([this, row](Random& r, std::int64_t col) { return tied(row, col, r); });
       case ValueClass::extreme:
-        return legal(is_lead_ || style_ == 0 ? random.uniform(-1, 1) * scale_ : ordinary(random));
+        if (is_lead_ || style_ == 0) return each([this](Random& r, auto) { return scaled(r); });
+        break;
     }
-    return 0;
+    each([this](Random& r, auto) { return ordinary(r); });
   }
 
   /// The nearest thing to `value` that meets the tensor's preconditions.
@@ -107,7 +152,36 @@ class RealSource {
   }
 
  private:
+  /// A rule with no branch makes a loop that vectorises.
+  void draw_by(auto rule, Random row, std::int64_t first, std::span<double> values) const {
+    if (favoured_every_ != 0) {
+      for (double& value : values) {
+        Random random = row.at(first);
+        value = random.one_in(favoured_every_) ? favoured(random) : legal(rule(random, first));
+        ++first;
+      }
+      return;
+    }
+    std::uint64_t strays = 0;
+    vectorised([&](auto) {
+      const double least = domain_.least, most = domain_.most;
+      const Random stream = row;
+      const std::int64_t start = first, count = std::ssize(values);
+      double* __restrict const to = values.data();
+      std::uint64_t outside = 0;
+      for (std::int64_t k = 0; k < count; ++k) {
+        Random random = stream.at(start + k);
+        const double value = to[k] = rule(random, start + k);
+        outside |= std::uint64_t{!(value > least)} | std::uint64_t{!(value < most)};
+      }
+      strays = outside;
+    });
+    if (strays != 0)
+      std::ranges::transform(values, values.begin(), [this](double value) { return legal(value); });
+  }
+
   double ordinary(Random& random) const { return random.uniform(low_, high_); }
+  double scaled(Random& random) const { return random.uniform(-1, 1) * scale_; }
 
   /// Favoured values are often thresholds, which only their neighbours can place.
   double favoured(Random& random) const {
@@ -118,33 +192,44 @@ class RealSource {
   }
 
   /// Never zero, so that a dropped term always shows.
+  double exact_size(Random& random) const { return (1 + exact_count_(random)) * exact_step_; }
+  double signed_exact(Random& random) const {
+    const double sign = random.sign();
+    return sign * exact_size(random);
+  }
   double exact(Random& random) const {
-    const double sign = low_ >= 0 ? 1 : high_ <= 0 ? -1 : random.sign();
-    return sign * (1 + random.below(exact_limit_)) * exact_step_;
+    return low_ >= 0 ? exact_size(random) : high_ <= 0 ? -exact_size(random) : signed_exact(random);
+  }
+
+  double sparse(Random& random, double density) const {
+    const std::uint64_t kept = -std::uint64_t{random.unit() < density};
+    return from_bits(bits_of(ordinary(random)) & kept);
   }
 
   /// Some rows and some columns are nearly empty, so whichever axis is summed, and whatever
   /// multiplies this tensor, many sums have one or two terms.
-  double lone(Random row, std::int64_t col, Random& random) const {
-    const double density =
-        std::min(row.one_in(2) ? thin_row_ : thick_, palette_.at(col).one_in(3) ? thin_column_ : 1);
-    if (random.unit() >= density) return 0;
-    const double value = ordinary(random);
-    if (value == 0 || random.unit() >= powers_) return value;
-    return std::copysign(std::ldexp(1.0, std::ilogb(value)), value);
+  double lone(Random& random, double density) const {
+    const double value = sparse(random, density);
+    const std::uint64_t fraction_dropped = -std::uint64_t{random.unit() < powers_} >> 12;
+    return from_bits(bits_of(value) & ~fraction_dropped);
   }
 
-  double wide(Random& random) const {
+  void draw_wide(auto each) const {
     switch (style_) {
       case 0:
-        return random.sign() * log_uniform(random, smallest_, largest_);
-      case 1:
-        return scale_ * (1 + random.uniform(-1, 1) / 64);  // Far from zero, for its spread.
+        return each([this](Random& r, auto) {
+          const double sign = r.sign();
+          return sign * magnitude_(r);
+        });
+      case 1:  // Far from zero, for its spread.
+        return each([this](Random& r, auto) { return scale_ * (1 + r.uniform(-1, 1) / 64); });
       case 2:
       case 3:
-        return scale_ * random.uniform(-1, 1);
+        return each([this](Random& r, auto) { return scaled(r); });
       default:
-        return ordinary(random) * (is_lead_ ? 16 : 1);
+        return each([this, factor = is_lead_ ? 16.0 : 1.0](Random& r, auto) {
+          return ordinary(r) * factor;
+        });
     }
   }
 
@@ -170,10 +255,12 @@ class RealSource {
   DType type_;
   ValueClass values_;
   bool is_lead_;  ///< Each case has one input that surely shows its class.
-  double low_ = 0, high_ = 0, smallest_ = 0, largest_ = 0, scale_ = 1, density_ = 1,
-         exact_step_ = 1;
-  double thin_row_ = 1, thin_column_ = 1, thick_ = 1, powers_ = 0;  ///< Shares, for `lone`.
-  std::int64_t style_ = 0, favoured_every_ = 0, exact_limit_ = 0, palette_size_ = 1;
+  double low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
+  double thin_row_ = 1, thick_ = 1, powers_ = 0;  ///< Shares, for `lone`.
+  std::vector<double> column_shares_;
+  std::int64_t style_ = 0, favoured_every_ = 0, palette_size_ = 1;
+  LogUniform magnitude_{1, 1};
+  FewBelow exact_count_;
   Random palette_{0};
 };
 
@@ -203,6 +290,26 @@ std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Siz
   return std::llround(low) + random.below(std::llround(high - low) + 1);
 }
 
+void fill_reals(const RealSource& source, Random random, const View& view, Buffer& buffer) {
+  constexpr std::int64_t kPiece = 1024;
+  std::array<double, kPiece> piece;
+  const std::int64_t cols = view.shape.back(), total = view.count();
+  const bool dense = view.is_dense();
+  for (std::int64_t first = 0, row = 0, col = 0; first < total; first += kPiece) {
+    const std::span<double> values(piece.data(), std::min(kPiece, total - first));
+    for (std::span<double> rest = values; !rest.empty();) {
+      const std::int64_t count = std::min<std::int64_t>(cols - col, std::ssize(rest));
+      source.draw(random.at(row), col, rest.first(count));
+      rest = rest.subspan(count);
+      col += count;
+      if (col == cols) ++row, col = 0;
+    }
+    if (dense) store_reals(buffer.dtype, buffer.data.data(), view.offset + first, values);
+    for (std::int64_t k = 0; k < std::ssize(values) && !dense; ++k)
+      store_real(buffer.dtype, buffer.data.data(), view.position(first + k), values[k]);
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(ValueClass values) {
@@ -215,25 +322,16 @@ void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes
                      Random random, int ordinal, int count, const View& view, Buffer& buffer) {
   std::byte* data = buffer.data.data();
   const std::int64_t cols = view.shape.back(), total = view.count();
-  const auto fill = [&](auto store) {
-    for (std::int64_t first = 0; first < total; first += cols) {
-      const Random row = random.at(first / cols);
-      const std::int64_t start = view.position(first);
-      for (std::int64_t col = 0; col < cols; ++col)
-        store(start + col * view.strides.back(), row, col);
-    }
-  };
   if (!is_real(tensor.dtype)) {
-    return fill([&](std::int64_t at, Random row, std::int64_t col) {
-      store_integer(tensor.dtype, data, at,
-                    draw_integer(tensor, recipe.values, sizes, random, row.at(col)));
+    return view.for_each([&](std::int64_t k, std::int64_t at) {
+      store_integer(
+          tensor.dtype, data, at,
+          draw_integer(tensor, recipe.values, sizes, random, random.at(k / cols).at(k % cols)));
     });
   }
   const bool is_lead = Random(recipe.seed).at("lead").below(count) == ordinal;
   const RealSource source(tensor, recipe, sizes, random, is_lead, view.shape);
-  fill([&](std::int64_t at, Random row, std::int64_t col) {
-    store_real(tensor.dtype, data, at, source.draw(row, col));
-  });
+  fill_reals(source, random, view, buffer);
   for (const Planted& planted : recipe.planted) {
     if (static_cast<int>(planted.tensor % count) != ordinal || total == 0) continue;
     const auto k = static_cast<std::int64_t>(planted.where * 0x1p-32 * total);

@@ -20,11 +20,15 @@ struct Interval {
 
 /// A 16-bit result is the rounding of a legal float32 one. Adding a relative error for the rounding
 /// instead would let truncation pass.
-Interval legal_results(const Bounded& expected, DType type) {
-  const double error = expected.error();
-  const Interval wide{expected.value() - error, expected.value() + error};
-  const bool narrows = format_of(type).digits < arithmetic().digits;
+Interval legal_results(double value, double error, DType type, bool narrows) {
+  const Interval wide{value - error, value + error};
   return narrows ? Interval{round_to(type, wide.low), round_to(type, wide.high)} : wide;
+}
+
+bool is_narrowed(DType type) { return format_of(type).digits < arithmetic().digits; }
+
+Interval legal_results(const Bounded& expected, DType type) {
+  return legal_results(expected.value(), expected.error(), type, is_narrowed(type));
 }
 
 bool same_bits(double a, double b) {
@@ -51,20 +55,24 @@ std::string expectation(const Bounded& expected, DType type) {
 class OutputTally {
  public:
   OutputTally(const TensorSpec& tensor, const View& view, Evidence& evidence)
-      : tensor_(tensor), shape_(view.shape), evidence_(evidence) {}
+      : tensor_(tensor),
+        shape_(view.shape),
+        evidence_(evidence),
+        narrows_(is_narrowed(tensor.dtype)) {}
 
   void add_undecidable() { ++evidence_.undecidable; }
 
   void add(Index k, const Bounded& expected, double got) {
     if (expected.kind() == Kind::undecidable) return add_undecidable();
     if (expected.is_finite() && expected.match() == Bounded::Match::value) {
-      const Interval legal = legal_results(expected, tensor_.dtype);
+      const double error = expected.error();
+      const Interval legal = legal_results(expected.value(), error, tensor_.dtype, narrows_);
       const double allowed = std::max(legal.high - expected.value(), expected.value() - legal.low);
       const double off = std::abs(got - expected.value());
       count(legal, allowed, std::abs(expected.value()));
       const bool is_legal = got >= legal.low && got <= legal.high;  // False for NaN.
       if (!is_legal) return reject(k, off, allowed, [&] { return describe(got, expected); });
-      if (expected.error() > 0 && !is_16_bit(tensor_.dtype))
+      if (error > 0 && !is_16_bit(tensor_.dtype))
         ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
       return;
     }
@@ -103,9 +111,12 @@ class OutputTally {
     ++judged_;
     ++evidence_.elements;
     common_ = {std::max(common_.low, legal.low), std::min(common_.high, legal.high)};
-    std::size_t bin = allowed == 0 ? 0 : 1;
-    for (double limit = 1e-6 * size; bin != 0 && bin < 7 && allowed >= limit; limit *= 10) ++bin;
-    ++evidence_.tightness[bin];
+    // The limits rise, so they can be counted with no branch, which would be a toss-up.
+    std::size_t bin = 1;
+    double limit = 1e-6 * size;
+#pragma GCC unroll 6
+    for (int k = 0; k < 6; ++k, limit *= 10) bin += allowed >= limit ? 1 : 0;
+    ++evidence_.tightness[allowed == 0 ? 0 : bin];
   }
 
   std::string describe(double got, const Bounded& expected) const {
@@ -126,6 +137,7 @@ class OutputTally {
   const TensorSpec& tensor_;
   Shape shape_;
   Evidence& evidence_;
+  bool narrows_;
   Index judged_ = 0, wrong_ = 0;
   Interval common_{-INFINITY, INFINITY};
   double worst_excess_ = 0;
@@ -135,6 +147,16 @@ class OutputTally {
 
 void tally_output(OutputTally& tally, DType type, const View& view,
                   const Evaluation<Bounded>::Values& expected, const std::byte* got) {
+  if (is_real(type) && view.is_dense()) {
+    std::array<double, 512> piece;
+    for (Index first = 0, total = view.count(); first < total; first += std::ssize(piece)) {
+      const std::span<double> values(piece.data(), std::min(std::ssize(piece), total - first));
+      load_reals(type, got, view.offset + first, values);
+      for (Index k = 0; k < std::ssize(values); ++k)
+        tally.add(first + k, expected.reals(first + k), values[k]);
+    }
+    return;
+  }
   if (is_real(type)) {
     return view.for_each(
         [&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });

@@ -22,6 +22,10 @@ bool may_precede(const Bounded& key, Index id, const Bounded& other, Index other
 std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen,
                                                           const Matrix<Bounded>& keys, Index row) {
   std::vector<bool> taken(keys.cols());
+  // Most rivals may plainly be lower, which settles it.
+  std::vector<double> lowest(keys.cols());
+  for (Index id = 0; id < keys.cols(); ++id)
+    lowest[id] = keys(row, id).is_ordered() ? keys(row, id).lower() : NAN;
   const auto key_text = [&](Index id) { return number_text(keys(row, id).value(), DType::f32); };
   for (Index place = 0; place < chosen.cols(); ++place) {
     const Index id = chosen(row, place);
@@ -29,7 +33,9 @@ std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen
       return {{place, fmt::format("got {}, which is outside [0, {})", id, keys.cols())}};
     if (taken[id]) return {{place, fmt::format("got {} a second time", id)}};
     taken[id] = true;
+    const double highest = keys(row, id).is_ordered() ? keys(row, id).upper() : NAN;
     for (Index rival = 0; rival < keys.cols(); ++rival) {
+      if (lowest[rival] < highest) continue;
       if (taken[rival] || may_precede(keys(row, id), id, keys(row, rival), rival)) continue;
       return {{place, fmt::format("got {} with key {}, but {} with key {} comes before it", id,
                                   key_text(id), rival, key_text(rival))}};

@@ -4,8 +4,9 @@
 
 namespace warpcheck::reference {
 
+/// `w` is a Matrix or a Factor.
 template <typename S>
-Matrix<S> expert_scores(const Matrix<S>& x, const Matrix<S>& w) {
+Matrix<S> expert_scores(const Matrix<S>& x, const auto& w) {
   return each(matmul(x, w.transpose()), [](const S& z) { return sigmoid(z); });
 }
 

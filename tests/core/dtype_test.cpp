@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <vector>
 
 #include "warpcheck/random.hpp"
 
@@ -24,6 +25,26 @@ TEST(DType, KnownEncodings) {
   EXPECT_EQ(from_bits(DType::f16, 0x0001), 0x1p-24);
   EXPECT_EQ(from_bits(DType::f16, 0xfbff), -65504);
   EXPECT_EQ(from_bits(DType::bf16, 0x4049), 3.140625);
+}
+
+TEST(DType, RunsOfElementsGetTheBitsOfSingleOnes) {
+  Random random(1);
+  for (const DType type : {DType::f64, DType::f32, DType::f16, DType::bf16}) {
+    for (const double odd_one : {0.0, -0.0, 0x1.01p0, 0x1.03p0, 0x1.ffp127, 1e39, 0x1.8p-133, 1e-60,
+                                 -double{INFINITY}, random.nan()}) {
+      std::vector<double> values(70), loaded(values.size());
+      for (double& value : values) value = random.uniform(-4, 4);
+      values[random.below(70)] = odd_one;
+      std::vector<std::byte> singly(8 * 73), at_once(singly.size());
+      for (int k = 0; k < 70; ++k) store_real(type, singly.data(), 3 + k, values[k]);
+      store_reals(type, at_once.data(), 3, values);
+      ASSERT_EQ(at_once, singly) << name_of(type) << ' ' << odd_one;
+      load_reals(type, singly.data(), 3, loaded);
+      for (int k = 0; k < 70; ++k)
+        ASSERT_EQ(to_bits(DType::f64, loaded[k]),
+                  to_bits(DType::f64, load_real(type, singly.data(), 3 + k)));
+    }
+  }
 }
 
 TEST(DType, Every16BitPatternSurvivesALoadAndAStore) {

@@ -54,7 +54,7 @@ inline Matrix<Bounded> column(const Floats& values) {
 inline Bounded matrix_dot(const Floats& a, const Floats& b) {
   const Matrix<Bounded> left = column(a), right = column(b);
   return detail::multiply({left.data(), 1, left.size(), 0, 1},
-                          {right.data(), right.size(), 1, 1, 0})(0);
+                          detail::Strided<Bounded>{right.data(), right.size(), 1, 1, 0})(0);
 }
 
 inline Bounded scalar_dot(const Floats& a, const Floats& b) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cfloat>
 #include <cstdint>
 #include <optional>
@@ -21,8 +22,12 @@ struct Arithmetic {
   bool rounds = true;
 };
 
+namespace detail {
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Arithmetic current_rules;
+}
+
 /// The arithmetic in force on this thread.
-const Arithmetic& arithmetic();
+inline const Arithmetic& arithmetic() { return detail::current_rules; }
 
 /// Puts an arithmetic in force while a reference runs.
 class ArithmeticScope {
@@ -125,8 +130,37 @@ class Bounded {
   Kind kind_ = Kind::finite;
   std::uint8_t match_ : 2 = 0;
   std::uint8_t is_sum_ : 1 = 0;
-  std::uint8_t is_product_ : 1 = 0;
+  std::uint8_t is_product_ : 5 = 0;  // It fills the byte, which is then written without a read.
 };
+
+// Inline, since sums are most of what references do. With no product in them, no flag of the
+// caller's can contract them and so change their bits.
+inline Bounded Bounded::open_sum(double value, const Terms& terms) {
+  Bounded sum(std::max(terms.magnitude, terms.gain) <= arithmetic().largest ? Kind::finite
+                                                                            : Kind::undecidable,
+              value);
+  sum.error_ = terms.error;
+  sum.magnitude_ = terms.magnitude;
+  sum.gain_ = terms.gain;
+  sum.count_ = terms.count;
+  sum.quantum_ = terms.quantum;
+  sum.is_sum_ = 1;
+  return sum;
+}
+
+inline Bounded operator-(const Bounded& a) {
+  Bounded negated = a;
+  negated.value_ = -a.value_;
+  negated.match_ = 0;
+  return negated;
+}
+
+inline Bounded operator+(const Bounded& a, const Bounded& b) {
+  if (!a.is_finite() || !b.is_finite()) return Bounded::add_non_finite(a, b);
+  return Bounded::open_sum(a.value_ + b.value_,
+                           {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_,
+                            a.count_ + b.count_, std::min(a.quantum_, b.quantum_)});
+}
 
 Bounded reciprocal(const Bounded& x);
 inline Bounded operator-(const Bounded& a, const Bounded& b) { return a + -b; }

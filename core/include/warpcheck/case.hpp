@@ -53,8 +53,8 @@ struct View {
   template <typename Visit>
   void for_each(Visit visit) const {
     const std::int64_t total = count();
-    const std::int64_t run = shape.empty() ? 1 : shape.back(),
-                       step = shape.empty() ? 1 : strides.back();
+    const bool dense = is_dense();
+    const std::int64_t run = dense ? total : shape.back(), step = dense ? 1 : strides.back();
     for (std::int64_t k = 0; k < total; k += run) {
       const std::int64_t start = position(k);
       for (std::int64_t j = 0; j < run; ++j) visit(k + j, start + j * step);

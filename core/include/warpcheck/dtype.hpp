@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <type_traits>
 
@@ -63,5 +64,9 @@ std::int64_t load_integer(DType type, const std::byte* data, std::int64_t index)
 /// Writes one element: reals round to nearest, integers wrap.
 void store_real(DType type, std::byte* data, std::int64_t index, double value);
 void store_integer(DType type, std::byte* data, std::int64_t index, std::int64_t value);
+
+/// `load_real` and `store_real` for neighbouring elements from `first` on, and much faster.
+void load_reals(DType type, const std::byte* data, std::int64_t first, std::span<double> values);
+void store_reals(DType type, std::byte* data, std::int64_t first, std::span<const double> values);
 
 }  // namespace warpcheck

@@ -25,10 +25,11 @@ class Evaluation {
     std::map<Index, Range> allowed;
     Matrix<S> keys;
     bool is_ranked = false;
-    mutable bool is_staged = false;
+    bool is_staged = false;
   };
 
-  /// Loads the inputs. `after` holds the implementation's own outputs, if it has run.
+  /// Takes the inputs from `before`. `after` holds the implementation's own outputs, if it has run.
+  /// Both must last until `run` returns.
   Evaluation(const Case& test, const Call& call, const Memory& before,
              const Memory* after = nullptr);
   /// Loads the inputs from the results of earlier references.
@@ -39,10 +40,13 @@ class Evaluation {
   template <typename T>
   auto& operator[](const Tensor<T>& tensor) {
     if constexpr (Tensor<T>::kIsReal)
-      return values_[tensor.index()].reals;
+      return reals(tensor.index());
     else
       return values_[tensor.index()].integers;
   }
+  /// A real input, for the right of `matmul` alone. The result has the bits that `call[tensor]`
+  /// gives, but large weights are multiplied several times as fast.
+  Factor<S> factor(const TensorHandle& tensor) const;
   Index operator[](const Extent& extent) const { return call_.arguments[extent]; }
   S operator[](const Scalar& scalar) const { return S(call_.arguments.scalars[scalar.index()]); }
   /// Whether an optional tensor was given. One that was not is empty.
@@ -74,6 +78,7 @@ class Evaluation {
 
   /// Runs the reference. Throws ContractError if it leaves an output unset or misshapen.
   void run();
+  /// For an output.
   const Values& values(int tensor) const { return values_[tensor]; }
   /// Whether the reference read the implementation's own values of an output.
   bool has_observed(int tensor) const {
@@ -84,16 +89,23 @@ class Evaluation {
 
  private:
   Evaluation(const Case& test, const Call& call, const Memory* after);
-  template <typename Real, typename Integer>
-  void load(Real real_at, Integer integer_at);
+  /// Shapes each tensor, and loads all but the real inputs that can wait in `before_`.
+  template <typename FillReals, typename IntegerAt>
+  void load(FillReals fill_reals, IntegerAt integer_at);
+  Matrix<S>& reals(int tensor) const {
+    if (waiting_[tensor] != 0) load_waiting(tensor);
+    return values_[tensor].reals;
+  }
+  void load_waiting(int tensor) const;
   Matrix<S> observe(int tensor, Index first_row, Index rows, bool as_stored) const;
   void check_output(int tensor);
 
   const Case& case_;
   const Contract& contract_;
   const Call& call_;
-  const Memory* after_;
-  std::vector<Values> values_;
+  const Memory *before_ = nullptr, *after_;
+  mutable std::vector<Values> values_;
+  mutable std::vector<std::uint8_t> waiting_;  ///< For each tensor, whether it is yet to be loaded.
   bool decidable_ = true;
 };
 

@@ -69,8 +69,23 @@ struct Strided {
   const S& operator()(Index row, Index col) const {
     return data[row * row_stride + col * col_stride];
   }
+  Strided transposed() const { return {data, cols, rows, col_stride, row_stride}; }
 };
 
+}  // namespace detail
+
+/// An input that is only multiplied by; see `Evaluation::factor`.
+template <typename S>
+struct Factor {
+  detail::Strided<S> elements;  ///< With no data, if they are read from `stored`.
+  const std::byte* stored = nullptr;
+  DType type = DType::f64;
+
+  Factor transpose() const { return {elements.transposed(), stored, type}; }
+};
+
+namespace detail {
+Matrix<Bounded> multiply(Strided<Bounded> a, const Factor<Bounded>& b);
 Matrix<double> multiply(Strided<double> a, Strided<double> b);
 Matrix<Bounded> multiply(Strided<Bounded> a, Strided<Bounded> b);
 Matrix<Dual> multiply(Strided<Dual> a, Strided<Dual> b);
@@ -99,11 +114,28 @@ Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a, const Eigen::Ma
   });
 }
 
+template <typename A>
+Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a,
+                                  const Factor<typename A::Scalar>& b) {
+  eigen_assert(a.cols() == b.elements.rows &&
+               "matmul needs as many columns on the left as rows on the right");
+  return detail::with_coefficients(a, [&](auto left) {
+    if constexpr (std::is_same_v<typename A::Scalar, Bounded>)
+      return detail::multiply(left, b);
+    else
+      return detail::multiply(left, b.elements);
+  });
+}
+
 /// `function` of each coefficient.
 template <typename M, typename Function>
 Matrix<typename M::Scalar> each(const Eigen::DenseBase<M>& matrix, Function function) {
   Matrix<typename M::Scalar> result = matrix.derived();
-  for (Index k = 0; k < result.size(); ++k) result(k) = function(result(k));
+  for (Index k = 0; k < result.size(); ++k) {
+    // In place: copying a result that was just written field by field stalls the processor.
+    const typename M::Scalar x = result(k);
+    new (&result(k)) typename M::Scalar(function(x));
+  }
   return result;
 }
 

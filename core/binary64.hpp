@@ -1,0 +1,18 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+// Doubles by their bits, in forms that vectorise where `ldexp` and `ilogb` are calls.
+namespace warpcheck {
+
+inline std::uint64_t bits_of(double value) { return std::bit_cast<std::uint64_t>(value); }
+inline double from_bits(std::uint64_t bits) { return std::bit_cast<double>(bits); }
+
+/// 0 below the normal numbers, and infinity above them.
+inline double power_of_two(std::int64_t exponent) {
+  return from_bits(std::clamp<std::int64_t>(exponent + 1023, 0, 2047) << 52);
+}
+
+}  // namespace warpcheck
