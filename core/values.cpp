@@ -101,13 +101,14 @@ class RealSource {
     exact_count_ = FewBelow(exact_limit);
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
-    const double terms = random.pick(std::array{1.5, 2.0, 3.0});
+    const double terms = random.pick(std::array{2.0, 3.0, 4.0});
     thin_row_ = terms / std::max<double>(shape.back(), 2 * terms);
     const std::int64_t rows = element_count(shape) / std::max<std::int64_t>(shape.back(), 1);
     const std::int64_t height = shape.size() < 3 || random.one_in(2) ? rows : shape.end()[-2];
     const double thin_column = height < 2 ? 1 : terms / std::max<double>(height, 2 * terms);
-    thick_ = random.pick(std::array{0.5, 1.0, 1.0});
-    powers_ = random.pick(std::array{0.0, 0.25, 0.5, 0.5, 1.0});
+    // A vector is often a bias, which would add a term to every sum.
+    thick_ = shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0}) : 1;
+    powers_ = random.pick(std::array{0.0, 0.25, 0.25, 0.25, 0.5, 0.75});
     for (std::int64_t col = 0; values_ == ValueClass::lone && rows != 0 && col < shape.back();
          ++col)
       column_shares_.push_back(palette_.at(col).one_in(3) ? thin_column : 1);

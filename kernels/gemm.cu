@@ -148,7 +148,7 @@ void enqueue_tiles(Queue& queue, std::initializer_list<Product> products) {
 }
 
 /// Large tiles are the faster ones, once there are enough of them to fill the device, or where
-/// one of their stages holds all of k: a small tile would then multiply mostly zeros.
+/// k is so short that a small tile's deep stage would multiply mostly zeros.
 template <Transposed kTransposed>
 void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   int64_t large_blocks = 0;
@@ -156,7 +156,7 @@ void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   for (const Product& p : products) {
     const int64_t splits = greater(p.k / kMinTileSplitDepth, 1);
     large_blocks += lesser(LargeTiling::tiles(p), kMinLargeBlocks) * splits;
-    shallow = shallow && p.k <= LargeTiling::kDepth;
+    shallow = shallow && p.k <= SmallTiling::kDepth / 2;
   }
   if (shallow || large_blocks >= kMinLargeBlocks) {
     enqueue_tiles<LargeTiling, kTransposed>(queue, products);

@@ -163,7 +163,7 @@ class RecipeDraw {
     const auto [style, max_cost, turn] = plan;
     const auto& specs = contract.spec().sizes;
     const bool in_core = !one_in(6);
-    breadth_ = one_of<std::int64_t>({20, 40, 48, 70, 140});
+    breadth_ = one_of<std::int64_t>({20, 40, 70, 140, 140});
     Sizes sizes;
     for (const SizeSpec& spec : specs) {
       std::int64_t size = draw_size(spec, style, in_core);

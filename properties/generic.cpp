@@ -46,6 +46,11 @@ std::vector<Recipe> far_recipes(const Subject& subject, const Effort& effort, Ap
   if (!contract.spec().work) return recipes;
   add(Appetite::Reach::bulky, effort.bulky, max_cost * 4);
   add(Appetite::Reach::bulky, effort.bulky / 5, max_cost * 16);
+  // Each multiply-add of an unrolled tile serves few outputs, and few of those are a lone term.
+  if (std::ranges::count(appetite.classes, lone) != 0) {
+    appetite.classes = {lone};
+    add(Appetite::Reach::bulky, 3 * effort.bulky, max_cost);
+  }
   return recipes;
 }
 

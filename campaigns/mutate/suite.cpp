@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "device/emu/memory.hpp"
+
 namespace warpcheck::campaigns {
 namespace {
 
@@ -65,7 +67,7 @@ std::vector<std::string> Suite::unlaunched() const {
   const auto listed = std::ranges::max_element(
       surveys_, {}, [](const Survey& survey) { return survey.library.size(); });
   for (const std::string& key : listed->library) {
-    if (!kernels_.contains(key)) names.push_back(key.substr(0, key.find(' ')));
+    if (!kernels_.contains(key)) names.push_back(emu::readable_name(key.substr(0, key.find(' '))));
   }
   std::ranges::sort(names);
   return names;
