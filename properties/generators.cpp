@@ -145,7 +145,7 @@ class RecipeDraw {
     }
     const bool takes_all = plan.turn && plan.style == Style::broad;
     sizes[large] = takes_all ? between(most - most / 4, most)
-                             : edge_between(plan.turn ? most / 8 : before, most);
+                             : edge_between(plan.turn ? most / 16 : before, most);
   }
 
   /// Wide accesses and whole tiles need several sizes to be round at once.

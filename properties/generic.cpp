@@ -282,12 +282,12 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 40, 25}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 64, 25}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
      },
-     [](const Subject& s) { return generated(s, {2.5, 0.125, 12}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {2.5, 0.125, 40}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
     {"gradient",
      [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
      [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
@@ -300,7 +300,7 @@ constexpr std::array<Property, 15> kProperties{{
      },
      plan_aliasing},
     {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, 4}, {{dense, dense, wide}}, write_memory); }},
-    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, 12, 4}, {{dense, exact}}, write_alignment); }},
+    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, 20, 4}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });
