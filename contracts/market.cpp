@@ -111,9 +111,12 @@ WARPCHECK_CONTRACT(sign_label) {
   const auto labels = op.output<std::int32_t>("labels", {count});
   op.production({1 << 21, 1 << 21, kSlots, kHorizonSlot});
   op.prepare([=](Draft& draft) {
-    if (!draft.random.one_in(3)) return;
-    draft.set(signals, draft[horizon_slot],
-              draft.random.pick(std::array{1.5, 2.5, 3.5, 0.4, 239.5, 240.0, 241.0, 1e9}));
+    if (draft.random.one_in(2)) return;
+    // The ties of the rounding and the ends of the clamp, and their neighbours at any distance.
+    const double edge = draft.random.pick(std::array{1.0, 1.5, 2.5, 3.5, 239.5, 240.0, 241.0, 1e9});
+    const double side = draft.random.one_in(3) ? 0 : draft.random.uniform(-1, 1);
+    const int nearness = draft.random.one_in(2) ? 0 : static_cast<int>(draft.random.below(16));
+    draft.set(signals, draft[horizon_slot], edge + std::ldexp(side, -nearness));
   });
   op.reference([=](auto& call) {
     const double horizon = value_of(call[signals](call[horizon_slot]));
@@ -175,8 +178,10 @@ WARPCHECK_CONTRACT(horizon_update) {
   op.production({kSlots, kHorizonSlot, kTargetSlot, -1});
   op.prepare([=](Draft& draft) {
     const Index horizon = draft[horizon_slot], target = draft[target_slot];
-    const double gap =
-        draft.random.sign() * std::ldexp(1, 4 - static_cast<int>(draft.random.below(20)));
+    const double side = draft.random.uniform(-2, 2);
+    const double gap = std::ldexp(side, 4 - static_cast<int>(draft.random.below(20)));
+    // A small horizon has the digits to show a small step.
+    if (draft.random.one_in(3)) draft.set(signals, target, draft[low] + draft.random.uniform(0, 2));
     // α leaves its clamps only where the gap and the variance are of a size.
     if (draft.random.one_in(4))
       draft.set(signals, horizon, draft[sentinel]);

@@ -169,7 +169,7 @@ void enqueue_column_sums(Queue& queue, const float* x, float* y, int64_t outer, 
   const int64_t packs = outer * groups * inner / (wide ? 4 : 1);
   // No deeper than fills the device, because a deep block reads narrow strips.
   const int depth = power_of_two_for(
-      lesser(axis / groups / kColumnLoadsInFlight, kColumnThreadsWanted / packs), kWarp);
+      lesser(axis / groups / (2 * kColumnLoadsInFlight), kColumnThreadsWanted / packs), kWarp);
   queue.launch(wide ? sum_columns<4> : sum_columns<1>, grid_for(packs, depth), x, y, outer,
                axis * inner, Divisor(groups * inner), depth);
 }

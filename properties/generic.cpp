@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "properties/far_cases.hpp"
 #include "properties/generators.hpp"
 #include "properties/property.hpp"
 #include "properties/sizes.hpp"
@@ -15,44 +16,8 @@ using enum ValueClass;
 /// A property's share of the profile.
 struct Effort {
   double cases = 1, cost = 1;
-  int lengthy = 0, bulky = 0;  ///< Further cases of each reach, in a thorough profile.
+  FarCases far;
 };
-
-/// Cases that the cost limit would cut from the generated ones: the corners of the contract, and
-/// the sizes at which kernels split an axis or choose larger tiles.
-std::vector<Recipe> far_recipes(const Subject& subject, const Effort& effort, Appetite appetite,
-                                std::uint64_t seed, std::int64_t scripts) {
-  const Contract& contract = subject.contract;
-  const bool thorough = subject.settings.profile.thorough;
-  std::vector<Recipe> recipes;
-  for (const Sizes& sizes : corner_sizes(contract)) {
-    for (std::int64_t k = 0; k < scripts * (thorough ? 4 : 1); ++k) {
-      recipes.push_back(draw_recipe(contract, appetite, seed, std::ssize(recipes)));
-      recipes.back().sizes = sizes;
-    }
-  }
-  if (!thorough || contract.spec().sizes.empty()) return recipes;
-  const auto add = [&](Appetite::Reach reach, int count, std::int64_t cost) {
-    appetite.reach = reach;
-    appetite.max_cost = cost;
-    for (int k = 0; k < count; ++k) {
-      recipes.push_back(draw_recipe(contract, appetite, ~seed - recipes.size(), k));
-      // The sizes take turns too, and must not keep step with the classes.
-      recipes.back().values = Random(seed).at(recipes.size()).pick(appetite.classes);
-    }
-  };
-  const std::int64_t max_cost = subject.settings.profile.max_cost;
-  add(Appetite::Reach::lengthy, effort.lengthy, max_cost);
-  if (!contract.spec().work) return recipes;
-  add(Appetite::Reach::bulky, effort.bulky, max_cost * 4);
-  add(Appetite::Reach::bulky, effort.bulky / 5, max_cost * 16);
-  // Each multiply-add of an unrolled tile serves few outputs, and few of those are a lone term.
-  if (std::ranges::count(appetite.classes, lone) != 0) {
-    appetite.classes = {lone};
-    add(Appetite::Reach::bulky, 3 * effort.bulky, max_cost);
-  }
-  return recipes;
-}
 
 Plan generated(const Subject& subject, Effort effort, Appetite appetite,
                const std::vector<Contract::NamedScript>& scripts) {
@@ -69,7 +34,7 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
         script.title, script.write, true);
   };
   if (settings.cases) return plan;
-  for (Recipe& recipe : far_recipes(subject, effort, appetite, seed, std::ssize(scripts))) {
+  for (Recipe& recipe : far_recipes(subject, effort.far, appetite, seed, std::ssize(scripts))) {
     const Contract::NamedScript& script = scripts[plan.fixed.size() % scripts.size()];
     plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
   }
@@ -282,25 +247,25 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, 64, 25}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, {64, 25, 100, true}}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
      },
-     [](const Subject& s) { return generated(s, {2.5, 0.125, 40}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {2.5, 0.125, {40}}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
     {"gradient",
      [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
      [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
     {"ordering",
      [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
-     [](const Subject& s) { return generated(s, {4, 1, 12}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {4, 1, {12}}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
     {"aliasing",
      [](const Contract& c, const Settings&) {
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, 4}, {{dense, dense, wide}}, write_memory); }},
-    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, 20, 4}, {{dense, exact}}, write_alignment); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, {4}}, {{dense, dense, wide}}, write_memory); }},
+    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, {20, 4}}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });

@@ -29,11 +29,11 @@ report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
   std::map<report::SourceLine, report::Coverage> lines;
   for (std::size_t i = 0; i < listing.code.size(); ++i) {
     const bool guarded = listing.code[i].guarded;
+    // A branch that is never taken has still run.
+    const bool ran = (trace.coverage[i] & (listing.code[i].branches ? 0xff : emu::kExecuted)) != 0;
     lines[source_line_of(listing, listing.code[i])] +=
-        {1, trace.coverage[i] & emu::kExecuted, guarded ? 2 : 0,
-         guarded ? std::popcount(trace.coverage[i]) : 0};
-    if ((trace.coverage[i] & emu::kExecuted) == 0)
-      kernel.never_run.push_back(listing.code[i].ptx_line);
+        {1, ran ? 1 : 0, guarded ? 2 : 0, guarded ? std::popcount(trace.coverage[i]) : 0};
+    if (!ran) kernel.never_run.push_back(listing.code[i].ptx_line);
   }
   for (const auto& [place, coverage] : lines) {
     kernel.coverage += coverage;

@@ -258,8 +258,8 @@ Listing listing_of(Program program) {
     const Instruction& instruction = program.code[pc];
     const auto [file, is_new] = positions.emplace(instruction.source_file, positions.size());
     if (is_new) listing.files.push_back(program.files[instruction.source_file]);
-    listing.code.push_back(
-        {file->second, instruction.source_line, instruction.ptx_line, instruction.guarded});
+    listing.code.push_back({file->second, instruction.source_line, instruction.ptx_line,
+                            instruction.guarded, transfers_control(instruction.kind)});
     for (Variant& variant : Mutator(program, pc).variants())
       listing.code.back().changes.push_back(std::move(variant.change));
   }

@@ -17,7 +17,7 @@ struct Change {
 struct ListedInstruction {
   std::uint32_t file = 0, line = 0;  ///< Into `Listing::files`; the line is 0 without `-lineinfo`.
   std::uint32_t ptx_line = 0;
-  bool guarded = false;
+  bool guarded = false, branches = false;
   std::vector<Change> changes;
 };
 

@@ -85,7 +85,7 @@ auto fields(std::same_as<Reply> auto& x) {
 }
 auto fields(std::same_as<emu::Change> auto& x) { return std::tie(x.kind, x.text); }
 auto fields(std::same_as<emu::ListedInstruction> auto& x) {
-  return std::tie(x.file, x.line, x.ptx_line, x.guarded, x.changes);
+  return std::tie(x.file, x.line, x.ptx_line, x.guarded, x.branches, x.changes);
 }
 auto fields(std::same_as<emu::Listing> auto& x) { return std::tie(x.name, x.files, x.code); }
 auto fields(std::same_as<KernelTrace> auto& x) { return std::tie(x.key, x.coverage, x.listing); }

@@ -77,6 +77,17 @@ TEST_F(Generators, TheEndOfTheCoreIsACorner) {
   EXPECT_THAT(corner_sizes(op), ElementsAre(ElementsAre(1, 700, 1, 1, 700, 0)));
 }
 
+TEST_F(Generators, ASweepHasEverySmallValueOfEachSize) {
+  std::set<std::int64_t> rows, cols;
+  for (const Sizes& sizes : swept_sizes(op)) {
+    EXPECT_TRUE(op.in_core(sizes));
+    rows.insert(sizes[0]);
+    cols.insert(sizes[1]);
+  }
+  EXPECT_EQ(rows.size(), 64);
+  EXPECT_EQ(cols.size(), 64);
+}
+
 TEST_F(Generators, ShrinkingFindsAThreshold) {
   const Recipe failing{{50, 613, 6, 36, 620, 5}, ValueClass::wide, 3, {{1, 2, 3}}, {9, 9}};
   const Recipe least = shrink_recipe(
