@@ -39,7 +39,6 @@ __global__ void finish_core_heads(const MambaLayer layer, CoreScratch scratch) {
   const int64_t channel = grid_thread();
   const int64_t row = blockIdx.y;
   if (channel >= layer.channels) return;
-  await_previous_kernel();
   const int64_t first = row * layer.channels * kConvHistory + channel;
   wc_bf16 kept[kConvHistory];
 #pragma unroll
@@ -136,7 +135,7 @@ void enqueue_core_layer(Queue& queue, const MambaLayer& layer) {
                {.blocks = layer.heads, .threads = kHeadThreads}, layer, scratch);
   Grid grid = grid_for(layer.channels);
   grid.layers = layer.rows;
-  queue.launch_early(finish_core_heads, grid, layer, scratch);
+  queue.launch(finish_core_heads, grid, layer, scratch);
 }
 
 void enqueue_general_layer(Queue& queue, const MambaLayer& layer) {

@@ -4,7 +4,6 @@
 #include "collectives.cuh"
 #include "mamba2_layer.cuh"
 #include "pack.cuh"
-#include "queue.cuh"
 
 namespace warpcheck::kernels {
 
@@ -224,7 +223,6 @@ __global__ void __launch_bounds__(kHeadThreads, 1)
   } else {
     patch.fill_with_nan();
   }
-  admit_next_kernel();
   preparation.compute(shared, scratch.histories);
   __syncthreads();
 #pragma unroll 1

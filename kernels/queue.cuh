@@ -44,28 +44,6 @@ class Queue {
     status_ = cudaGetLastError();
   }
 
-  /// As launch, for a kernel that calls await_previous_kernel before it touches memory. From Hopper
-  /// on, it then starts while the kernel before it ends.
-  template <typename... Parameters, typename... Arguments>
-  void launch_early(void (*kernel)(Parameters...), const Grid& grid,
-                    const Arguments&... arguments) {
-    if (!has_work(lesser(grid.blocks, grid.layers))) return;
-    cudaFuncAttributes loaded{};
-    status_ = cudaFuncGetAttributes(&loaded, kernel);
-    // The code decides, not the card: one that compiles the portable PTX does not wait.
-    if (loaded.ptxVersion < 90 || grid.blocks > kMaxBlocks)
-      return launch(kernel, grid, arguments...);
-    cudaLaunchAttribute early{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-    early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config{.gridDim = dim3(grid.blocks, grid.layers, grid.planes),
-                                    .blockDim = dim3(grid.threads),
-                                    .dynamicSmemBytes = static_cast<size_t>(grid.shared_bytes),
-                                    .stream = stream_,
-                                    .attrs = &early,
-                                    .numAttrs = 1};
-    status_ = cudaLaunchKernelEx(&config, kernel, arguments...);
-  }
-
   template <typename T>
   void zero(T* target, int64_t count) {
     if (has_work(count)) status_ = cudaMemsetAsync(target, 0, count * sizeof(T), stream_);
@@ -108,20 +86,6 @@ class Queue {
   size_t scratch_bytes_ = 0;
   cudaError_t status_ = cudaSuccess;
 };
-
-/// Lets a kernel from Queue::launch_early start, up to its await_previous_kernel.
-__device__ inline void admit_next_kernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaTriggerProgrammaticLaunchCompletion();
-#endif
-}
-
-/// Returns once the kernel before this one has ended and its stores can be read.
-__device__ inline void await_previous_kernel() {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
-}
 
 /// `data + count`, for a pointer that is null while the workspace is measured.
 template <typename T>
