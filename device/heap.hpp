@@ -7,8 +7,8 @@ namespace warpcheck::device {
 /// Case after case needs about the same memory. Left alone, malloc hands it back to the system in
 /// between, and every page is then faulted in and cleared again.
 inline void keep_freed_memory() {
-  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  ::mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  ::mallopt(M_MMAP_MAX, 0);
+  ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
 }
 
 }  // namespace warpcheck::device

@@ -24,9 +24,14 @@ inline void require_passes(const report::Report& report) {
   }
 }
 
-/// The wall time of the property `reference` on generated cases that take these sizes in turn.
-inline double seconds_to_check(device::Device& device, const std::string& op,
-                               const std::vector<Sizes>& sizes, std::int64_t cases, int jobs) {
+struct Seconds {
+  double wall;
+  double in_cases;  ///< Without what a run does once, such as hashing the library.
+};
+
+/// Checks the property `reference` on generated cases that take these sizes in turn.
+inline Seconds time_check(device::Device& device, const std::string& op,
+                          const std::vector<Sizes>& sizes, std::int64_t cases, int jobs) {
   std::atomic<std::size_t> turn = 0;
   const campaigns::CheckOptions options{
       .selection = {{op}, {"reference"}},
@@ -37,8 +42,10 @@ inline double seconds_to_check(device::Device& device, const std::string& op,
         trial.recipe.sizes = sizes[turn++ % sizes.size()];
       }};
   const auto start = std::chrono::steady_clock::now();
-  require_passes(campaigns::check(options, device));
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const report::Report report = campaigns::check(options, device);
+  const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
+  require_passes(report);
+  return {wall.count(), report.results.at(0).seconds};
 }
 
 }  // namespace warpcheck::speed

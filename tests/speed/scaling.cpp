@@ -19,7 +19,7 @@ double peak_mebibytes(int whose) {
 /// A peak never falls, so the shorter run goes first. Its cases are the first of the longer one's.
 void measure_memory(const device::Options& options) {
   fmt::print("| Cases | Peak memory of warpcheck | Of its worker |\n|---|---|---|\n");
-  for (const std::int64_t each : {100, 1000}) {
+  for (const std::int64_t each : {40, 400}) {
     std::int64_t cases = 0;
     {
       device::Device device(options, 1);
@@ -45,10 +45,10 @@ struct Growth {
 void measure_time(device::Device& device, const Growth& growth) {
   const Contract& contract = find_contract(growth.op);
   const auto milliseconds_at = [&](const Sizes& sizes) {
-    constexpr int kCases = 20;  // Each class of values as often.
+    constexpr int kCases = 32;
     double best = INFINITY;
-    for (int repeat = 0; repeat < 3; ++repeat)
-      best = std::min(best, seconds_to_check(device, growth.op, {sizes}, kCases, 1));
+    for (int repeat = 0; repeat < 2; ++repeat)
+      best = std::min(best, time_check(device, growth.op, {sizes}, kCases, 1).in_cases);
     return 1e3 * best / kCases;
   };
   Sizes larger = growth.sizes;

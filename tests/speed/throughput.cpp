@@ -29,9 +29,9 @@ double cases_a_second(const std::string& device_name, const std::string& op, int
   device::Device device(with_shipped_kernels(device_name), jobs);
   // Starting the workers and loading the kernels is left out, as the script leaves out its imports.
   for (double warmed = 0; warmed < 1;)
-    warmed += seconds_to_check(device, op, sizes, 100 * jobs, jobs);
+    warmed += time_check(device, op, sizes, 100 * jobs, jobs).wall;
   const std::int64_t cases = std::ssize(sizes) * (2 + jobs);  // Long enough to time.
-  return cases / seconds_to_check(device, op, sizes, cases, jobs);
+  return cases / time_check(device, op, sizes, cases, jobs).wall;
 }
 
 }  // namespace
