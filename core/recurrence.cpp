@@ -53,6 +53,7 @@ class ScanBound {
   double additions(double gate, double magnitude) const {
     constexpr Index kLookBack = 128;
     const double roundoff = arithmetic().unit * magnitude;
+    if (roundoff == 0) return 0;
     double total = 0;
     for (Index j = taken_; j-- > 0;) {
       const double share = std::min(roundoff, history_[j].magnitude * gate);
@@ -80,8 +81,8 @@ Matrix<double> recurrence(const Matrix<double>& gate, const Matrix<double>& inpu
   return x;
 }
 
-Matrix<Bounded> recurrence(const Matrix<Bounded>& gate, const Matrix<Bounded>& input,
-                           Index channels) {
+[[gnu::flatten]] Matrix<Bounded> recurrence(const Matrix<Bounded>& gate,
+                                            const Matrix<Bounded>& input, Index channels) {
   Matrix<Bounded> x(input.rows(), input.cols());
   // Step by step across the columns, which do not wait for each other.
   std::vector<ScanBound::Past> history(x.size());

@@ -62,7 +62,7 @@ class OutputTally {
 
   void add_undecidable() { ++evidence_.undecidable; }
 
-  void add(Index k, const Bounded& expected, double got) {
+  [[gnu::always_inline]] void add(Index k, const Bounded& expected, double got) {
     if (expected.kind() == Kind::undecidable) return add_undecidable();
     if (expected.is_finite() && expected.match() == Bounded::Match::value) {
       const double error = expected.error();
@@ -124,7 +124,7 @@ class OutputTally {
                        expectation(expected, tensor_.dtype));
   }
 
-  void reject(Index k, double off, double allowed, auto describe) {
+  [[gnu::noinline, gnu::cold]] void reject(Index k, double off, double allowed, auto describe) {
     const double excess = std::isnan(off) ? INFINITY : off / std::max(allowed, 1e-300);
     if (wrong_ == 0) mapper_.emplace(tensor_.name, shape_);
     mapper_->mark(k);

@@ -167,7 +167,7 @@ class TraceJudge {
     for (const auto& [index, contents] : result.changed) {
       Bytes legal = before_[index];
       for (const Call& call : writers) copy_outputs(call, index, contents, legal);
-      if (legal == contents) continue;
+      if (legal.empty() || std::memcmp(legal.data(), contents.data(), legal.size()) == 0) continue;
       const Buffer& buffer = case_.buffers[index];
       const Index at =
           (std::ranges::mismatch(legal, contents).in1 - legal.begin()) / size_of(buffer.dtype);

@@ -123,6 +123,7 @@ class Inbox {
                               Implementation& implementation, Backend& backend) {
   std::optional<Inbox> inbox;
   if (options.queues_on(backend.info())) inbox.emplace(channel);
+  if (!inbox && !backend.info().is_emulated()) channel.stay_awake();
   for (;;) {
     Request request = inbox ? inbox->take() : receive_request(channel);
     Reply reply{.experiment = std::move(request.experiment)};

@@ -1,5 +1,6 @@
 #include "device/worker/wire.hpp"
 
+#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -9,7 +10,10 @@
 namespace warpcheck::device {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr std::size_t kGatheredBytes = 1 << 15;
+constexpr std::chrono::milliseconds kAwake{1};
 
 }  // namespace
 
@@ -67,11 +71,14 @@ void Channel::get(void* data, std::size_t size) {
 }
 
 std::size_t Channel::read(char* data, std::size_t most) {
+  const Clock::time_point bedtime = stays_awake_ ? Clock::now() + kAwake : Clock::time_point();
   while (can_receive_) {
     if (interrupted()) throw Interrupted{};
-    const ssize_t got = ::recv(socket_, data, most, 0);
+    const bool polls = stays_awake_ && Clock::now() < bedtime;
+    const ssize_t got = ::recv(socket_, data, most, polls ? MSG_DONTWAIT : 0);
     if (got > 0) return got;
     can_receive_ = got < 0 && (errno == EINTR || errno == EAGAIN);
+    if (polls) ::sched_yield();
   }
   return 0;
 }

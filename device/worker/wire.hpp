@@ -133,6 +133,10 @@ class Channel {
  public:
   explicit Channel(int socket);
 
+  /// From now on a receiver polls for a moment before it sleeps. Where one job waits for a GPU, the
+  /// two wake-ups of a case would take as long as its kernels and copies.
+  void stay_awake() { stays_awake_ = true; }
+
   template <typename... T>
   bool send(const T&... values) {
     auto append = [this](const void* data, std::size_t size) { put(data, size); };
@@ -158,7 +162,7 @@ class Channel {
   std::size_t read(char* data, std::size_t most);
 
   int socket_;
-  bool can_send_ = true, can_receive_ = true;
+  bool can_send_ = true, can_receive_ = true, stays_awake_ = false;
   std::string outgoing_, incoming_;
   std::string_view unread_;  ///< Of `incoming_`.
 };

@@ -107,6 +107,7 @@ Worker::Worker(const Options& options)
   rethrow(hello.refusal);
   info_ = std::move(hello.info);
   queues_ = options.queues_on(info_);
+  if (!queues_ && !info_.is_emulated()) channel_.stay_awake();
 }
 
 std::string Worker::retire() {
