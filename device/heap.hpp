@@ -9,6 +9,7 @@ namespace warpcheck::device {
 inline void keep_freed_memory() {
   ::mallopt(M_MMAP_MAX, 0);
   ::mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  ::mallopt(M_TOP_PAD, 64 << 20);  // A thread then keeps its further heaps, which are this large.
 }
 
 }  // namespace warpcheck::device

@@ -19,7 +19,7 @@ double peak_mebibytes(int whose) {
 /// A peak never falls, so the shorter run goes first. Its cases are the first of the longer one's.
 void measure_memory(const device::Options& options) {
   fmt::print("| Cases | Peak memory of warpcheck | Of its worker |\n|---|---|---|\n");
-  for (const std::int64_t each : {40, 400}) {
+  for (const std::int64_t each : {100, 1000}) {
     std::int64_t cases = 0;
     {
       device::Device device(options, 1);
