@@ -83,7 +83,7 @@ WARPCHECK_CONTRACT(moe_route) {
     }
   });
   op.reference([=](auto& call) {
-    call[scores] = reference::expert_scores(call[x], call[w]);
+    call[scores] = reference::expert_scores(call[x], call.factor(w));
     call.rank(indices, reference::expert_keys(call.stored(scores), call[bias]));
     call[weights] = reference::expert_weights(call.stage(scores), call[indices], call[scale]);
   });

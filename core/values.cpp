@@ -6,6 +6,7 @@
 #include <cfloat>
 
 #include "core/binary64.hpp"
+#include "core/lone_pattern.hpp"
 #include "core/vector_unit.hpp"
 #include "warpcheck/recipe.hpp"
 
@@ -101,21 +102,12 @@ class RealSource {
     exact_count_ = FewBelow(exact_limit);
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
-    const double terms = random.pick(std::array{2.0, 3.0, 4.0});
-    thin_row_ = terms / std::max<double>(shape.back(), 2 * terms);
-    const std::int64_t rows = element_count(shape) / std::max<std::int64_t>(shape.back(), 1);
-    const std::int64_t height = shape.size() < 3 || random.one_in(2) ? rows : shape.end()[-2];
-    const double thin_column = height < 2 ? 1 : terms / std::max<double>(height, 2 * terms);
-    // A vector is often a bias, which would add a term to every sum.
-    thick_ = shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0}) : 1;
-    powers_ = random.pick(std::array{0.0, 0.25, 0.25, 0.25, 0.5, 0.75});
-    for (std::int64_t col = 0; values_ == ValueClass::lone && rows != 0 && col < shape.back();
-         ++col)
-      column_shares_.push_back(palette_.at(col).one_in(3) ? thin_column : 1);
+    if (values_ == ValueClass::lone) lone_.emplace(random, shape);
   }
 
   /// Draws the neighbours in one row from the column `first` on.
-  void draw(Random row, std::int64_t first, std::span<double> values) const {
+  void draw(Random row, std::int64_t row_number, std::int64_t first,
+            std::span<double> values) const {
     const auto each = [&](auto rule) { draw_by(rule, row, first, values); };
     switch (values_) {
       case ValueClass::exact:
@@ -129,9 +121,8 @@ class RealSource {
           return each([this](Random& r, auto) { return sparse(r, density_); });
         break;
       case ValueClass::lone:
-        return each([this, share = Random(row).one_in(2) ? thin_row_ : thick_](Random& r,
-                                                                               std::int64_t col) {
-          return lone(r, share < column_shares_[col] ? share : column_shares_[col]);
+        return each([this, line = lone_->row(row, row_number)](Random& r, std::int64_t col) {
+          return lone(r, line.density(col));
         });
       case ValueClass::wide:
         return draw_wide(each);
@@ -207,11 +198,9 @@ class RealSource {
     return from_bits(bits_of(ordinary(random)) & kept);
   }
 
-  /// Some rows and some columns are nearly empty, so whichever axis is summed, and whatever
-  /// multiplies this tensor, many sums have one or two terms.
   double lone(Random& random, double density) const {
     const double value = sparse(random, density);
-    const std::uint64_t fraction_dropped = -std::uint64_t{random.unit() < powers_} >> 12;
+    const std::uint64_t fraction_dropped = -std::uint64_t{random.unit() < lone_->powers()} >> 12;
     return from_bits(bits_of(value) & ~fraction_dropped);
   }
 
@@ -257,8 +246,7 @@ class RealSource {
   ValueClass values_;
   bool is_lead_;  ///< Each case has one input that surely shows its class.
   double low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
-  double thin_row_ = 1, thick_ = 1, powers_ = 0;  ///< Shares, for `lone`.
-  std::vector<double> column_shares_;
+  std::optional<LonePattern> lone_;
   std::int64_t style_ = 0, favoured_every_ = 0, palette_size_ = 1;
   LogUniform magnitude_{1, 1};
   FewBelow exact_count_;
@@ -300,7 +288,7 @@ void fill_reals(const RealSource& source, Random random, const View& view, Buffe
     const std::span<double> values(piece.data(), std::min(kPiece, total - first));
     for (std::span<double> rest = values; !rest.empty();) {
       const std::int64_t count = std::min<std::int64_t>(cols - col, std::ssize(rest));
-      source.draw(random.at(row), col, rest.first(count));
+      source.draw(random.at(row), row, col, rest.first(count));
       rest = rest.subspan(count);
       col += count;
       if (col == cols) ++row, col = 0;

@@ -100,18 +100,21 @@ std::vector<Sizes> corner_sizes(const Contract& contract) {
 }
 
 std::vector<Sizes> swept_sizes(const Contract& contract) {
-  constexpr std::int64_t kLongestUnrolling = 64, kMaxCost = 1 << 19;
+  constexpr std::int64_t kLongestUnrolling = 64, kCheap = 1 << 13, kMaxCost = 1 << 19;
   std::set<Sizes> swept;
   for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
     if (contract.spec().sizes[i].is_parameter) continue;
     for (std::int64_t value = 1; value <= kLongestUnrolling; ++value) {
-      // The others fill a small tile if they can, since fast paths are the unrolled ones.
-      for (const std::int64_t others : {17, 2}) {
-        const std::optional<Sizes> sizes = uniform_sizes(contract, others, true, i, value);
-        if (!sizes || contract.cost(*sizes) > kMaxCost) continue;
-        swept.insert(*sizes);
-        break;
+      // The others fill a small tile if they can, since fast paths are the unrolled ones. The first
+      // is usually a batch, and gives way first.
+      std::optional<Sizes> sizes = uniform_sizes(contract, 17, true, i, value);
+      if (sizes && i != 0 && contract.cost(*sizes) > kCheap) {
+        sizes->front() = 2;
+        sizes = repaired(contract, *sizes, true);
       }
+      if (!sizes || contract.cost(*sizes) > kMaxCost)
+        sizes = uniform_sizes(contract, 2, true, i, value);
+      if (sizes && contract.cost(*sizes) <= kMaxCost) swept.insert(*sizes);
     }
   }
   return {swept.begin(), swept.end()};

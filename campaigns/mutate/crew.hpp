@@ -20,6 +20,7 @@ struct Crew {
 
   /// The same threads, for one of `parts` equal parts of the time that is left.
   Crew share(std::size_t parts) const {
+    if (deadline == Deadline::max()) return *this;
     const Deadline now = std::chrono::steady_clock::now();
     return {jobs, now + (deadline - now) / static_cast<double>(parts)};
   }

@@ -13,6 +13,27 @@ namespace {
 /// rounds gets more, since few outputs show it.
 constexpr double kCostOfCase = 30'000, kCostOfRoundingCase = 150'000;
 
+/// About a second. A dear case's mutants are split into tasks, or one thread would run them all.
+constexpr double kCostOfTask = 3e7;
+
+/// A case, and the mutants that it is to meet.
+struct HuntTask {
+  std::size_t position;
+  std::span<const std::uint32_t> mutants;
+};
+
+std::vector<HuntTask> tasks_of(const std::vector<std::vector<std::uint32_t>>& due,
+                               const Suite& suite) {
+  std::vector<HuntTask> tasks;
+  for (std::size_t position = 0; position < due.size(); ++position) {
+    const auto most = static_cast<std::size_t>(4 + kCostOfTask / suite.cases()[position]->cost);
+    for (std::span left(due[position]); !left.empty();
+         left = left.subspan(tasks.back().mutants.size()))
+      tasks.push_back({position, left.first(std::min(most, left.size()))});
+  }
+  return tasks;
+}
+
 /// A mutant during the hunt. Cases run side by side, so the earliest that kills it is kept.
 struct Quarry {
   static constexpr std::size_t kAlive = SIZE_MAX;
@@ -79,11 +100,13 @@ std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std:
   }
 
   std::vector<Quarry> quarries(mutants.size());
-  Crew{jobs}.run(due.size(), [&](std::size_t position) {
+  const std::vector<HuntTask> tasks = tasks_of(due, suite);
+  Crew{jobs}.run(tasks.size(), [&](std::size_t k) {
+    const std::size_t position = tasks[k].position;
     const KnownCase& known = *suite.cases()[position];
     std::optional<Case> test;
     oracles::ReferenceMemo memo;
-    for (const std::uint32_t m : due[position]) {
+    for (const std::uint32_t m : tasks[k].mutants) {
       if (quarries[m].killed_at < position || device::interrupted()) continue;
       if (!test) test = known.trial.build(known.trial.recipe);
       const Outcome outcome = known.footprint.rerun(*test, mutants[m], device);

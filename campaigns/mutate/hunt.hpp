@@ -12,7 +12,7 @@ struct Fate {
 };
 
 /// Gives each mutant the cases that reach it, in the suite's order, until one fails; at most `cap`
-/// of them. A case is built once, and its references computed once, for all the mutants.
+/// of them. The mutants share a case's building and its references.
 std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std::int64_t cap,
                        device::Device& device, int jobs);
 

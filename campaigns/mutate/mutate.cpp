@@ -49,8 +49,7 @@ class Campaign {
   Campaign(const MutateOptions& options, device::Device& device, report::Report& report)
       : options_(options), device_(device), report_(report) {}
 
-  void run(const std::vector<const Contract*>& contracts,
-           const std::function<void(const report::OperatorMutation&)>& finished) {
+  void run(const std::vector<const Contract*>& contracts, const MutateObserver& observer) {
     Crew crew{options_.check.jobs};
     if (options_.check.budget)
       crew.deadline = std::chrono::steady_clock::now() + *options_.check.budget;
@@ -64,11 +63,11 @@ class Campaign {
     }
     for (std::size_t left = mine.size(); const Survey* survey : mine) {
       report::OperatorMutation part = mutate_operator(*survey, crew.share(left--));
-      finished(part);
+      observer.finished(part);
       report_.mutation->add(std::move(part));
     }
     if (is_whole_implementation(contracts)) report_.mutation->unlaunched = suite_->unlaunched();
-    search_longer();
+    search_longer(observer);
   }
 
  private:
@@ -181,7 +180,7 @@ class Campaign {
   }
 
   /// Tries some survivors on the suites of further seeds, to learn how many a case could kill.
-  void search_longer() {
+  void search_longer(const MutateObserver& observer) {
     shuffle_with(Random(options_.check.settings.seed).at("longer"), escapes_);
     escapes_.resize(std::min(std::ssize(escapes_), options_.longer));
     const std::vector<Escape> drawn = escapes_;
@@ -210,6 +209,7 @@ class Campaign {
         entry_of(escapes_[k]).longer_killer = killer->property;
         escapes_.erase(escapes_.begin() + k);
       }
+      observer.searched(round + 1, escapes_.size());
     }
     for (const Escape& escape : drawn) entry_of(escape).searched_longer = true;
   }
@@ -225,14 +225,14 @@ class Campaign {
 }  // namespace
 
 report::Report mutate(const MutateOptions& options, device::Device& device,
-                      const std::function<void(const report::OperatorMutation&)>& finished) {
+                      const MutateObserver& observer) {
   report::Report report{.environment = environment_of(device, options.check.settings),
                         .shard = options.check.shard,
                         .mutation = report::Mutation{}};
   const std::vector<const Contract*> contracts = operators_to_mutate(options, device.info());
   if (report.shard) report.shard->plan = plan_digest(options, contracts);
   try {
-    Campaign(options, device, report).run(contracts, finished);
+    Campaign(options, device, report).run(contracts, observer);
   } catch (const device::Interrupted&) {
     report.complete = false;
   }

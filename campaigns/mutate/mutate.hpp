@@ -11,10 +11,16 @@ struct MutateOptions {
   std::int64_t longer = 0;             ///< Survivors to search longer, whatever the budget.
 };
 
+struct MutateObserver {
+  std::function<void(const report::OperatorMutation&)> finished;  ///< For each operator in turn.
+  /// After each round of the longer search, with the number that still survive.
+  std::function<void(int, std::size_t)> searched;
+};
+
 /// Checks each operator on `emu`, then plants faults in its kernels, one at a time, and counts
 /// those that the same cases catch. Without a budget the results do not depend on the number of
-/// jobs. `finished` is told of each operator in turn.
+/// jobs.
 report::Report mutate(const MutateOptions& options, device::Device& device,
-                      const std::function<void(const report::OperatorMutation&)>& finished);
+                      const MutateObserver& observer);
 
 }  // namespace warpcheck::campaigns

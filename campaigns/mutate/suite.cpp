@@ -30,11 +30,17 @@ std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys)
 
 Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
              device::Device& device, const Crew& crew, Judging judging) {
-  for (std::size_t left = contracts.size(); const Contract* contract : contracts) {
-    surveys_.push_back(survey(*contract, options, device, crew.share(left--), judging));
-    for (const auto& [key, trace] : surveys_.back().kernels) {
+  // Operators run side by side, so that many cores do not wait for each one's dearest case.
+  const int at_once = crew.deadline == Crew::Deadline::max() ? (crew.jobs + 3) / 4 : 1;
+  surveys_.resize(contracts.size());
+  Crew{at_once}.run(contracts.size(), [&](std::size_t k) {
+    surveys_[k] = survey(*contracts[k], options, device, crew.share(contracts.size() - k), judging);
+    return true;
+  });
+  for (const Survey& surveyed : surveys_) {
+    for (const auto& [key, trace] : surveyed.kernels) {
       Kernel& kernel = kernels_.try_emplace(key, Kernel{trace}).first->second;
-      kernel.launchers.push_back(contract);
+      kernel.launchers.push_back(surveyed.contract);
       std::ranges::transform(kernel.trace.coverage, trace.coverage, kernel.trace.coverage.begin(),
                              std::bit_or());
     }

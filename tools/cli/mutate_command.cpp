@@ -31,6 +31,12 @@ void print_operator_mutation(const report::OperatorMutation& part) {
   std::fflush(stdout);
 }
 
+void print_longer_round(int round, std::size_t survivors) {
+  fmt::print("longer search, seed {} of {}: {} left\n", round, report::kLongerRounds,
+             count_of(survivors, "survivor"));
+  std::fflush(stdout);
+}
+
 void print_score_table(const report::MutationTable& table) {
   if (table.rows.size() < 2) return;
   std::vector<std::size_t> widths(table.rows[0].size());
@@ -54,7 +60,8 @@ int mutate(const Flags& flags) {
   device::Device device(device_options_from(flags), options.check.jobs);
   prepare_run(flags);
   print_start(device.info(), options.check.settings);
-  const report::Report report = campaigns::mutate(options, device, print_operator_mutation);
+  const report::Report report =
+      campaigns::mutate(options, device, {print_operator_mutation, print_longer_round});
   for (const report::Result& result : report.results) {
     if (result.counterexample) print_failure(result, device.info().name);
   }
