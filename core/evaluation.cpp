@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <numeric>
 
+#include "core/stored_reals.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/text.hpp"
 
@@ -25,17 +25,9 @@ std::pair<Index, Index> folded(const Shape& shape) {
 
 template <typename S>
 [[gnu::flatten]] void load_stored(DType type, const View& view, const Memory& memory, S* reals) {
-  const Index total = view.count();
-  if (total == 0) return;
-  const std::byte* const data = memory[view.buffer].data();
-  if (!view.is_dense())
-    return view.for_each([&](Index k, Index at) { reals[k] = S(load_real(type, data, at)); });
-  std::array<double, 512> piece;
-  for (Index first = 0; first < total; first += std::ssize(piece)) {
-    const std::span<double> values(piece.data(), std::min(std::ssize(piece), total - first));
-    load_reals(type, data, view.offset + first, values);
-    for (const double value : values) std::construct_at(reals++, value);
-  }
+  if (view.count() == 0) return;
+  for_each_real(type, view, memory[view.buffer].data(),
+                [&](Index k, double value) { std::construct_at(reals + k, value); });
 }
 
 /// The implementation's value of an intermediate, which it may hold more precisely than it stores.

@@ -214,8 +214,8 @@ class TileProduct {
 ///
 /// Layout:    any strides and alignment; operands come in 16-byte copies where they allow them.
 /// Launch:    a block of T::kThreads for each tile, a layer for each split and a plane for each
-/// job;
-///            TileProduct::Shared as dynamic shared memory. Only Transposed::a takes several jobs.
+///            job; TileProduct::Shared as dynamic shared memory. Only Transposed::a takes several
+///            jobs.
 /// Threads:   all of a block that has a tile reach every barrier.
 /// Numerics:  float32 FMAs in an order that the shape fixes.
 template <typename T, Transposed kTransposed>

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/stored_reals.hpp"
 #include "oracles/ordering.hpp"
 #include "oracles/reference_memo.hpp"
 #include "warpcheck/text.hpp"
@@ -147,19 +148,9 @@ class OutputTally {
 
 void tally_output(OutputTally& tally, DType type, const View& view,
                   const Evaluation<Bounded>::Values& expected, const std::byte* got) {
-  if (is_real(type) && view.is_dense()) {
-    std::array<double, 512> piece;
-    for (Index first = 0, total = view.count(); first < total; first += std::ssize(piece)) {
-      const std::span<double> values(piece.data(), std::min(std::ssize(piece), total - first));
-      load_reals(type, got, view.offset + first, values);
-      for (Index k = 0; k < std::ssize(values); ++k)
-        tally.add(first + k, expected.reals(first + k), values[k]);
-    }
-    return;
-  }
   if (is_real(type)) {
-    return view.for_each(
-        [&](Index k, Index at) { tally.add(k, expected.reals(k), load_real(type, got, at)); });
+    return for_each_real(type, view, got,
+                         [&](Index k, double value) { tally.add(k, expected.reals(k), value); });
   }
   view.for_each([&](Index k, Index at) {
     // A key that may be anything may take any place.

@@ -247,25 +247,25 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, {64, 25, 100, true}}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     [](const Subject& s) { return with_production(s, generated(s, {4, 1, {.lengthy = 64, .bulky = 25, .lone = 100, .sweeps = true}}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
      },
-     [](const Subject& s) { return generated(s, {2.5, 0.125, {40}}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {2.5, 0.125, {.lengthy = 40}}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
     {"gradient",
      [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
      [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
     {"ordering",
      [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
-     [](const Subject& s) { return generated(s, {4, 1, {12}}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
+     [](const Subject& s) { return generated(s, {4, 1, {.lengthy = 12}}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
     {"aliasing",
      [](const Contract& c, const Settings&) {
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, {4}}, {{dense, dense, wide}}, write_memory); }},
-    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, {20, 4}}, {{dense, exact}}, write_alignment); }},
+    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, {.lengthy = 4}}, {{dense, dense, wide}}, write_memory); }},
+    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, {.lengthy = 20, .bulky = 4}}, {{dense, exact}}, write_alignment); }},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });

@@ -119,11 +119,11 @@ class Inbox {
   std::deque<Request> requests_;
 };
 
-[[noreturn]] void serve_cases(Channel& channel, const Options& options,
+[[noreturn]] void serve_cases(Channel& channel, const Options& options, const Info& info,
                               Implementation& implementation, Backend& backend) {
   std::optional<Inbox> inbox;
-  if (options.queues_on(backend.info())) inbox.emplace(channel);
-  if (!inbox && !backend.info().is_emulated()) channel.stay_awake();
+  if (options.queues_on(info)) inbox.emplace(channel);
+  if (!inbox && !info.is_emulated()) channel.stay_awake();
   for (;;) {
     Request request = inbox ? inbox->take() : receive_request(channel);
     Reply reply{.experiment = std::move(request.experiment)};
@@ -166,7 +166,7 @@ class Inbox {
   if (options.times && hello.refusal.kind == Refusal::Kind::none)
     serve_timings(channel, *implementation, *backend);
   if (hello.refusal.kind == Refusal::Kind::none)
-    serve_cases(channel, options, *implementation, *backend);
+    serve_cases(channel, options, hello.info, *implementation, *backend);
   ::_exit(0);
 }
 
