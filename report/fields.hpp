@@ -146,7 +146,7 @@ void describe(auto& object, Survivor& survivor) {
   object.always("cases", survivor.cases);
   object.always("reaching", survivor.reaching);
   object.always("baseline_killed", survivor.baseline_killed);
-  object.always("searched_longer", survivor.searched_longer);
+  object.always("longer_seeds", survivor.longer_seeds);
   object.optional("longer_killer", survivor.longer_killer);
 }
 

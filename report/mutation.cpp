@@ -60,23 +60,26 @@ std::string weighted_remark(const Mutation& mutation) {
 /// The score among the mutants of a kind, or of all kinds, that any run has killed.
 std::string detectable_remark(const Mutation& mutation, const std::string& kind) {
   std::int64_t killed = 0, by_baseline = 0, others = 0, searched = 0, found = 0;
+  std::int64_t seeds = kLongerRounds;  // Fewer if the search was interrupted.
   for (const KindScore& entry : mutation.kinds)
     killed += kind.empty() || entry.kind == kind ? entry.score.killed : 0;
   for (const OperatorMutation& part : mutation.operators) {
     for (const Survivor& survivor : part.survivors) {
+      const bool was_drawn = survivor.longer_seeds > 0, was_found = !survivor.longer_killer.empty();
+      if (was_drawn && !was_found) seeds = std::min(seeds, survivor.longer_seeds);
       if (!kind.empty() && survivor.kind != kind) continue;
       ++(survivor.baseline_killed ? by_baseline : others);
-      searched += survivor.searched_longer ? 1 : 0;
-      found += survivor.searched_longer && !survivor.longer_killer.empty() ? 1 : 0;
+      searched += was_drawn ? 1 : 0;
+      found += was_drawn && was_found ? 1 : 0;
     }
   }
   if (searched == 0) return "";
   const double missed = by_baseline + 1.0 * others * found / searched;
   return fmt::format(
-      "Of the {}mutants that any run kills, these cases kill about {}: they kill {}, allclose {} "
-      "more, and a search {} times longer {} of {} drawn from the other {}.",
+      "Of the {}mutants that any run kills, these cases kill about {}: they kill {}, and allclose "
+      "{} more. The cases of {} kill {} of {} drawn from the other {}.",
       kind.empty() ? "" : kind + " ", percent(killed, killed + missed), killed, by_baseline,
-      kLongerRounds, found, searched, others);
+      count_of(seeds, "further seed"), found, searched, others);
 }
 
 std::string coverage_remark(const Mutation& mutation) {

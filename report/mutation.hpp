@@ -52,8 +52,8 @@ struct Survivor {
   std::string category;                  ///< One of the three above.
   std::int64_t cases = 0, reaching = 0;  ///< Cases that it survived, of those that reach it.
   bool baseline_killed = false;
-  bool searched_longer = false;
-  std::string longer_killer;  ///< The property that killed it in the longer search, if any.
+  std::int64_t longer_seeds = 0;  ///< The further seeds whose cases it met in the longer search.
+  std::string longer_killer;      ///< The case that killed it there, on the last of those, if any.
   bool operator==(const Survivor&) const = default;
 };
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "campaigns/digest.hpp"
 #include "campaigns/mutate/baseline.hpp"
 #include "campaigns/mutate/findings.hpp"
+#include "campaigns/mutate/longer_search.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::campaigns {
@@ -67,12 +67,13 @@ class Campaign {
       report_.mutation->add(std::move(part));
     }
     if (is_whole_implementation(contracts)) report_.mutation->unlaunched = suite_->unlaunched();
-    search_longer(observer);
+    if (const auto broken = search_longer(draw_escapes(), *suite_, options_, device_, observer))
+      report_breakage(*broken->contract, broken->property, broken->options);
   }
 
  private:
-  /// A survivor, and where the report has it.
-  struct Escape {
+  /// A survivor that the baseline misses too, and where the report will have it.
+  struct Unkilled {
     Mutant mutant;
     std::string op;
     std::size_t number;
@@ -147,7 +148,7 @@ class Campaign {
       return std::tie(entry.first.place, entry.first.ptx_line, entry.first.change);
     });
     for (auto& [survivor, mutant] : survivors) {
-      if (!survivor.baseline_killed) escapes_.push_back({mutant, part.op, part.survivors.size()});
+      if (!survivor.baseline_killed) unkilled_.push_back({mutant, part.op, part.survivors.size()});
       part.survivors.push_back(std::move(survivor));
     }
     return part;
@@ -174,44 +175,16 @@ class Campaign {
     return kills;
   }
 
-  report::Survivor& entry_of(const Escape& escape) {
-    return std::ranges::find(report_.mutation->operators, escape.op, &report::OperatorMutation::op)
-        ->survivors[escape.number];
-  }
-
-  /// Tries some survivors on the suites of further seeds, to learn how many a case could kill.
-  void search_longer(const MutateObserver& observer) {
-    shuffle_with(Random(options_.check.settings.seed).at("longer"), escapes_);
-    escapes_.resize(std::min(std::ssize(escapes_), options_.longer));
-    const std::vector<Escape> drawn = escapes_;
-    CheckOptions further = options_.check;
-    for (int round = 0; round < report::kLongerRounds && !escapes_.empty(); ++round) {
-      ++further.settings.seed;
-      std::vector<Mutant> mutants;
-      std::set<std::string> names;
-      for (const Escape& escape : escapes_) {
-        mutants.push_back(escape.mutant);
-        for (const Contract* launcher : suite_->kernels().at(escape.mutant.kernel).launchers)
-          names.insert(launcher->name());
-      }
-      const Suite suite(select_operators({names.begin(), names.end()}), further, device_,
-                        Crew{further.jobs}, Judging::none);
-      for (const Survey& survey : suite.surveys()) {
-        if (!survey.broken_property.empty())
-          return report_breakage(*survey.contract, survey.broken_property, further);
-      }
-      const std::vector<Fate> fates = hunt(mutants, suite, options_.cap, device_, further.jobs);
-      for (std::size_t k = fates.size(); k-- > 0;) {
-        const KnownCase* killer = fates[k].killer;
-        if (killer == nullptr) continue;
-        if (properties::attempt(killer->trial, device_).verdict.failed())
-          return report_breakage(*killer->contract, killer->property, further);
-        entry_of(escapes_[k]).longer_killer = killer->property;
-        escapes_.erase(escapes_.begin() + k);
-      }
-      observer.searched(round + 1, escapes_.size());
+  std::vector<Escape> draw_escapes() {
+    std::vector<Escape> escapes;
+    for (const auto& [mutant, op, number] : unkilled_) {
+      const auto part =
+          std::ranges::find(report_.mutation->operators, op, &report::OperatorMutation::op);
+      escapes.push_back({mutant, &part->survivors[number]});
     }
-    for (const Escape& escape : drawn) entry_of(escape).searched_longer = true;
+    shuffle_with(Random(options_.check.settings.seed).at("longer"), escapes);
+    escapes.resize(std::min(std::ssize(escapes), options_.longer));
+    return escapes;
   }
 
   const MutateOptions& options_;
@@ -219,7 +192,7 @@ class Campaign {
   report::Report& report_;
   std::optional<Suite> suite_;
   std::map<const Contract*, Baseline> baselines_;
-  std::vector<Escape> escapes_;
+  std::vector<Unkilled> unkilled_;
 };
 
 }  // namespace

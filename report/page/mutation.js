@@ -18,11 +18,17 @@ function placeText(place) {
   return place.file ? `${place.file.split("/").pop()}:${place.line}` : "no source line";
 }
 
+function longerNote(survivor) {
+  return survivor.longer_killer
+    ? `killed on further seed ${survivor.longer_seeds} by ${survivor.longer_killer}`
+    : `survives ${countOf(survivor.longer_seeds, "further seed")}`;
+}
+
 function survivorItem(survivor) {
   const notes = [survivor.class, `PTX line ${survivor.ptx_line}`,
     survivor.reaching > 0 && `${number(survivor.cases)} of ${countOf(survivor.reaching, "case")} run`,
     survivor.baseline_killed && "allclose kills it",
-    survivor.searched_longer && `the longer search ${survivor.longer_killer ? "kills" : "does not kill"} it`];
+    survivor.longer_seeds > 0 && longerNote(survivor)];
   return el("li", {}, survivor.change, el("span", { class: "quiet" }, ` (${notes.filter(Boolean).join("; ")})`));
 }
 

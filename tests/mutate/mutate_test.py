@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -92,7 +93,7 @@ class MutateTest(unittest.TestCase):
         report = self.report_of("few", "mutate", "row_sum", *few, "--longer", "30")
         survivors = report["mutation"]["operators"][0]["survivors"]
         self.assertEqual(len({survivor["class"] for survivor in survivors}), 3)
-        drawn = [survivor for survivor in survivors if survivor["searched_longer"]]
+        drawn = [survivor for survivor in survivors if survivor["longer_seeds"] > 0]
         found = sum("longer_killer" in survivor for survivor in drawn)
         self.assertEqual(len(drawn), 30)
         self.assertTrue(0 < found < 30, found)
@@ -102,6 +103,27 @@ class MutateTest(unittest.TestCase):
         share = math.floor(1000 * killed / detectable) / 10
         summary = (self.folder / "few/summary.md").read_text(encoding="utf-8").replace("\\", "")
         self.assertIn(f"these cases kill about {share:.1f}%", summary)
+        self.assertIn(f"20 further seeds kill {found} of 30 drawn", summary)
+        for survivor in drawn:
+            if "longer_killer" in survivor:
+                self.assertRegex(survivor["longer_killer"], r"^row_sum reference, \w+ values, rows")
+            else:
+                self.assertEqual(survivor["longer_seeds"], 20)
+
+    def test_an_interrupted_longer_search_keeps_the_seeds_that_it_finished(self) -> None:
+        folder = self.folder / "interrupted"
+        command = [self.warpcheck, "mutate", "relu_squared", "--mutants", "40", "--longer", "2"]
+        command += ["--property", "reference", "--report", str(folder)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+            assert run.stdout is not None
+            next(line for line in run.stdout if line.startswith("longer search, seed 2 "))
+            run.send_signal(signal.SIGINT)
+            seeds = 2 + sum(line.startswith("longer search") for line in run.stdout)
+        report = json.loads((folder / "report.json").read_text(encoding="utf-8"))
+        self.assertFalse(report["complete"])
+        survivors = report["mutation"]["operators"][0]["survivors"]
+        self.assertEqual(max(survivor["longer_seeds"] for survivor in survivors), seeds)
+        self.assertIn(f"{seeds} further seeds kill", (folder / "summary.md").read_text("utf-8"))
 
     def test_kernels_that_no_case_launches_are_named(self) -> None:
         few = ("--property", "reference", "--cases", "2", "--mutants", "1", "--cap", "1")
