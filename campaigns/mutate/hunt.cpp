@@ -48,19 +48,24 @@ struct Quarry {
   }
 };
 
+/// How much faster than the others a case uses up its share of the cap.
+double weight_of(const Suite::Visit& visit, const KnownCase& known, bool only_rounds) {
+  if (only_rounds && !known.is_tight) return 16;
+  return visit.is_novel ? 0.25 : 1;
+}
+
 /// Those that fit under the cap, with as much cost spent on each power of two of cost as on any
-/// other: small cases alone miss much, and large ones are slow. A fault that only rounds gets
-/// mostly tight cases.
-std::vector<std::size_t> under_cap(const std::vector<std::size_t>& positions, const Suite& suite,
+/// other: small cases alone miss much, and large ones are slow.
+std::vector<std::size_t> under_cap(const std::vector<Suite::Visit>& visits, const Suite& suite,
                                    std::int64_t cap, bool only_rounds) {
-  std::map<std::pair<int, bool>, double> spent;
+  std::map<std::pair<int, double>, double> spent;
   std::vector<std::pair<double, std::size_t>> by_spending;
-  for (const std::size_t position : positions) {
-    const KnownCase& known = *suite.cases()[position];
-    const bool is_blunt = only_rounds && !known.is_tight;
-    double& sum = spent[{std::ilogb(known.cost), is_blunt}];
-    sum += std::max(known.cost, kCostOfCase) * (is_blunt ? 16 : 1);
-    by_spending.emplace_back(sum, position);
+  for (const Suite::Visit& visit : visits) {
+    const KnownCase& known = *suite.cases()[visit.position];
+    const double weight = weight_of(visit, known, only_rounds);
+    double& sum = spent[{std::ilogb(known.cost), weight}];
+    sum += std::max(known.cost, kCostOfCase / 4) * weight;
+    by_spending.emplace_back(sum, visit.position);
   }
   std::ranges::sort(by_spending);
   std::vector<std::size_t> chosen;
@@ -73,14 +78,14 @@ std::vector<std::size_t> under_cap(const std::vector<std::size_t>& positions, co
   return chosen;
 }
 
-std::vector<std::size_t> positions_reaching(const Mutant& mutant, const Suite& suite) {
-  std::vector<std::size_t> positions;
+std::vector<Suite::Visit> visits_reaching(const Mutant& mutant, const Suite& suite) {
+  std::vector<Suite::Visit> visits;
   const auto kernel = suite.kernels().find(mutant.kernel);
-  if (kernel == suite.kernels().end()) return positions;
-  for (const auto& [position, coverage] : kernel->second.visits) {
-    if ((*coverage)[mutant.fault.instruction] != 0) positions.push_back(position);
+  if (kernel == suite.kernels().end()) return visits;
+  for (const Suite::Visit& visit : kernel->second.visits) {
+    if ((*visit.coverage)[mutant.fault.instruction] != 0) visits.push_back(visit);
   }
-  return positions;
+  return visits;
 }
 
 }  // namespace
@@ -90,10 +95,10 @@ std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std:
   std::vector<Fate> fates(mutants.size());
   std::vector<std::vector<std::uint32_t>> due(suite.cases().size());
   for (std::uint32_t m = 0; m < mutants.size(); ++m) {
-    const std::vector<std::size_t> positions = positions_reaching(mutants[m], suite);
-    fates[m].reaching = std::ssize(positions);
+    const std::vector<Suite::Visit> visits = visits_reaching(mutants[m], suite);
+    fates[m].reaching = std::ssize(visits);
     const bool only_rounds = mutants[m].kind == "rounding" || mutants[m].kind == "precision";
-    for (const std::size_t position : under_cap(positions, suite, cap, only_rounds)) {
+    for (const std::size_t position : under_cap(visits, suite, cap, only_rounds)) {
       due[position].push_back(m);
       ++fates[m].cases;
     }

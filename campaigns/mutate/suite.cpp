@@ -26,6 +26,16 @@ std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys)
   return cases;
 }
 
+void mark_novel_visits(Suite::Kernel& kernel) {
+  constexpr int kFew = 8;
+  std::vector<int> runs(kernel.trace.coverage.size());
+  for (Suite::Visit& visit : kernel.visits) {
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+      if ((*visit.coverage)[i] != 0 && ++runs[i] <= kFew) visit.is_novel = true;
+    }
+  }
+}
+
 }  // namespace
 
 Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
@@ -52,6 +62,7 @@ Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& 
         kernels_.at(trace.key).visits.push_back({position, &trace.coverage});
     }
   }
+  for (auto& entry : kernels_) mark_novel_visits(entry.second);
 }
 
 std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {

@@ -12,6 +12,7 @@ class Suite {
   struct Visit {
     std::size_t position;  ///< In `cases()`.
     const std::vector<std::uint8_t>* coverage;
+    bool is_novel = false;  ///< It runs an instruction that few cases before it do.
   };
 
   struct Kernel {
