@@ -1,6 +1,6 @@
 warpcheck_add_component(core
   SOURCES bounded.cpp case.cpp catalogue.cpp contract.cpp dtype.cpp dual.cpp evaluation.cpp
-          extent.cpp files.cpp functions.cpp handles.cpp invariances.cpp matmul.cpp recurrence.cpp
+          extent.cpp files.cpp functions.cpp handles.cpp invariances.cpp lone_pattern.cpp matmul.cpp recurrence.cpp
           script.cpp script_calls.cpp script_gradient.cpp simulation.cpp softmax.cpp stretch.cpp text.cpp
           values.cpp verdict.cpp
   LINK Eigen3::Eigen)

@@ -13,23 +13,26 @@
 namespace warpcheck {
 namespace {
 
+/// The most elements that are drawn at a time.
+constexpr std::int64_t kPiece = 1024;
+
 double special_value(DType type, std::uint32_t what) {
   const Format format = format_of(type);
   const double smallest = std::ldexp(format.tiny, 1 - format.digits);
-  const std::array<double, 14> specials{NAN,
-                                        INFINITY,
-                                        -INFINITY,
-                                        -0.0,
-                                        0.0,
-                                        smallest,
-                                        -format.tiny / 2,
-                                        format.tiny,
-                                        format.largest,
-                                        -format.largest,
-                                        100,
-                                        -100,
-                                        std::sqrt(format.largest) / 2,
-                                        Random(what).nan()};
+  const std::array<double, Planted::kSpecials> specials{NAN,
+                                                        INFINITY,
+                                                        -INFINITY,
+                                                        -0.0,
+                                                        0.0,
+                                                        smallest,
+                                                        -format.tiny / 2,
+                                                        format.tiny,
+                                                        format.largest,
+                                                        -format.largest,
+                                                        100,
+                                                        -100,
+                                                        std::sqrt(format.largest) / 2,
+                                                        Random(what).nan()};
   return specials[what % specials.size()];
 }
 
@@ -102,7 +105,7 @@ class RealSource {
     exact_count_ = FewBelow(exact_limit);
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
-    if (values_ == ValueClass::lone) lone_.emplace(random, shape);
+    if (values_ == ValueClass::lone) lone_.emplace(random, shape, is_lead);
   }
 
   /// Draws the neighbours in one row from the column `first` on.
@@ -121,9 +124,7 @@ class RealSource {
           return each([this](Random& r, auto) { return sparse(r, density_); });
         break;
       case ValueClass::lone:
-        return each([this, line = lone_->row(row, row_number)](Random& r, std::int64_t col) {
-          return lone(r, line.density(col));
-        });
+        return draw_lone(row, row_number, first, values);
       case ValueClass::wide:
         return draw_wide(each);
       case ValueClass::ties:
@@ -204,6 +205,15 @@ class RealSource {
     return from_bits(bits_of(value) & ~fraction_dropped);
   }
 
+  void draw_lone(Random row, std::int64_t row_number, std::int64_t first,
+                 std::span<double> values) const {
+    std::array<double, kPiece> chances;
+    lone_->fill(row, row_number, first, std::span(chances).first(values.size()));
+    draw_by([this, &chances, first](Random& r,
+                                    std::int64_t col) { return lone(r, chances[col - first]); },
+            row, first, values);
+  }
+
   void draw_wide(auto each) const {
     switch (style_) {
       case 0:
@@ -280,7 +290,6 @@ std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Siz
 }
 
 void fill_reals(const RealSource& source, Random random, const View& view, Buffer& buffer) {
-  constexpr std::int64_t kPiece = 1024;
   std::array<double, kPiece> piece;
   const std::int64_t cols = view.shape.back(), total = view.count();
   const bool dense = view.is_dense();
@@ -323,9 +332,13 @@ void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes
   fill_reals(source, random, view, buffer);
   for (const Planted& planted : recipe.planted) {
     if (static_cast<int>(planted.tensor % count) != ordinal || total == 0) continue;
-    const auto k = static_cast<std::int64_t>(planted.where * 0x1p-32 * total);
-    store_real(tensor.dtype, data, view.position(k),
-               source.legal(special_value(tensor.dtype, planted.what)));
+    const double special = source.legal(special_value(tensor.dtype, planted.what));
+    const std::int64_t step = planted.every == 0                       ? total
+                              : planted.every == Planted::kOnADiagonal ? cols + 1
+                                                                       : planted.every;
+    const auto at = static_cast<std::int64_t>(planted.where * 0x1p-32 * total);
+    for (std::int64_t k = at % step; k < total; k += step)
+      store_real(tensor.dtype, data, view.position(k), special);
   }
 }
 

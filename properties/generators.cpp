@@ -27,7 +27,7 @@ class RecipeDraw {
     for (int attempt = 0; attempt < 300 && !sizes; ++attempt) {
       SizePlan plan{draw_style(), appetite.max_cost >> shift};
       if (attempt < 20 && reaches) {
-        plan.style = appetite.reach == Appetite::Reach::bulky ? Style::broad : Style::one_large;
+        plan.style = style_for(appetite.reach);
         plan.turn = index;
       } else if (attempt < 20 && index < 2) {
         plan.style = Style::tiny;
@@ -58,8 +58,18 @@ class RecipeDraw {
     tiny,
     edges,
     one_large,  ///< And the others tiny.
+    one_alone,  ///< And the others 1, if they may be.
     broad,      ///< Every size fills a small tile, and one is large: kernels switch to tiles there.
+    slender,    ///< The same with the least breadth, so that the large one is as long as can be.
   };
+
+  static Style style_for(Appetite::Reach reach) {
+    using enum Appetite::Reach;
+    return reach == bulky     ? Style::broad
+           : reach == slender ? Style::slender
+           : reach == utmost  ? Style::one_alone
+                              : Style::one_large;
+  }
 
   struct SizePlan {
     Style style;
@@ -93,6 +103,8 @@ class RecipeDraw {
   }
 
   std::int64_t draw_size(const SizeSpec& spec, Style style, bool in_core) {
+    if (style == Style::one_alone && !spec.is_parameter) return 1;
+    if (style == Style::slender && !spec.is_parameter) return breadth_;
     if (!spec.favoured.empty() && one_in(3)) return one_of(spec.favoured);
     if (style == Style::broad && !spec.is_parameter) return between(16, breadth_);
     if (one_in(30)) return 0;
@@ -139,7 +151,7 @@ class RecipeDraw {
       sizes[large] = most + most / 4 + 1;
       if (contract.cost(sizes) > plan.max_cost) break;
     }
-    const bool takes_all = plan.turn && plan.style == Style::broad;
+    const bool takes_all = plan.turn && plan.style != Style::one_large;
     sizes[large] = takes_all ? between(most - most / 4, most)
                              : edge_between(plan.turn ? most / 16 : before, most);
   }
@@ -160,6 +172,7 @@ class RecipeDraw {
     const auto& specs = contract.spec().sizes;
     const bool in_core = !one_in(6);
     breadth_ = one_of<std::int64_t>({20, 40, 70, 140, 140});
+    if (style == Style::slender) breadth_ = 16 + *turn / std::max(axis_count(contract), 1) % 2;
     Sizes sizes;
     for (const SizeSpec& spec : specs) {
       std::int64_t size = draw_size(spec, style, in_core);
@@ -180,7 +193,10 @@ class RecipeDraw {
     if (const auto valid = repaired(contract, sizes, in_core))
       sizes = fitted(contract, *valid, max_cost, seed);
     if (style == Style::broad || turn) grow_one(contract, sizes, plan);
-    if (style != Style::tiny && one_in(style == Style::broad ? 2 : 5)) round_all(contract, sizes);
+    const bool is_round = style == Style::slender
+                              ? breadth_ == 16
+                              : style != Style::tiny && one_in(style == Style::broad ? 2 : 5);
+    if (is_round) round_all(contract, sizes);
     draw_dependents(contract, sizes);
     const std::optional<Sizes> valid = repaired(contract, sizes, in_core);
     return valid ? std::optional(fitted(contract, *valid, max_cost, seed)) : std::nullopt;

@@ -16,7 +16,9 @@ struct Appetite {
   enum class Reach {
     none,
     lengthy,  ///< The others are tiny.
+    utmost,   ///< The others are as small as they can be, and leave it all the cost.
     bulky,    ///< The others each fill a small tile.
+    slender,  ///< The others just fill the smallest tile, or pass it by one.
   } reach = Reach::none;
 };
 

@@ -68,8 +68,10 @@ std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& reci
   }
   for (const Sizes& sizes : smaller_sizes(contract, recipe.sizes, many_values_below))
     offer([&](Recipe& r) { r.sizes = sizes; });
-  for (std::size_t k = 0; k < recipe.planted.size(); ++k)
+  for (std::size_t k = 0; k < recipe.planted.size(); ++k) {
     offer([&](Recipe& r) { r.planted.erase(r.planted.begin() + k); });
+    if (recipe.planted[k].every != 0) offer([&](Recipe& r) { r.planted[k].every = 0; });
+  }
   offer([](Recipe& r) { std::ranges::fill(r.choices, 0); });
   for (std::size_t k = 0; k < recipe.choices.size(); ++k)
     offer([&](Recipe& r) { r.choices[k] = 0; });

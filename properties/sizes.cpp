@@ -31,6 +31,10 @@ bool is_satisfiable(const Contract& contract, const Sizes& sizes) {
 
 }  // namespace
 
+int axis_count(const Contract& contract) {
+  return std::ranges::count(contract.spec().sizes, false, &SizeSpec::is_parameter);
+}
+
 const std::vector<std::int64_t>& edge_sizes() {
   static const std::vector<std::int64_t> edges = [] {
     std::set<std::int64_t> all{0,   1,   2,   3,   4,   5,   6,    7,    8,    9,    12,

@@ -25,4 +25,7 @@ std::vector<Sizes> swept_sizes(const Contract& contract);
 /// Cuts sizes, in an order that `seed` picks, until the cost is within the limit or cannot fall.
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed);
 
+/// The sizes that are extents of tensors, and not parameters.
+int axis_count(const Contract& contract);
+
 }  // namespace warpcheck::properties

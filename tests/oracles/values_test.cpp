@@ -24,25 +24,50 @@ TEST(Values, AnHonestKernelIsNeverFailed) {
   }
 }
 
-TEST(Values, LoneTermsShowASumThatRoundsTowardZero) {
-  const auto is_caught = [](ValueClass values) {
-    Script script = script_for("sums", {2000, 40}, values);
-    script.call();
-    const auto truncate = [](const HostCall& call) {
-      for (Index row = 0; row < 2000; ++row) {
-        float sum = 0;
-        for (const float term : std::span(call.tensor("x") + row * 40, 40)) {
-          const double exact = double{sum} + term;
-          sum += term;
-          if (std::abs(sum) > std::abs(exact)) sum = std::nextafter(sum, 0.0F);
-        }
-        call.tensor("y")[row] = sum;
+/// In how many of 30 cases a sum over 40 columns fails, if it adds one column toward zero.
+int cases_that_show_truncation(ValueClass values, Index faulty_column) {
+  const auto truncate = [&](const HostCall& call) {
+    for (Index row = 0; row < 2000; ++row) {
+      float sum = 0;
+      for (Index col = 0; col < 40; ++col) {
+        const float term = call.tensor("x")[row * 40 + col];
+        const double exact = double{sum} + term;
+        sum += term;
+        if (col == faulty_column && std::abs(sum) > std::abs(exact))
+          sum = std::nextafter(sum, 0.0F);
       }
-    };
-    return verdict_of(script, truncate).failed();
+      call.tensor("y")[row] = sum;
+    }
   };
-  EXPECT_FALSE(is_caught(ValueClass::dense));
-  EXPECT_TRUE(is_caught(ValueClass::lone));
+  int failures = 0;
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    Script script(find_contract("sums"), {{2000, 40}, values, seed});
+    script.call();
+    failures += verdict_of(script, truncate).failed() ? 1 : 0;
+  }
+  return failures;
+}
+
+TEST(Values, LoneTermsShowOneAdditionThatRoundsTowardZero) {
+  for (const Index column : {1, 17, 39}) {
+    EXPECT_EQ(cases_that_show_truncation(ValueClass::dense, column), 0);
+    EXPECT_GE(cases_that_show_truncation(ValueClass::lone, column), 3) << column;
+  }
+}
+
+TEST(Values, ASpecialValueIsPlantedOnceOrAtItsDistance) {
+  const auto nans = [](std::uint32_t every) {
+    Script script(find_contract("sums"), {{3, 4}, ValueClass::dense, 1, {{0, 1U << 31, 0, every}}});
+    const Buffer& x = script.buffer(script.call()["x"]);
+    Shape positions;
+    for (Index k = 0; k < 12; ++k) {
+      if (std::isnan(load_real(x.dtype, x.data.data(), k))) positions.push_back(k);
+    }
+    return positions;
+  };
+  EXPECT_EQ(nans(0), (Shape{6}));
+  EXPECT_EQ(nans(3), (Shape{0, 3, 6, 9}));
+  EXPECT_EQ(nans(Planted::kOnADiagonal), (Shape{1, 6, 11}));
 }
 
 TEST(Values, AFailureSaysWhereAndHowFar) {

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "properties/far_cases.hpp"
 #include "properties/sizes.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -63,6 +64,30 @@ TEST_F(Generators, WithAReachEachSizeInTurnIsLarge) {
   }
 }
 
+TEST_F(Generators, AtTheUtmostOneSizeHasAllTheCost) {
+  appetite.reach = Appetite::Reach::utmost;
+  const std::vector<Recipe> recipes = draw(100);
+  int longest = 0;
+  for (std::size_t k = 0; k < recipes.size(); k += 5)
+    longest += recipes[k].sizes[0] > appetite.max_cost / 2 ? 1 : 0;
+  EXPECT_GE(longest, 10);
+}
+
+TEST_F(Generators, FarCasesFillEachInputWithEachSpecialValue) {
+  op.input("a", {Extent(3)});
+  op.input<std::int32_t>("indices", {Extent(3)});
+  op.input("b", {Extent(3)});
+  const Settings settings{Profile::named("standard")};
+  const device::Info device;
+  std::set<std::pair<std::uint32_t, std::uint32_t>> filled;
+  for (const Recipe& recipe :
+       far_recipes({op, settings, device}, {.specials = true}, appetite, 1, 1)) {
+    if (recipe.planted.size() == 1 && recipe.planted[0].every == 1)
+      filled.emplace(recipe.planted[0].tensor, recipe.planted[0].what);
+  }
+  EXPECT_EQ(filled.size(), 2 * Planted::kSpecials);
+}
+
 TEST_F(Generators, TheSeedAloneDecides) {
   EXPECT_EQ(draw(20, 7), draw(20, 7));
   EXPECT_NE(draw(20, 7), draw(20, 8));
@@ -86,6 +111,13 @@ TEST_F(Generators, ASweepHasEverySmallValueOfEachSize) {
   }
   EXPECT_EQ(rows.size(), 64);
   EXPECT_EQ(cols.size(), 64);
+}
+
+TEST_F(Generators, ARepeatedSpecialValueShrinksToOne) {
+  const Recipe failing{{1, 1, 1, 1, 1, 0}, ValueClass::dense, 3, {{1, 2, 3, 1}}};
+  const Recipe least =
+      shrink_recipe(op, failing, [](const Recipe& r) { return !r.planted.empty(); });
+  EXPECT_THAT(least.planted, ElementsAre(Planted{1, 2, 3, 0}));
 }
 
 TEST_F(Generators, ShrinkingFindsAThreshold) {

@@ -23,11 +23,17 @@ enum class ValueClass {
 
 std::string_view name_of(ValueClass values);
 
-/// A special value written over one generated element.
+/// A special value written over generated elements.
 struct Planted {
+  /// The values of `what` that differ. The first few are NaN and the infinities.
+  static constexpr std::uint32_t kSpecials = 14, kNonFinite = 3;
+  /// For `every`: once in each row, and one column further on each time.
+  static constexpr std::uint32_t kOnADiagonal = UINT32_MAX;
+
   std::uint32_t tensor = 0;  ///< Among the real inputs, modulo their number.
   std::uint32_t where = 0;   ///< As a fraction of 2³², so that it survives shrinking.
   std::uint32_t what = 0;
+  std::uint32_t every = 0;  ///< The distance at which it repeats, both ways; 0 for once.
   bool operator==(const Planted&) const = default;
 };
 
