@@ -7,76 +7,137 @@
 namespace warpcheck::properties {
 namespace {
 
+using Reach = Appetite::Reach;
+using Classes = std::vector<ValueClass>;
+
 /// At most; the generator spreads costs far below it.
 constexpr std::int64_t kCostOfSmallCase = 1 << 13;
 
-/// Filling the tensor reaches every lane of an elementwise kernel. In a reduction one NaN would
-/// hide another, which a diagonal avoids.
-std::vector<Planted> every_planting(const Contract& contract, Random random) {
-  const auto inputs = std::ranges::count_if(contract.spec().tensors, [](const TensorSpec& tensor) {
-    return tensor.is_read() && is_real(tensor.dtype);
-  });
-  std::vector<Planted> plantings;
-  for (std::uint32_t tensor = 0; tensor < inputs; ++tensor) {
-    for (std::uint32_t what = 0; what < Planted::kSpecials; ++what) {
-      for (int repeat = what < Planted::kNonFinite ? 8 : 1; repeat > 0; --repeat) {
-        for (const std::uint32_t every : {1U, 3U, Planted::kOnADiagonal})
-          plantings.push_back({tensor, static_cast<std::uint32_t>(random.bits()), what, every});
+class FarDraw {
+ public:
+  FarDraw(const Subject& subject, Appetite appetite, std::uint64_t seed)
+      : contract_(subject.contract),
+        max_cost_(subject.settings.profile.max_cost),
+        appetite_(std::move(appetite)),
+        seed_(seed) {}
+
+  void add_corners(std::int64_t repeats) {
+    for (const Sizes& sizes : corner_sizes(contract_)) {
+      for (std::int64_t k = 0; k < repeats; ++k) add_at(sizes, appetite_);
+    }
+  }
+
+  void add_lengthy(int count) {
+    add(Reach::lengthy, count - count / 4, max_cost_, appetite_.classes);
+    add(Reach::utmost, count / 4, max_cost_, appetite_.classes);
+  }
+
+  void add_small(int count) {
+    if (!contract_.spec().work) add(Reach::none, count, kCostOfSmallCase, appetite_.classes);
+  }
+
+  void add_tiled(const FarCases& far) {
+    if (!contract_.spec().work && axis_count(contract_) < 2) return;
+    // Multiplications are cheap for their number, and tiles grow only where there are many.
+    const std::int64_t cost = contract_.spec().work ? max_cost_ : max_cost_ / 8;
+    add(Reach::bulky, far.bulky, cost * 4, appetite_.classes);
+    add(Reach::bulky, far.bulky / 5, cost * 16, appetite_.classes);
+    // No other class shows a lost term of so long a sum.
+    if (far.slender) add(Reach::slender, 2 * axis_count(contract_), cost * 8, {ValueClass::exact});
+    add(Reach::bulky, far.lone / 8, cost, {ValueClass::lone});
+    add(Reach::bulky, far.lone, cost / 8, {ValueClass::lone});
+  }
+
+  void add_sweeps() {
+    const Appetite dense{{ValueClass::dense}, appetite_.plants, appetite_.max_cost};
+    for (const Sizes& sizes : swept_sizes(contract_)) add_at(sizes, dense);
+  }
+
+  /// Filling the tensor reaches every lane of an elementwise kernel. In a reduction one NaN would
+  /// hide another, which a diagonal avoids.
+  void add_specials() {
+    const auto inputs = std::ranges::count_if(contract_.spec().tensors, [](const TensorSpec& one) {
+      return one.is_read() && is_real(one.dtype);
+    });
+    Random random = Random(seed_).at("plantings");
+    for (std::uint32_t tensor = 0; tensor < inputs; ++tensor) {
+      for (std::uint32_t what = 0; what < Planted::kSpecials; ++what) {
+        for (int repeat = what < Planted::kNonFinite ? 8 : 1; repeat > 0; --repeat) {
+          for (const std::uint32_t every : {1U, 3U, Planted::kOnADiagonal}) {
+            Recipe recipe =
+                draw(Reach::none, std::ssize(recipes), kCostOfSmallCase, {ValueClass::dense});
+            recipe.planted = {{tensor, static_cast<std::uint32_t>(random.bits()), what, every}};
+            recipes.push_back(std::move(recipe));
+          }
+        }
       }
     }
   }
-  return plantings;
-}
+
+  /// A compiler gives the code around a loop of no turns a copy of its own.
+  void add_hollow(int count) {
+    if (count == 0 || axis_count(contract_) < 2) return;
+    for (std::size_t empty = 0; empty < contract_.spec().sizes.size(); ++empty) {
+      if (contract_.spec().sizes[empty].is_parameter) continue;
+      const auto add_emptied = [&](Reach reach, std::int64_t turn, std::int64_t cost) {
+        Recipe recipe = draw(reach, turn, cost, appetite_.classes);
+        recipe.sizes[empty] = 0;
+        const std::optional<Sizes> valid = repaired(contract_, recipe.sizes, false);
+        if (!valid || (*valid)[empty] != 0) return;
+        recipe.sizes = *valid;
+        recipes.push_back(std::move(recipe));
+      };
+      for (int k = 0; k < count; ++k) add_emptied(Reach::none, k, kCostOfSmallCase * 4);
+      // A ladder of lengths, for each number of turns that a loop over the grid may take.
+      for (const std::int64_t fifths : {10, 6, 4, 2}) {
+        for (int k = 0; k < axis_count(contract_); ++k)
+          add_emptied(Reach::utmost, k, max_cost_ * fifths / 5);
+      }
+    }
+  }
+
+  std::vector<Recipe> recipes;
+
+ private:
+  Recipe draw(Reach reach, std::int64_t turn, std::int64_t cost, const Classes& classes) {
+    ++draws_;
+    Recipe recipe =
+        draw_recipe(contract_, {classes, appetite_.plants, cost, reach}, ~seed_ - draws_, turn);
+    // The sizes take turns too, and must not keep step with the classes.
+    recipe.values = Random(seed_).at(draws_).pick(classes);
+    return recipe;
+  }
+
+  void add(Reach reach, int count, std::int64_t cost, const Classes& classes) {
+    for (int k = 0; k < count; ++k) recipes.push_back(draw(reach, k, cost, classes));
+  }
+
+  void add_at(const Sizes& sizes, const Appetite& appetite) {
+    recipes.push_back(draw_recipe(contract_, appetite, seed_, std::ssize(recipes)));
+    recipes.back().sizes = sizes;
+  }
+
+  const Contract& contract_;
+  std::int64_t max_cost_;
+  Appetite appetite_;
+  std::uint64_t seed_, draws_ = 0;
+};
 
 }  // namespace
 
 std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far, Appetite appetite,
                                 std::uint64_t seed, std::int64_t scripts) {
-  const Contract& contract = subject.contract;
-  const Profile& profile = subject.settings.profile;
-  std::vector<Recipe> recipes;
-  const auto add_at = [&](const Sizes& sizes) {
-    recipes.push_back(draw_recipe(contract, appetite, seed, std::ssize(recipes)));
-    recipes.back().sizes = sizes;
-  };
-  const auto add_reaching = [&](Appetite::Reach reach, int count, std::int64_t cost) {
-    const Appetite reaching{appetite.classes, appetite.plants, cost, reach};
-    for (int k = 0; k < count; ++k) {
-      recipes.push_back(draw_recipe(contract, reaching, ~seed - recipes.size(), k));
-      // The sizes take turns too, and must not keep step with the classes.
-      recipes.back().values = Random(seed).at(recipes.size()).pick(appetite.classes);
-    }
-  };
-
-  for (const Sizes& sizes : corner_sizes(contract)) {
-    for (std::int64_t k = 0; k < scripts * (profile.thorough ? 4 : 1); ++k) add_at(sizes);
-  }
-  if (!profile.thorough || contract.spec().sizes.empty()) return recipes;
-  add_reaching(Appetite::Reach::lengthy, far.lengthy - far.lengthy / 4, profile.max_cost);
-  add_reaching(Appetite::Reach::utmost, far.lengthy / 4, profile.max_cost);
-  // Multiplications are cheap for their number, and tiles grow only where there are many.
-  const bool multiplies = contract.spec().work.has_value();
-  if (!multiplies) add_reaching(Appetite::Reach::none, far.small, kCostOfSmallCase);
-  if (multiplies || axis_count(contract) >= 2) {
-    const std::int64_t cost = multiplies ? profile.max_cost : profile.max_cost / 8;
-    add_reaching(Appetite::Reach::bulky, far.bulky, cost * 4);
-    add_reaching(Appetite::Reach::bulky, far.bulky / 5, cost * 16);
-    appetite.classes = {ValueClass::exact};  // No other class shows a lost term of so long a sum.
-    if (far.slender) add_reaching(Appetite::Reach::slender, 2 * axis_count(contract), cost * 8);
-    appetite.classes = {ValueClass::lone};
-    add_reaching(Appetite::Reach::bulky, far.lone / 8, cost);
-    add_reaching(Appetite::Reach::bulky, far.lone, cost / 8);
-  }
-  appetite.classes = {ValueClass::dense};
-  for (const Sizes& sizes : far.sweeps ? swept_sizes(contract) : std::vector<Sizes>{})
-    add_at(sizes);
-  if (!far.specials) return recipes;
-  appetite.max_cost = kCostOfSmallCase;
-  for (const Planted& planted : every_planting(contract, Random(seed).at("plantings"))) {
-    recipes.push_back(draw_recipe(contract, appetite, ~seed, std::ssize(recipes)));
-    recipes.back().planted = {planted};
-  }
-  return recipes;
+  const bool thorough = subject.settings.profile.thorough;
+  FarDraw draw(subject, std::move(appetite), seed);
+  draw.add_corners(scripts * (thorough ? 4 : 1));
+  if (!thorough || subject.contract.spec().sizes.empty()) return std::move(draw.recipes);
+  draw.add_lengthy(far.lengthy);
+  draw.add_small(far.small);
+  draw.add_tiled(far);
+  draw.add_hollow(far.hollow);
+  if (far.sweeps) draw.add_sweeps();
+  if (far.specials) draw.add_specials();
+  return std::move(draw.recipes);
 }
 
 }  // namespace warpcheck::properties

@@ -7,10 +7,11 @@ namespace warpcheck::properties {
 
 /// The cases that a property adds in a thorough profile, since chance would seldom bring them.
 struct FarCases {
-  int lengthy = 0;        ///< Where kernels split an axis.
-  int bulky = 0;          ///< Where kernels choose larger tiles, or give each row fewer threads.
-  int lone = 0;           ///< Each addition of a tile serves few outputs, and fewer lone terms.
-  int small = 0;          ///< Without `work` they are cheap, and each tries other scalars.
+  int lengthy = 0;  ///< Where kernels split an axis.
+  int bulky = 0;    ///< Where kernels choose larger tiles, or give each row fewer threads.
+  int lone = 0;     ///< Each addition of a tile serves few outputs, and fewer lone terms.
+  int small = 0;    ///< Without `work` they are cheap, and each tries other scalars.
+  int hollow = 0;   ///< For each size at 0, beside small others; then beside each other one large.
   bool slender = false;   ///< Where kernels split the summed axis of whole tiles.
   bool sweeps = false;    ///< Every small value of every size, for each exit of an unrolled loop.
   bool specials = false;  ///< Every special value in every input, wherever a lane may meet it.

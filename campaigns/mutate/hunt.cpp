@@ -51,7 +51,7 @@ struct Quarry {
 /// How much faster than the others a case uses up its share of the cap.
 double weight_of(const Suite::Visit& visit, const KnownCase& known, bool only_rounds) {
   if (only_rounds && !known.is_tight) return 16;
-  return visit.is_novel ? 0.25 : 1;
+  return visit.forerunners < 2 ? 1.0 / 32 : visit.forerunners < 8 ? 1.0 / 4 : 1;
 }
 
 /// Those that fit under the cap, with as much cost spent on each power of two of cost as on any

@@ -1,6 +1,7 @@
 #include "campaigns/mutate/suite.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "device/emu/memory.hpp"
@@ -26,13 +27,16 @@ std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys)
   return cases;
 }
 
-void mark_novel_visits(Suite::Kernel& kernel) {
-  constexpr int kFew = 8;
-  std::vector<int> runs(kernel.trace.coverage.size());
+void count_forerunners(Suite::Kernel& kernel) {
+  std::vector<int> executed(kernel.trace.coverage.size()), guarded_off(executed.size());
   for (Suite::Visit& visit : kernel.visits) {
-    for (std::size_t i = 0; i < runs.size(); ++i) {
-      if ((*visit.coverage)[i] != 0 && ++runs[i] <= kFew) visit.is_novel = true;
+    int fewest = INT_MAX;
+    for (std::size_t i = 0; const std::uint8_t bits : *visit.coverage) {
+      if ((bits & emu::kExecuted) != 0) fewest = std::min(fewest, executed[i]++);
+      if ((bits & emu::kGuardedOff) != 0) fewest = std::min(fewest, guarded_off[i]++);
+      ++i;
     }
+    visit.forerunners = fewest;
   }
 }
 
@@ -62,7 +66,7 @@ Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& 
         kernels_.at(trace.key).visits.push_back({position, &trace.coverage});
     }
   }
-  for (auto& entry : kernels_) mark_novel_visits(entry.second);
+  for (auto& entry : kernels_) count_forerunners(entry.second);
 }
 
 std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {

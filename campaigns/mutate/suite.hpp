@@ -12,7 +12,8 @@ class Suite {
   struct Visit {
     std::size_t position;  ///< In `cases()`.
     const std::vector<std::uint8_t>* coverage;
-    bool is_novel = false;  ///< It runs an instruction that few cases before it do.
+    /// Of the instructions and branch outcomes that it runs, how many earlier cases run the rarest.
+    int forerunners = 0;
   };
 
   struct Kernel {

@@ -88,6 +88,17 @@ TEST_F(Generators, FarCasesFillEachInputWithEachSpecialValue) {
   EXPECT_EQ(filled.size(), 2 * Planted::kSpecials);
 }
 
+TEST_F(Generators, FarCasesHaveAnEmptySizeBesideALargeOne) {
+  const Settings settings{Profile::named("standard")};
+  const device::Info device;
+  std::int64_t most_rows = 0;
+  for (const Recipe& recipe : far_recipes({op, settings, device}, {.hollow = 1}, appetite, 1, 1)) {
+    EXPECT_EQ(op.size_violation(recipe.sizes), "");
+    if (recipe.sizes[1] == 0) most_rows = std::max(most_rows, recipe.sizes[0]);
+  }
+  EXPECT_GT(most_rows, 100'000);
+}
+
 TEST_F(Generators, TheSeedAloneDecides) {
   EXPECT_EQ(draw(20, 7), draw(20, 7));
   EXPECT_NE(draw(20, 7), draw(20, 8));
