@@ -18,8 +18,7 @@ LonePattern::LonePattern(Random random, const Shape& shape, bool is_lead)
   if (layout_ == Layout::paired_columns && shape.size() == 1) layout_ = Layout::scattered;
   if (!is_lead && shape.size() > 1 && random.below(5) < 2) layout_ = Layout::thick;
   if (layout_ == Layout::paired_columns) {
-    for (std::int64_t col = 0; col < width_; ++col)
-      column_pairs_.push_back(draw_pair(random.at(col), height_));
+    pair_columns(random);
   } else if (layout_ == Layout::scattered) {
     // A vector is often a bias, which would add a term to every sum.
     thick_.assign(width_, shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0}) : 1);
@@ -28,6 +27,26 @@ LonePattern::LonePattern(Random random, const Shape& shape, bool is_lead)
       opens_.push_back(height_ >= 2 && random.one_in(3) ? 0 : 1);
     }
   }
+}
+
+LonePattern LonePattern::trailing(Random random, const Shape& shape, bool is_lead) {
+  LonePattern pattern(random, shape, is_lead);
+  pattern.powers_ = 0;
+  if (shape.size() == 1 || pattern.width_ == 0) return pattern;
+  pattern.at_ends_ = pattern.is_single_ = true;
+  random = random.at("trailing");
+  pattern.layout_ = !is_lead           ? Layout::thick
+                    : random.one_in(3) ? Layout::paired_rows
+                                       : Layout::paired_columns;
+  if (random.one_in(2)) pattern.height_ = element_count(shape) / pattern.width_;
+  if (pattern.layout_ == Layout::paired_columns) pattern.pair_columns(random);
+  return pattern;
+}
+
+void LonePattern::pair_columns(Random random) {
+  column_pairs_.clear();
+  for (std::int64_t col = 0; col < width_; ++col)
+    column_pairs_.push_back(draw_pair(random.at(col), height_));
 }
 
 void LonePattern::fill(Random row, std::int64_t number, std::int64_t first,
@@ -52,7 +71,7 @@ void LonePattern::fill(Random row, std::int64_t number, std::int64_t first,
 LonePattern::Pair LonePattern::draw_pair(Random random, std::int64_t length) const {
   const std::int64_t last =
       length - 1 - random.below(at_ends_ ? std::min<std::int64_t>(length, 4) : length);
-  if (last == 0 || random.one_in(3)) return {last, last};
+  if (last == 0 || is_single_ || random.one_in(3)) return {last, last};
   const std::int64_t levels = std::bit_width(static_cast<std::uint64_t>(last));
   const std::int64_t distance =
       random.one_in(2) ? std::int64_t{1} << random.below(levels) : 1 + random.below(last);

@@ -13,6 +13,8 @@ class LonePattern {
  public:
   /// The lead tensor of a case is never thick.
   LonePattern(Random random, const Shape& shape, bool is_lead);
+  /// The lead tensor alone is thin, and its single terms are those of a loop's remainder.
+  static LonePattern trailing(Random random, const Shape& shape, bool is_lead);
 
   /// The chance of a term at each of a row's neighbours from the column `first` on.
   void fill(Random row, std::int64_t number, std::int64_t first, std::span<double> chances) const;
@@ -35,12 +37,14 @@ class LonePattern {
     }
   };
 
+  void pair_columns(Random random);
   Pair draw_pair(Random random, std::int64_t length) const;
   double thin_density(std::int64_t position, std::int64_t length) const;
 
   Layout layout_;
   double terms_, powers_;
-  bool at_ends_;  ///< A line's end is what the remainder of an unrolled loop adds.
+  bool at_ends_;            ///< A line's end is what the remainder of an unrolled loop adds.
+  bool is_single_ = false;  ///< Every pair is one term.
   std::int64_t width_, height_;
   std::vector<Pair> column_pairs_;
   /// By column, if scattered: the density of a thick row, that of a thin one, and 0 if it is thin.

@@ -106,6 +106,7 @@ class RealSource {
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
     if (values_ == ValueClass::lone) lone_.emplace(random, shape, is_lead);
+    if (values_ == ValueClass::trailing) lone_ = LonePattern::trailing(random, shape, is_lead);
   }
 
   /// Draws the neighbours in one row from the column `first` on.
@@ -124,6 +125,7 @@ class RealSource {
           return each([this](Random& r, auto) { return sparse(r, density_); });
         break;
       case ValueClass::lone:
+      case ValueClass::trailing:
         return draw_lone(row, row_number, first, values);
       case ValueClass::wide:
         return draw_wide(each);
@@ -311,8 +313,8 @@ void fill_reals(const RealSource& source, Random random, const View& view, Buffe
 }  // namespace
 
 std::string_view name_of(ValueClass values) {
-  constexpr std::array<std::string_view, 7> kNames{"exact", "dense", "sparse", "lone",
-                                                   "wide",  "tied",  "extreme"};
+  constexpr std::array<std::string_view, 8> kNames{"exact",    "dense", "sparse", "lone",
+                                                   "trailing", "wide",  "tied",   "extreme"};
   return kNames[static_cast<int>(values)];
 }
 

@@ -48,6 +48,10 @@ class FarDraw {
     add(Reach::bulky, far.lone, cost / 8, {ValueClass::lone});
   }
 
+  void add_trailing(int count) {
+    if (contract_.spec().work) add(Reach::bulky, count, max_cost_ / 8, {ValueClass::trailing});
+  }
+
   void add_sweeps() {
     const Appetite dense{{ValueClass::dense}, appetite_.plants, appetite_.max_cost};
     for (const Sizes& sizes : swept_sizes(contract_)) add_at(sizes, dense);
@@ -137,6 +141,7 @@ std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far, App
   draw.add_hollow(far.hollow);
   if (far.sweeps) draw.add_sweeps();
   if (far.specials) draw.add_specials();
+  draw.add_trailing(far.lone);
   return std::move(draw.recipes);
 }
 

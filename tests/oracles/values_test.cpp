@@ -55,6 +55,20 @@ TEST(Values, LoneTermsShowOneAdditionThatRoundsTowardZero) {
   }
 }
 
+TEST(Values, TrailingValuesHaveOneTermNearTheEndOfEachLine) {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    Script script(find_contract("sums"), {{30, 40}, ValueClass::trailing, seed});
+    const Buffer& x = script.buffer(script.call()["x"]);
+    int terms = 0;
+    for (Index k = 0; k < 1200; ++k) {
+      if (load_real(x.dtype, x.data.data(), k) == 0) continue;
+      ++terms;
+      EXPECT_TRUE(k / 40 >= 26 || k % 40 >= 36) << k;
+    }
+    EXPECT_TRUE(terms == 30 || terms == 40) << terms;
+  }
+}
+
 TEST(Values, ASpecialValueIsPlantedOnceOrAtItsDistance) {
   const auto nans = [](std::uint32_t every) {
     Script script(find_contract("sums"), {{3, 4}, ValueClass::dense, 1, {{0, 1U << 31, 0, every}}});

@@ -12,13 +12,14 @@ namespace warpcheck {
 /// The kinds of data, simplest first. A sound bound is weak on dense data, so most are chosen to
 /// make it tight.
 enum class ValueClass {
-  exact,    ///< Small dyadic numbers: every order of summation gives the same bits.
-  dense,    ///< Uniform over the ordinary range.
-  sparse,   ///< About eight terms of each sum are not zero.
-  lone,     ///< One or two are, often times a power of two: the bound is a single rounding.
-  wide,     ///< Magnitudes vary between and within tensors.
-  ties,     ///< Few distinct values and rows, with ±0, ±∞ and NaN among them.
-  extreme,  ///< Whole tensors near overflow or underflow.
+  exact,     ///< Small dyadic numbers: every order of summation gives the same bits.
+  dense,     ///< Uniform over the ordinary range.
+  sparse,    ///< About eight terms of each sum are not zero.
+  lone,      ///< One or two are, often times a power of two: the bound is a single rounding.
+  trailing,  ///< One input has one term near the end of each line, and the others are full.
+  wide,      ///< Magnitudes vary between and within tensors.
+  ties,      ///< Few distinct values and rows, with ±0, ±∞ and NaN among them.
+  extreme,   ///< Whole tensors near overflow or underflow.
 };
 
 std::string_view name_of(ValueClass values);
