@@ -22,9 +22,7 @@ struct Scan {
     op.production({256, 96, 256, 32});
     op.prepare([a = a, count = n * steps * state](Draft& draft) {
       // After a shut gate the state is exactly b, so the sums over it can have sharp bounds.
-      const bool is_thin =
-          draft.values() == ValueClass::lone || draft.values() == ValueClass::trailing;
-      if (!is_thin || draft.random.one_in(3)) return;
+      if (!has_lone_terms(draft.values()) || draft.random.one_in(3)) return;
       for (Index k = 0; k < draft[count]; ++k) {
         if (!draft.random.one_in(8)) draft.set(a, k, -200);
       }

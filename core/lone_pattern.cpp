@@ -6,7 +6,7 @@
 
 namespace warpcheck {
 
-LonePattern::LonePattern(Random random, const Shape& shape, bool is_lead)
+LonePattern::LonePattern(Random random, const Shape& shape, ValueClass values, bool is_lead)
     : layout_(
           random.pick(std::array{Layout::paired_rows, Layout::paired_columns, Layout::scattered})),
       terms_(random.pick(std::array{2.0, 3.0, 4.0})),
@@ -17,36 +17,30 @@ LonePattern::LonePattern(Random random, const Shape& shape, bool is_lead)
   height_ = shape.size() < 3 || random.one_in(2) ? rows : shape.end()[-2];
   if (layout_ == Layout::paired_columns && shape.size() == 1) layout_ = Layout::scattered;
   if (!is_lead && shape.size() > 1 && random.below(5) < 2) layout_ = Layout::thick;
+  if (values == ValueClass::trailing) powers_ = 0;
+  if (values == ValueClass::trailing && shape.size() > 1) {
+    random = random.at("trailing");
+    at_ends_ = is_single_ = true;
+    layout_ = !is_lead           ? Layout::thick
+              : random.one_in(3) ? Layout::paired_rows
+                                 : Layout::paired_columns;
+    if (random.one_in(2)) height_ = rows;
+  }
+  draw_columns(random, shape.size() == 1);
+}
+
+void LonePattern::draw_columns(Random random, bool is_vector) {
   if (layout_ == Layout::paired_columns) {
-    pair_columns(random);
+    for (std::int64_t col = 0; col < width_; ++col)
+      column_pairs_.push_back(draw_pair(random.at(col), height_));
   } else if (layout_ == Layout::scattered) {
     // A vector is often a bias, which would add a term to every sum.
-    thick_.assign(width_, shape.size() == 1 ? random.pick(std::array{0.0, 0.5, 0.5, 1.0}) : 1);
+    thick_.assign(width_, is_vector ? random.pick(std::array{0.0, 0.5, 0.5, 1.0}) : 1);
     for (std::int64_t col = 0; col < width_; ++col) {
       thin_.push_back(thin_density(col, width_));
       opens_.push_back(height_ >= 2 && random.one_in(3) ? 0 : 1);
     }
   }
-}
-
-LonePattern LonePattern::trailing(Random random, const Shape& shape, bool is_lead) {
-  LonePattern pattern(random, shape, is_lead);
-  pattern.powers_ = 0;
-  if (shape.size() == 1 || pattern.width_ == 0) return pattern;
-  pattern.at_ends_ = pattern.is_single_ = true;
-  random = random.at("trailing");
-  pattern.layout_ = !is_lead           ? Layout::thick
-                    : random.one_in(3) ? Layout::paired_rows
-                                       : Layout::paired_columns;
-  if (random.one_in(2)) pattern.height_ = element_count(shape) / pattern.width_;
-  if (pattern.layout_ == Layout::paired_columns) pattern.pair_columns(random);
-  return pattern;
-}
-
-void LonePattern::pair_columns(Random random) {
-  column_pairs_.clear();
-  for (std::int64_t col = 0; col < width_; ++col)
-    column_pairs_.push_back(draw_pair(random.at(col), height_));
 }
 
 void LonePattern::fill(Random row, std::int64_t number, std::int64_t first,

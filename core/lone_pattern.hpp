@@ -11,10 +11,9 @@ namespace warpcheck {
 /// sums over it have one or two terms.
 class LonePattern {
  public:
-  /// The lead tensor of a case is never thick.
-  LonePattern(Random random, const Shape& shape, bool is_lead);
-  /// The lead tensor alone is thin, and its single terms are those of a loop's remainder.
-  static LonePattern trailing(Random random, const Shape& shape, bool is_lead);
+  /// The lead tensor of a case is never thick. With trailing values it alone is thin, and its
+  /// single terms are those of a loop's remainder.
+  LonePattern(Random random, const Shape& shape, ValueClass values, bool is_lead);
 
   /// The chance of a term at each of a row's neighbours from the column `first` on.
   void fill(Random row, std::int64_t number, std::int64_t first, std::span<double> chances) const;
@@ -37,7 +36,7 @@ class LonePattern {
     }
   };
 
-  void pair_columns(Random random);
+  void draw_columns(Random random, bool is_vector);
   Pair draw_pair(Random random, std::int64_t length) const;
   double thin_density(std::int64_t position, std::int64_t length) const;
 

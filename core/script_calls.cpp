@@ -102,13 +102,11 @@ Pointer Script::make_tensor(const Invocation& invocation, int tensor) {
   Buffer& filled = case_.buffers[index];
   filled.data = filled.contents();
   filled.poison.reset();
-  const auto is_real_input = [](const TensorSpec& other) {
-    return other.is_read() && is_real(other.dtype);
-  };
-  generate_values(spec, recipe_, sizes, Random(recipe_.seed).at(filled.name),
-                  std::count_if(tensors.begin(), tensors.begin() + tensor, is_real_input),
-                  std::ranges::count_if(tensors, is_real_input),
-                  invocation.contract->view(invocation.call, tensor), filled);
+  generate_values(
+      spec, recipe_, sizes, Random(recipe_.seed).at(filled.name),
+      std::ranges::count_if(tensors.begin(), tensors.begin() + tensor, &TensorSpec::is_real_input),
+      std::ranges::count_if(tensors, &TensorSpec::is_real_input),
+      invocation.contract->view(invocation.call, tensor), filled);
   return {index};
 }
 

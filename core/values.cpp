@@ -105,8 +105,7 @@ class RealSource {
     exact_count_ = FewBelow(exact_limit);
     palette_ = random.at("palette");
     palette_size_ = random.pick(std::array{1, 2, 3, 8});
-    if (values_ == ValueClass::lone) lone_.emplace(random, shape, is_lead);
-    if (values_ == ValueClass::trailing) lone_ = LonePattern::trailing(random, shape, is_lead);
+    if (has_lone_terms(values_)) lone_.emplace(random, shape, values_, is_lead);
   }
 
   /// Draws the neighbours in one row from the column `first` on.

@@ -60,9 +60,7 @@ class FarDraw {
   /// Filling the tensor reaches every lane of an elementwise kernel. In a reduction one NaN would
   /// hide another, which a diagonal avoids.
   void add_specials() {
-    const auto inputs = std::ranges::count_if(contract_.spec().tensors, [](const TensorSpec& one) {
-      return one.is_read() && is_real(one.dtype);
-    });
+    const auto inputs = std::ranges::count_if(contract_.spec().tensors, &TensorSpec::is_real_input);
     Random random = Random(seed_).at("plantings");
     for (std::uint32_t tensor = 0; tensor < inputs; ++tensor) {
       for (std::uint32_t what = 0; what < Planted::kSpecials; ++what) {
@@ -85,9 +83,8 @@ class FarDraw {
       if (contract_.spec().sizes[empty].is_parameter) continue;
       const auto add_emptied = [&](Reach reach, std::int64_t turn, std::int64_t cost) {
         Recipe recipe = draw(reach, turn, cost, appetite_.classes);
-        recipe.sizes[empty] = 0;
-        const std::optional<Sizes> valid = repaired(contract_, recipe.sizes, false);
-        if (!valid || (*valid)[empty] != 0) return;
+        const std::optional<Sizes> valid = emptied(contract_, recipe.sizes, empty);
+        if (!valid) return;
         recipe.sizes = *valid;
         recipes.push_back(std::move(recipe));
       };

@@ -9,7 +9,7 @@ namespace warpcheck::properties {
 struct FarCases {
   int lengthy = 0;  ///< Where kernels split an axis.
   int bulky = 0;    ///< Where kernels choose larger tiles, or give each row fewer threads.
-  int lone = 0;     ///< Each addition of a tile serves few outputs, and fewer lone terms.
+  int lone = 0;     ///< Of lone and of trailing values: each addition of a tile serves few outputs.
   int small = 0;    ///< Without `work` they are cheap, and each tries other scalars.
   int hollow = 0;   ///< For each size at 0, beside small others; then beside each other one large.
   bool slender = false;   ///< Where kernels split the summed axis of whole tiles.

@@ -250,7 +250,7 @@ constexpr std::array<Property, 15> kProperties{{
      [](const Subject& s) { return with_production(s, generated(s, {4, 1, {.lengthy = 64, .bulky = 19, .lone = 400, .small = 800, .hollow = 60, .slender = true, .sweeps = true}}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
     {"special_values",
      [](const Contract& c, const Settings&) {
-       return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_read() && is_real(t.dtype); });
+       return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_real_input(); });
      },
      [](const Subject& s) { return generated(s, {2.5, 0.125, {.lengthy = 40, .small = 300, .hollow = 40, .specials = true}}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
     {"gradient",

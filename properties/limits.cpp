@@ -25,11 +25,8 @@ void add_empty_cases(const Subject& subject, Plan& plan) {
   std::vector<std::optional<Sizes>> shapes{uniform_sizes(contract, 0, false)};
   for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
     if (contract.spec().sizes[i].is_parameter) continue;
-    std::optional<Sizes> sizes = uniform_sizes(contract, 3, true);
-    if (!sizes) continue;
-    (*sizes)[i] = 0;
-    sizes = repaired(contract, *sizes, false);
-    if (sizes && (*sizes)[i] == 0) shapes.push_back(sizes);
+    if (const std::optional<Sizes> sizes = uniform_sizes(contract, 3, true))
+      shapes.push_back(emptied(contract, *sizes, i));
   }
   for (const std::optional<Sizes>& sizes : shapes) {
     if (!sizes) continue;

@@ -66,6 +66,13 @@ std::optional<Sizes> repaired(const Contract& contract, Sizes sizes, bool in_cor
   return sizes;
 }
 
+std::optional<Sizes> emptied(const Contract& contract, Sizes sizes, std::size_t index) {
+  sizes[index] = 0;
+  std::optional<Sizes> valid = repaired(contract, std::move(sizes), false);
+  if (valid && (*valid)[index] != 0) return std::nullopt;
+  return valid;
+}
+
 std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value, bool in_core,
                                    int pinned, std::int64_t pinned_value) {
   // Where requirements rule the plain choice out, parameters are spread and sizes grow.

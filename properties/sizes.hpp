@@ -12,6 +12,9 @@ const std::vector<std::int64_t>& edge_sizes();
 /// The nearest sizes that meet the contract's constraints, and its core if asked.
 std::optional<Sizes> repaired(const Contract& contract, Sizes sizes, bool in_core);
 
+/// The nearest valid sizes with the one at `index` 0, if the contract has any.
+std::optional<Sizes> emptied(const Contract& contract, Sizes sizes, std::size_t index);
+
 /// Every size as near to `value` as it may be, but for one that is pinned.
 std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value, bool in_core,
                                    int pinned = -1, std::int64_t pinned_value = 0);

@@ -64,6 +64,7 @@ struct TensorSpec {
 
   bool is_read() const { return role != Role::output; }
   bool is_written() const { return role != Role::input; }
+  bool is_real_input() const { return is_read() && is_real(dtype); }
 };
 
 /// An integer argument. Its value is 0 or more until a constraint says otherwise.

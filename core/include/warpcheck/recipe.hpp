@@ -24,6 +24,16 @@ enum class ValueClass {
 
 std::string_view name_of(ValueClass values);
 
+/// Many sums have just one or two terms.
+constexpr bool has_lone_terms(ValueClass values) {
+  return values == ValueClass::lone || values == ValueClass::trailing;
+}
+
+/// Sums have so few terms that their bounds show a worse rounding.
+constexpr bool has_sharp_bounds(ValueClass values) {
+  return values == ValueClass::sparse || has_lone_terms(values);
+}
+
 /// A special value written over generated elements.
 struct Planted {
   /// The values of `what` that differ. The first few are NaN and the infinities.
