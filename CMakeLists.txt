@@ -18,13 +18,10 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)
 endif()
 
-foreach(folder IN ITEMS kernels core reference oracles device/emu device fixtures report properties
-                        contracts campaigns tools)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder IN ITEMS kernels support numerics core generate oracles emulator interposer device
+                        fixtures report properties contracts campaigns tools tools/gtest)
+  add_subdirectory(${folder})
 endforeach()
-add_subdirectory(tools/gtest)
 include(cmake/package.cmake)
 
 if(WARPCHECK_BUILD_TESTS)

@@ -1,5 +1,5 @@
 warpcheck_add_component(campaigns
-  SOURCES bench.cpp check.cpp digest.cpp environment.cpp golden.cpp schedule.cpp tally.cpp
+  SOURCES bench.cpp check.cpp digest.cpp environment.cpp golden.cpp run.cpp schedule.cpp tally.cpp
           mutate/baseline.cpp mutate/findings.cpp mutate/hunt.cpp mutate/longer_search.cpp
           mutate/mutate.cpp mutate/suite.cpp mutate/survey.cpp
   LINK warpcheck_properties warpcheck_report)

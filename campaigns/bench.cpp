@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "campaigns/tally.hpp"
+#include "core/stretch.hpp"
+#include "generate/sizes.hpp"
 #include "properties/huge.hpp"
-#include "properties/sizes.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/stretch.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -49,7 +49,7 @@ properties::Trial production_trial(const properties::Subject& subject, const Siz
   }
   Sizes compact = production;
   if (largest >= 0) compact[largest] = properties::kSlices;
-  const std::optional<Sizes> valid = properties::repaired(contract, compact, false);
+  const std::optional<Sizes> valid = generate::repaired(contract, compact, false);
   if (largest >= 0 && valid && (*valid)[largest] == properties::kSlices) {
     return properties::stretched_trial(subject, *valid, largest, production[largest],
                                        write_production_call);

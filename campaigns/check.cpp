@@ -7,9 +7,9 @@
 #include "campaigns/digest.hpp"
 #include "campaigns/schedule.hpp"
 #include "fixtures/case_file.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::campaigns {
 namespace {

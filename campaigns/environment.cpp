@@ -3,7 +3,7 @@
 
 #include "campaigns/check.hpp"
 #include "campaigns/digest.hpp"
-#include "warpcheck/files.hpp"
+#include "support/files.hpp"
 #include "warpcheck_version.hpp"
 
 namespace warpcheck::campaigns {

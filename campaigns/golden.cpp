@@ -6,11 +6,11 @@
 #include <array>
 
 #include "fixtures/case_file.hpp"
+#include "generate/sizes.hpp"
 #include "oracles/bounds.hpp"
 #include "properties/golden.hpp"
 #include "properties/search.hpp"
-#include "properties/sizes.hpp"
-#include "warpcheck/files.hpp"
+#include "support/files.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -44,12 +44,12 @@ std::optional<Sizes> fixture_sizes(const Contract& contract, const FixtureKind& 
                         ? random.pick(std::array{33, 37, 65, 96, 131})
                         : 2 + random.below(8));
   }
-  const auto valid = properties::repaired(contract, sizes, in_core),
-             smallest = properties::uniform_sizes(contract, 1, in_core);
+  const auto valid = generate::repaired(contract, sizes, in_core),
+             smallest = generate::uniform_sizes(contract, 1, in_core);
   if (!valid || !smallest) return std::nullopt;
   const std::int64_t max_cost =
       std::clamp<std::int64_t>(32 * contract.cost(*smallest), 2000, kind.max_cost);
-  return properties::fitted(contract, *valid, max_cost, random.bits());
+  return generate::fitted(contract, *valid, max_cost, random.bits());
 }
 
 std::optional<Case> draw_fixture(const Contract& contract, const FixtureKind& kind, bool in_core,

@@ -3,7 +3,10 @@
 foreach(name IN ITEMS main gtest kernels)
   add_library(warpcheck::${name} ALIAS warpcheck_${name})
 endforeach()
-target_compile_features(warpcheck_core INTERFACE cxx_std_20)
+# Linking the core has always given scripts and the deprecated headers too.
+target_link_libraries(warpcheck_core INTERFACE warpcheck_generate)
+target_include_directories(warpcheck_core INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/compat/include>)
 include(${CMAKE_CURRENT_LIST_DIR}/warpcheck_checks.cmake)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
@@ -38,7 +41,7 @@ foreach(target IN LISTS components ITEMS warpcheck_kernels)
 endforeach()
 # Matrices cross between a contract and the library, so both must allocate them alike, whatever
 # -march the contract is built with.
-target_compile_definitions(warpcheck_core INTERFACE
+target_compile_definitions(warpcheck_numerics INTERFACE
   $<INSTALL_INTERFACE:EIGEN_DONT_VECTORIZE> $<INSTALL_INTERFACE:EIGEN_MAX_ALIGN_BYTES=16>)
 
 # The folders are fixed, because the command finds lib/ and share/ from its own path.
@@ -64,7 +67,9 @@ endforeach()
 file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart)
 install(FILES ${cudart} DESTINATION lib/warpcheck RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR})
 
-install(DIRECTORY core/include/ kernels/include/ tools/gtest/include/ DESTINATION include)
+foreach(folder IN ITEMS support numerics core generate campaigns compat kernels tools/gtest)
+  install(DIRECTORY ${folder}/include/ DESTINATION include)
+endforeach()
 install(DIRECTORY kernels fixtures/golden examples DESTINATION share/warpcheck OPTIONAL
         PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs/ DESTINATION share/doc/warpcheck)

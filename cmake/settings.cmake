@@ -22,6 +22,7 @@ function(warpcheck_host_settings target)
     $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
       $<$<BOOL:${WARPCHECK_WERROR}>:-Werror>>)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE WARPCHECK_WARN_DEPRECATED)
   if(WARPCHECK_SANITIZE)
     target_compile_options(${target} PRIVATE
       $<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${WARPCHECK_SANITIZE} -fno-sanitize-recover=all>)
@@ -30,14 +31,23 @@ function(warpcheck_host_settings target)
 endfunction()
 
 # warpcheck_add_component(NAME SOURCES file... [LINK target...]) builds warpcheck_NAME, one
-# folder of the harness.
+# folder of the harness. Its include/, if it has one, holds installed headers.
 function(warpcheck_add_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
   add_library(warpcheck_${name} STATIC ${arg_SOURCES})
   set_target_properties(warpcheck_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(warpcheck_${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(warpcheck_${name} PUBLIC ${arg_LINK} fmt::fmt)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(warpcheck_${name} PUBLIC
+      $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  endif()
   warpcheck_host_settings(warpcheck_${name})
+endfunction()
+
+# Lets a target's loops vectorise. It changes no result.
+function(warpcheck_vectorise target)
+  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math -ftree-vectorize)
 endfunction()
 
 # warpcheck_add_cuda_library(TARGET file...) builds a shared library of kernels that both devices

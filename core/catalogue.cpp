@@ -6,9 +6,9 @@
 #include <bit>
 #include <map>
 
+#include "support/text.hpp"
 #include "warpcheck/contract.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck {
 namespace {

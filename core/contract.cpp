@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck {
 namespace {

@@ -7,8 +7,9 @@
 #include <numeric>
 
 #include "core/stored_reals.hpp"
+#include "numerics/load_bounded.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck {
 namespace {
@@ -26,6 +27,11 @@ std::pair<Index, Index> folded(const Shape& shape) {
 template <typename S>
 [[gnu::flatten]] void load_stored(DType type, const View& view, const Memory& memory, S* reals) {
   if (view.count() == 0) return;
+  if constexpr (kIsBounded<S>) {
+    if (view.is_dense())
+      return load_bounded(type, memory[view.buffer].data(), view.offset,
+                          {reals, reals + view.count()});
+  }
   for_each_real(type, view, memory[view.buffer].data(),
                 [&](Index k, double value) { std::construct_at(reals + k, value); });
 }
@@ -34,7 +40,7 @@ template <typename S>
 Bounded staged(double got, const Bounded& expected, DType type) {
   if (!std::isfinite(got))
     return expected.kind() == Bounded::Kind::undecidable ? expected : Bounded(got);
-  if (is_16_bit(type) || expected.error() == 0) return {got};
+  if (is_narrow(type) || expected.error() == 0) return {got};
   return {got, arithmetic().unit * std::abs(got) + arithmetic().tiny};
 }
 
@@ -192,7 +198,7 @@ Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool a
       }
       x = x.closed();
     }
-    if (as_stored || is_16_bit(type)) x = rounded(type, x);
+    if (as_stored || is_narrow(type)) x = rounded(type, x);
   }
   return block;
 }

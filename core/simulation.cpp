@@ -42,7 +42,7 @@ void Simulation<S>::run(const Call& call) {
     const auto& values = evaluation.values(i);
     view.for_each([&](Index k, Index at) {
       S x = is_real(tensor.dtype) ? values.reals(k) : S(static_cast<double>(values.integers(k)));
-      if (is_16_bit(tensor.dtype)) x = rounded(tensor.dtype, x);
+      if (is_narrow(tensor.dtype)) x = rounded(tensor.dtype, x);
       buffers_[view.buffer][at] = settled(x, evaluation.decidable() && !values.allowed.contains(k));
     });
   }
@@ -55,7 +55,7 @@ void Simulation<S>::run(const HostStep& step) {
   step.to.for_each([&](Index k, Index at) {
     S& target = buffers_[step.to.buffer][at];
     target = settled(step.combine(target, buffers_[step.from.buffer][step.from.position(k)]), true);
-    if (is_16_bit(type)) target = rounded(type, target);
+    if (is_narrow(type)) target = rounded(type, target);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "warpcheck/stretch.hpp"
+#include "core/stretch.hpp"
 
 namespace warpcheck {
 

@@ -1,6 +1,16 @@
 #include "warpcheck/verdict.hpp"
 
+#include <fmt/core.h>
+
 namespace warpcheck {
+
+std::string to_string(const NamedSizes& sizes) {
+  std::string text;
+  for (const auto& [name, value] : sizes) {
+    text += fmt::format("{}{}={}", text.empty() ? "" : ",", name, value);
+  }
+  return text;
+}
 
 Evidence& Evidence::operator+=(const Evidence& other) {
   elements += other.elements;

@@ -1,13 +1,10 @@
 warpcheck_add_component(device
-  SOURCES device.cpp executor.cpp implementation.cpp stretched.cpp timing.cpp
+  SOURCES device.cpp emulated_backend.cpp executor.cpp implementation.cpp stretched.cpp timing.cpp
           cuda/cuda_backend.cpp cuda/guarded_memory.cpp
-          runtime/emulated_backend.cpp runtime/emulated_experiment.cpp
-          runtime/emulated_runtime.cpp runtime/imports.cpp runtime/interposer.cpp runtime/record.cpp
           worker/serve.cpp worker/wire.cpp worker/worker.cpp
-  LINK warpcheck_core warpcheck_emu CUDA::cudart Threads::Threads ${CMAKE_DL_LIBS})
+  LINK warpcheck_core warpcheck_interposer)
 set_target_properties(warpcheck_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
-# Launchers must bind to the interposer, and a worker must start before the program's own main.
-target_link_options(warpcheck_device INTERFACE
-  "$<HOST_LINK:-rdynamic>" "$<HOST_LINK:LINKER:--wrap=main>"
+# A worker must start before the program's own main.
+target_link_options(warpcheck_device INTERFACE "$<HOST_LINK:LINKER:--wrap=main>"
   # Only the wrapper then refers to `main`, too late for an archive that holds it.
   "$<HOST_LINK:LINKER:--undefined=main>")

@@ -9,10 +9,11 @@
 #include <charconv>
 #include <utility>
 
-#include "device/heap.hpp"
 #include "device/worker/worker.hpp"
+#include "emulator/target.hpp"
+#include "support/heap.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::device {
 namespace {
@@ -52,6 +53,12 @@ bool interrupted() { return interruption; }
 Options Options::parse(const std::string& text) {
   if (text == "auto") return {};
   if (text == "emu") return {Kind::emu};
+  std::string targets;
+  for (int k = 0; k < std::ssize(emu::kTargets); ++k) {
+    const std::string name = fmt::format("emu:{}", emu::kTargets[k].name);
+    if (text == name) return {Kind::emu, k};
+    targets += name + ", ";
+  }
   if (text == "cuda") return {Kind::cuda};
   Options options{Kind::cuda};
   const char* end = text.data() + text.size();
@@ -59,8 +66,8 @@ Options Options::parse(const std::string& text) {
     const auto [rest, error] = std::from_chars(text.data() + 5, end, options.ordinal);
     if (error == std::errc() && rest == end && options.ordinal >= 0) return options;
   }
-  throw InputError(
-      fmt::format("unknown device '{}'; it is auto, emu, cuda or cuda:N", printable(text)));
+  throw InputError(fmt::format("unknown device '{}'; it is auto, emu, {}cuda or cuda:N",
+                               printable(text), targets));
 }
 
 bool Options::queues_on(const Info& device) const {

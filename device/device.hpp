@@ -8,17 +8,19 @@
 #include <string>
 #include <vector>
 
-#include "device/experiment.hpp"
+#include "interposer/experiment.hpp"
 #include "warpcheck/outcome.hpp"
 
 namespace warpcheck::device {
+
+using interposer::Experiment, interposer::KernelTrace;
 
 struct Info;
 
 struct Options {
   enum class Kind { automatic, cuda, emu };
   Kind kind = Kind::automatic;
-  int ordinal = 0;
+  int ordinal = 0;  ///< Of the card; on `emu`, of the target in `emu::kTargets`.
   /// The shared library with the `wc_*` entry points; empty if every contract has its own launcher.
   std::string library;
   std::vector<std::string> environment;  ///< NAME=VALUE, added for the workers.
@@ -31,7 +33,7 @@ struct Options {
   enum class Queueing { never, on_a_gpu, always };
   Queueing queueing = Queueing::on_a_gpu;
 
-  /// Takes "auto", "emu", "cuda" or "cuda:N". Throws InputError.
+  /// Takes "auto", "emu", "emu:TARGET", "cuda" or "cuda:N". Throws InputError.
   static Options parse(const std::string& text);
   bool queues_on(const Info& device) const;
 };

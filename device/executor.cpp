@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "device/runtime/record.hpp"
+#include "core/stretch.hpp"
 #include "device/stretched.hpp"
+#include "interposer/record.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/stretch.hpp"
 
 namespace warpcheck::device {
 namespace {
@@ -125,7 +125,7 @@ class Execution {
     launch.workspace_bytes = workspace.bytes;
     cudaGetLastError();
     backend_.begin_call(call);
-    CallRecord record(launch.stream);
+    interposer::CallRecord record(launch.stream);
     int code = implementation_.call(find_contract(call.op), launch);
     // A launcher that ignores a failed launch has still failed.
     const cudaError_t unreported = cudaGetLastError();

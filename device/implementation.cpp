@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "device/runtime/registry.hpp"
+#include "interposer/registry.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::device {
 
@@ -17,12 +17,12 @@ Implementation::Implementation(const std::string& library) : library_(printable(
   if (library.empty()) return;
   const bool has_kernels =
       read_file(library, std::size_t{4} << 30).find(".nv_fatbin") != std::string::npos;
-  const std::size_t registered = registry().images.size();
+  const std::size_t registered = interposer::registry().images.size();
   // Local, or a library's calls to its own wc_* functions could bind to another's.
   void* handle = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr)
     throw InputError(fmt::format("cannot load the library: {}", printable(::dlerror())));
-  has_static_runtime_ = has_kernels && registry().images.size() == registered;
+  has_static_runtime_ = has_kernels && interposer::registry().images.size() == registered;
 
   for (const Contract* contract : catalogue()) {
     const std::string symbol = "wc_" + contract->name();

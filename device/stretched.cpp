@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "warpcheck/stretch.hpp"
+#include "core/stretch.hpp"
 
 namespace warpcheck::device {
 

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "core/stretch.hpp"
 #include "device/stretched.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/stretch.hpp"
 
 namespace warpcheck::device {
 namespace {

@@ -8,7 +8,7 @@
 #include "core/stored_reals.hpp"
 #include "oracles/ordering.hpp"
 #include "oracles/reference_memo.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::oracles {
 namespace {
@@ -44,7 +44,7 @@ std::string expectation(const Bounded& expected, DType type) {
   if (expected.match() == Bounded::Match::exact || expected.error() == 0) {
     return "expected exactly " + number_text(round_to(type, expected.value()), type);
   }
-  if (!is_16_bit(type))
+  if (!is_narrow(type))
     return fmt::format("expected {}, allowed error {:.2g}", number_text(expected.value(), type),
                        expected.error());
   const auto [low, high] = legal_results(expected, type);
@@ -73,7 +73,7 @@ class OutputTally {
       count(legal, allowed, std::abs(expected.value()));
       const bool is_legal = got >= legal.low && got <= legal.high;  // False for NaN.
       if (!is_legal) return reject(k, off, allowed, [&] { return describe(got, expected); });
-      if (error > 0 && !is_16_bit(tensor_.dtype))
+      if (error > 0 && !is_narrow(tensor_.dtype))
         ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
       return;
     }
@@ -206,10 +206,7 @@ std::string number_text(double value, DType type) {
     store_real(type, reinterpret_cast<std::byte*>(&bits), 0, value);
     return fmt::format("nan ({:#x})", bits);
   }
-  return fmt::format("{:.{}g}", value,
-                     type == DType::f64 || !is_real(type) ? 17
-                     : is_16_bit(type)                    ? 5
-                                                          : 9);
+  return fmt::format("{:.{}g}", value, traits_of(type).decimal_digits);
 }
 
 ErrorMapper::ErrorMapper(std::string tensor, const Shape& shape) : map_{std::move(tensor), shape} {

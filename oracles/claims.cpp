@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "oracles/bounds.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::oracles {
 namespace {

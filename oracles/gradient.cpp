@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/evaluation.hpp"
 #include "warpcheck/gradient.hpp"
 #include "warpcheck/random.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::oracles {
 namespace {
@@ -87,7 +87,7 @@ class GradientJudge {
     // The forward reference never sees the rounding of a result that the backward kernel reads.
     for (const TensorSpec& tensor : parts_.contract.spec().tensors) {
       const View saved = GradientCase::find(parts_.forward, tensor.name);
-      if (saved.is_null() || !is_16_bit(tensor.dtype) || !is_forward_output(tensor.name)) continue;
+      if (saved.is_null() || !is_narrow(tensor.dtype) || !is_forward_output(tensor.name)) continue;
       saved_rounding += 2 * std::ldexp(1, -format_of(tensor.dtype).digits);
     }
     return slope.is_finite() ? slope.distributed_error() + saved_rounding * slope.terms().magnitude

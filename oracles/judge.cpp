@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/stretch.hpp"
 #include "oracles/bounds.hpp"
 #include "oracles/claims.hpp"
 #include "oracles/gradient.hpp"
-#include "warpcheck/stretch.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::oracles {
 namespace {

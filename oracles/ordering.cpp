@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "oracles/bounds.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::oracles {
 namespace {

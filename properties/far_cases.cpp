@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "properties/sizes.hpp"
+#include "generate/sizes.hpp"
 
 namespace warpcheck::properties {
 namespace {
 
-using Reach = Appetite::Reach;
+using Reach = generate::Appetite::Reach;
 using Classes = std::vector<ValueClass>;
 
 /// At most; the generator spreads costs far below it.
@@ -15,14 +15,14 @@ constexpr std::int64_t kCostOfSmallCase = 1 << 13;
 
 class FarDraw {
  public:
-  FarDraw(const Subject& subject, Appetite appetite, std::uint64_t seed)
+  FarDraw(const Subject& subject, generate::Appetite appetite, std::uint64_t seed)
       : contract_(subject.contract),
         max_cost_(subject.settings.profile.max_cost),
         appetite_(std::move(appetite)),
         seed_(seed) {}
 
   void add_corners(std::int64_t repeats) {
-    for (const Sizes& sizes : corner_sizes(contract_)) {
+    for (const Sizes& sizes : generate::corner_sizes(contract_)) {
       for (std::int64_t k = 0; k < repeats; ++k) add_at(sizes, appetite_);
     }
   }
@@ -37,13 +37,14 @@ class FarDraw {
   }
 
   void add_tiled(const FarCases& far) {
-    if (!contract_.spec().work && axis_count(contract_) < 2) return;
+    if (!contract_.spec().work && generate::axis_count(contract_) < 2) return;
     // Multiplications are cheap for their number, and tiles grow only where there are many.
     const std::int64_t cost = contract_.spec().work ? max_cost_ : max_cost_ / 8;
     add(Reach::bulky, far.bulky, cost * 4, appetite_.classes);
     add(Reach::bulky, far.bulky / 5, cost * 16, appetite_.classes);
     // No other class shows a lost term of so long a sum.
-    if (far.slender) add(Reach::slender, 2 * axis_count(contract_), cost * 8, {ValueClass::exact});
+    if (far.slender)
+      add(Reach::slender, 2 * generate::axis_count(contract_), cost * 8, {ValueClass::exact});
     add(Reach::bulky, far.lone / 8, cost, {ValueClass::lone});
     add(Reach::bulky, far.lone, cost / 8, {ValueClass::lone});
   }
@@ -53,8 +54,8 @@ class FarDraw {
   }
 
   void add_sweeps() {
-    const Appetite dense{{ValueClass::dense}, appetite_.plants, appetite_.max_cost};
-    for (const Sizes& sizes : swept_sizes(contract_)) add_at(sizes, dense);
+    const generate::Appetite dense{{ValueClass::dense}, appetite_.plants, appetite_.max_cost};
+    for (const Sizes& sizes : generate::swept_sizes(contract_)) add_at(sizes, dense);
   }
 
   /// Filling the tensor reaches every lane of an elementwise kernel. In a reduction one NaN would
@@ -78,12 +79,12 @@ class FarDraw {
 
   /// A compiler gives the code around a loop of no turns a copy of its own.
   void add_hollow(int count) {
-    if (count == 0 || axis_count(contract_) < 2) return;
+    if (count == 0 || generate::axis_count(contract_) < 2) return;
     for (std::size_t empty = 0; empty < contract_.spec().sizes.size(); ++empty) {
       if (contract_.spec().sizes[empty].is_parameter) continue;
       const auto add_emptied = [&](Reach reach, std::int64_t turn, std::int64_t cost) {
         Recipe recipe = draw(reach, turn, cost, appetite_.classes);
-        const std::optional<Sizes> valid = emptied(contract_, recipe.sizes, empty);
+        const std::optional<Sizes> valid = generate::emptied(contract_, recipe.sizes, empty);
         if (!valid) return;
         recipe.sizes = *valid;
         recipes.push_back(std::move(recipe));
@@ -91,7 +92,7 @@ class FarDraw {
       for (int k = 0; k < count; ++k) add_emptied(Reach::none, k, kCostOfSmallCase * 4);
       // A ladder of lengths, for each number of turns that a loop over the grid may take.
       for (const std::int64_t fifths : {10, 6, 4, 2}) {
-        for (int k = 0; k < axis_count(contract_); ++k)
+        for (int k = 0; k < generate::axis_count(contract_); ++k)
           add_emptied(Reach::utmost, k, max_cost_ * fifths / 5);
       }
     }
@@ -102,8 +103,8 @@ class FarDraw {
  private:
   Recipe draw(Reach reach, std::int64_t turn, std::int64_t cost, const Classes& classes) {
     ++draws_;
-    Recipe recipe =
-        draw_recipe(contract_, {classes, appetite_.plants, cost, reach}, ~seed_ - draws_, turn);
+    Recipe recipe = generate::draw_recipe(contract_, {classes, appetite_.plants, cost, reach},
+                                          ~seed_ - draws_, turn);
     // The sizes take turns too, and must not keep step with the classes.
     recipe.values = Random(seed_).at(draws_).pick(classes);
     return recipe;
@@ -113,21 +114,22 @@ class FarDraw {
     for (int k = 0; k < count; ++k) recipes.push_back(draw(reach, k, cost, classes));
   }
 
-  void add_at(const Sizes& sizes, const Appetite& appetite) {
-    recipes.push_back(draw_recipe(contract_, appetite, seed_, std::ssize(recipes)));
+  void add_at(const Sizes& sizes, const generate::Appetite& appetite) {
+    recipes.push_back(generate::draw_recipe(contract_, appetite, seed_, std::ssize(recipes)));
     recipes.back().sizes = sizes;
   }
 
   const Contract& contract_;
   std::int64_t max_cost_;
-  Appetite appetite_;
+  generate::Appetite appetite_;
   std::uint64_t seed_, draws_ = 0;
 };
 
 }  // namespace
 
-std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far, Appetite appetite,
-                                std::uint64_t seed, std::int64_t scripts) {
+std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far,
+                                generate::Appetite appetite, std::uint64_t seed,
+                                std::int64_t scripts) {
   const bool thorough = subject.settings.profile.thorough;
   FarDraw draw(subject, std::move(appetite), seed);
   draw.add_corners(scripts * (thorough ? 4 : 1));

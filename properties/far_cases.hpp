@@ -1,6 +1,6 @@
 #pragma once
 
-#include "properties/generators.hpp"
+#include "generate/generators.hpp"
 #include "properties/property.hpp"
 
 namespace warpcheck::properties {
@@ -18,7 +18,8 @@ struct FarCases {
 };
 
 /// Those, after the contract's corners, which every profile has at least once for each script.
-std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far, Appetite appetite,
-                                std::uint64_t seed, std::int64_t scripts);
+std::vector<Recipe> far_recipes(const Subject& subject, const FarCases& far,
+                                generate::Appetite appetite, std::uint64_t seed,
+                                std::int64_t scripts);
 
 }  // namespace warpcheck::properties

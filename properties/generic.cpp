@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "generate/generators.hpp"
+#include "generate/sizes.hpp"
 #include "properties/far_cases.hpp"
-#include "properties/generators.hpp"
 #include "properties/property.hpp"
-#include "properties/sizes.hpp"
 
 namespace warpcheck::properties {
 namespace {
@@ -19,7 +19,7 @@ struct Effort {
   FarCases far;
 };
 
-Plan generated(const Subject& subject, Effort effort, Appetite appetite,
+Plan generated(const Subject& subject, Effort effort, generate::Appetite appetite,
                const std::vector<Contract::NamedScript>& scripts) {
   const Settings& settings = subject.settings;
   appetite.max_cost = std::llround(settings.profile.max_cost * effort.cost);
@@ -29,9 +29,9 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
                 std::ssize(scripts), std::llround(settings.profile.cases * effort.cases)))};
   plan.generate = [=](std::int64_t k) {
     const Contract::NamedScript& script = scripts[k % scripts.size()];
-    return subject.trial(
-        draw_recipe(subject.contract, appetite, seed + k % scripts.size(), k / std::ssize(scripts)),
-        script.title, script.write, true);
+    return subject.trial(generate::draw_recipe(subject.contract, appetite,
+                                               seed + k % scripts.size(), k / std::ssize(scripts)),
+                         script.title, script.write, true);
   };
   if (settings.cases) return plan;
   for (Recipe& recipe : far_recipes(subject, effort.far, appetite, seed, std::ssize(scripts))) {
@@ -41,7 +41,8 @@ Plan generated(const Subject& subject, Effort effort, Appetite appetite,
   return plan;
 }
 
-Plan generated(const Subject& subject, Effort effort, Appetite appetite, Subject::Write write) {
+Plan generated(const Subject& subject, Effort effort, generate::Appetite appetite,
+               Subject::Write write) {
   return generated(subject, effort, std::move(appetite), {{"", std::move(write)}});
 }
 
@@ -54,11 +55,11 @@ Plan with_production(const Subject& subject, Plan plan, const Subject::Write& wr
     if (!sizes.empty() && contract.spec().sizes[0].slicing != SizeSpec::Slicing::none) {
       while (sizes[0] > 2 && contract.cost(sizes) > max_cost) sizes[0] /= 2;
     }
-    const std::optional<Sizes> valid = repaired(contract, sizes, false);
+    const std::optional<Sizes> valid = generate::repaired(contract, sizes, false);
     if (!valid || std::ranges::count(seen, sizes) != 0) continue;
     seen.push_back(sizes);
-    plan.fixed.push_back(
-        subject.trial(subject.recipe_at(fitted(contract, *valid, max_cost, 0)), "", write, true));
+    plan.fixed.push_back(subject.trial(
+        subject.recipe_at(generate::fitted(contract, *valid, max_cost, 0)), "", write, true));
   }
   return plan;
 }
@@ -167,7 +168,7 @@ void write_aliasing(Script& script) {
 /// A lone index selects a slice that an overlap may overwrite, so every value meets every overlap.
 Plan plan_aliasing(const Subject& subject) {
   Plan plan = generated(subject, {1}, {{dense, wide, dense}, true}, write_aliasing);
-  const std::optional<Sizes> sizes = uniform_sizes(subject.contract, 3, true);
+  const std::optional<Sizes> sizes = generate::uniform_sizes(subject.contract, 3, true);
   const std::int64_t subsets = overlap_subsets(subject.contract);
   for (const TensorSpec& tensor : subject.contract.spec().tensors) {
     const bool is_selector =

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "properties/sizes.hpp"
-#include "warpcheck/stretch.hpp"
+#include "core/stretch.hpp"
+#include "generate/sizes.hpp"
 
 namespace warpcheck::properties {
 namespace {
@@ -76,7 +76,7 @@ std::vector<Sizes> compact_shapes(const Contract& contract, int size) {
   };
   const bool in_core = contract.spec().sizes[size].core_most == kUnbounded &&
                        contract.spec().sizes[size].core_multiple == 1;
-  std::optional<Sizes> wide = uniform_sizes(contract, 2, in_core, size, kSlices);
+  std::optional<Sizes> wide = generate::uniform_sizes(contract, 2, in_core, size, kSlices);
   if (!wide || !in_core) return shapes;
   const TensorSpec* tensor = widest_slice(contract, *wide, size).second;
   if (tensor == nullptr) return shapes;
@@ -87,9 +87,9 @@ std::vector<Sizes> compact_shapes(const Contract& contract, int size) {
     if (other != size && spec.slicing == SizeSpec::Slicing::looked_up && !spec.favoured.empty())
       (*wide)[other] = spec.favoured[0];
   }
-  offer(repaired(contract, *wide, true));
+  offer(generate::repaired(contract, *wide, true));
   // An operator with real arithmetic in it has no parallelism left at sizes of 1.
-  if (!contract.spec().work) offer(uniform_sizes(contract, 1, true, size, kSlices));
+  if (!contract.spec().work) offer(generate::uniform_sizes(contract, 1, true, size, kSlices));
   return shapes;
 }
 

@@ -4,8 +4,8 @@
 
 #include <cfloat>
 
+#include "generate/sizes.hpp"
 #include "properties/huge.hpp"
-#include "properties/sizes.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::properties {
@@ -22,11 +22,11 @@ void add_empty_cases(const Subject& subject, Plan& plan) {
     }
     script.run(call);
   };
-  std::vector<std::optional<Sizes>> shapes{uniform_sizes(contract, 0, false)};
+  std::vector<std::optional<Sizes>> shapes{generate::uniform_sizes(contract, 0, false)};
   for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
     if (contract.spec().sizes[i].is_parameter) continue;
-    if (const std::optional<Sizes> sizes = uniform_sizes(contract, 3, true))
-      shapes.push_back(emptied(contract, *sizes, i));
+    if (const std::optional<Sizes> sizes = generate::uniform_sizes(contract, 3, true))
+      shapes.push_back(generate::emptied(contract, *sizes, i));
   }
   for (const std::optional<Sizes>& sizes : shapes) {
     if (!sizes) continue;
@@ -76,7 +76,7 @@ std::vector<Call> spoiled_calls(const Contract& contract, const Call& valid) {
 
 void add_invalid_cases(const Subject& subject, Plan& plan) {
   const Contract& contract = subject.contract;
-  const std::optional<Sizes> sizes = uniform_sizes(contract, 3, true);
+  const std::optional<Sizes> sizes = generate::uniform_sizes(contract, 3, true);
   if (!sizes) return;
   const Recipe recipe = subject.recipe_at(*sizes);
   const Case valid =
@@ -100,7 +100,7 @@ void add_large_cases(const Subject& subject, Plan& plan) {
     if (contract.spec().sizes[i].is_parameter) continue;
     const auto alone = [&](std::int64_t value, std::int64_t max_cost) -> std::optional<Sizes> {
       for (const bool in_core : {true, false}) {
-        std::optional<Sizes> sizes = uniform_sizes(contract, 1, in_core, i, value);
+        std::optional<Sizes> sizes = generate::uniform_sizes(contract, 1, in_core, i, value);
         if (sizes && contract.cost(*sizes) <= max_cost) return sizes;
       }
       return std::nullopt;

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::properties {
 

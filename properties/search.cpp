@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "core/stretch.hpp"
+#include "generate/generators.hpp"
 #include "oracles/bounds.hpp"
 #include "oracles/judge.hpp"
-#include "properties/generators.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/stretch.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::properties {
 namespace {
@@ -117,7 +117,7 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
     return true;
   };
   try {
-    shrink_recipe(contract, trial.recipe, still_fails);
+    generate::shrink_recipe(contract, trial.recipe, still_fails);
     if (best.outcome.hung) best = attempt(best_trial, device);
   } catch (const device::Interrupted&) {
     if (best.outcome.hung) return failing;

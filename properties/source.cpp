@@ -2,7 +2,7 @@
 
 #include "oracles/source/source_rules.hpp"
 #include "properties/property.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::properties {
 namespace {

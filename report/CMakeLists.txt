@@ -2,7 +2,7 @@ warpcheck_add_component(report
   SOURCES compare.cpp diff.cpp escape.cpp gate.cpp html.cpp json.cpp junit.cpp markdown.cpp
           merge.cpp mutation.cpp summary.cpp waivers.cpp write.cpp
   LINK warpcheck_core)
-target_link_libraries(warpcheck_report PRIVATE warpcheck_toml nlohmann_json::nlohmann_json)
+target_link_libraries(warpcheck_report PRIVATE nlohmann_json::nlohmann_json)
 
 # Reports are small, so build time matters more than speed: one batch, lightly optimised.
 set_target_properties(warpcheck_report PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cctype>
 
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::report {
 namespace {

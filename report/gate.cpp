@@ -7,7 +7,7 @@
 
 #include "report/compare.hpp"
 #include "report/summary.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::report {
 namespace {

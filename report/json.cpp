@@ -8,12 +8,12 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "core/json_limits.hpp"
 #include "report/fields.hpp"
 #include "report/summary.hpp"
+#include "support/files.hpp"
+#include "support/json_limits.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::report {
 namespace {

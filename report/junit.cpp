@@ -5,7 +5,7 @@
 #include "report/escape.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::report {
 namespace {

@@ -8,9 +8,9 @@
 #include "report/json.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::report {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <map>
 
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::report {
 namespace {

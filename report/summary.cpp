@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::report {
 namespace {

@@ -6,10 +6,10 @@
 #include <array>
 #include <ctime>
 
-#include "core/toml/table.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+#include "support/toml_table.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::report {
 namespace {

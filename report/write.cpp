@@ -1,7 +1,7 @@
 #include "report/write.hpp"
 
 #include "report/json.hpp"
-#include "warpcheck/files.hpp"
+#include "support/files.hpp"
 
 namespace warpcheck::report {
 

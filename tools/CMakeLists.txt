@@ -12,8 +12,7 @@ target_compile_options(warpcheck_main PRIVATE -O0)
 
 add_executable(warpcheck $<TARGET_OBJECTS:warpcheck_contracts>)
 target_link_libraries(warpcheck PRIVATE warpcheck_main)
-add_dependencies(warpcheck warpcheck_probes warpcheck_probes_fast_math)
-add_dependencies(warpcheck warpcheck_kernels)
+add_dependencies(warpcheck warpcheck_kernels warpcheck_probes warpcheck_probes_fast_math)
 
 # The build tree has an installed tree's layout, so the command finds its files the same way.
 set(share ${PROJECT_BINARY_DIR}/share/warpcheck)

@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 PATTERNS = ["*.cpp", "*.cu"]
-INCLUDE_FOLDERS = [".", "core/include", "kernels/include", "tools/gtest/include"]
+INCLUDE_FOLDERS = [ROOT, *ROOT.glob("*/include"), ROOT / "tools/gtest/include"]
 
 
 def cached_path(build: Path, name: str) -> Path:
@@ -47,7 +47,7 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
     eigen = cached_path(build, "Eigen3_DIR").parents[2] / "include/eigen3"
     flags = [
         "-std=c++20",
-        *(f"-I{ROOT / folder}" for folder in INCLUDE_FOLDERS),
+        *(f"-I{folder}" for folder in INCLUDE_FOLDERS),
     ]
     flags += [
         f"-isystem{folder}" for folder in (eigen, toolkit / "include", toolkit / "include/cccl")

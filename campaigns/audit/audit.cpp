@@ -8,8 +8,8 @@
 #include "campaigns/audit/binary.hpp"
 #include "campaigns/audit/probes.hpp"
 #include "campaigns/audit/sanitizers.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

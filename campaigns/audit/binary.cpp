@@ -7,10 +7,10 @@
 #include <map>
 #include <optional>
 
-#include "device/emu/machine.hpp"
+#include "emulator/machine.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

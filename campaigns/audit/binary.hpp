@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "device/emu/fat_binary.hpp"
+#include "emulator/fat_binary.hpp"
 
 // What a library's own bytes say of its kernels.
 namespace warpcheck::audit {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/text.hpp"
 #include "warpcheck/contract.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

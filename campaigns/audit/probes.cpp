@@ -4,9 +4,9 @@
 
 #include <bit>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/functions.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "campaigns/audit/probe_device.hpp"
 #include "campaigns/audit/sanitizer_log.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::audit {
 namespace {

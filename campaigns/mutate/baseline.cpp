@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "properties/sizes.hpp"
+#include "generate/sizes.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -48,7 +48,7 @@ Memory memory_after(const Case& test, Outcome outcome) {
 bool all_close(DType type, const Bytes& got, const Bytes& expected) {
   if (got == expected) return true;
   if (!is_real(type)) return false;
-  const double tolerance = is_16_bit(type) ? 1e-2 : 1e-4;
+  const double tolerance = is_narrow(type) ? 1e-2 : 1e-4;
   for (std::size_t k = 0; k < got.size() / size_of(type); ++k) {
     const double a = load_real(type, got.data(), k), b = load_real(type, expected.data(), k);
     const bool close = std::isfinite(b) ? std::abs(a - b) <= tolerance * (1 + std::abs(b))
@@ -65,7 +65,7 @@ Baseline::Baseline(const Contract& contract, std::uint64_t seed, device::Device&
   std::optional<Sizes> sizes;
   for (std::int64_t size = kOrdinarySize;
        size > 0 && (!sizes || contract.cost(*sizes) > kOrdinaryCost); size /= 2) {
-    if (auto smaller = properties::uniform_sizes(contract, size, true)) sizes = std::move(smaller);
+    if (auto smaller = generate::uniform_sizes(contract, size, true)) sizes = std::move(smaller);
   }
   if (!sizes) return;
   sizes_ = contract.named(*sizes);

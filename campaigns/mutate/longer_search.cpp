@@ -5,7 +5,7 @@
 #include <set>
 
 #include "campaigns/mutate/hunt.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::campaigns {
 namespace {

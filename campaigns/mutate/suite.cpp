@@ -4,7 +4,7 @@
 #include <climits>
 #include <cmath>
 
-#include "device/emu/memory.hpp"
+#include "emulator/memory.hpp"
 
 namespace warpcheck::campaigns {
 namespace {

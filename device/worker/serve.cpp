@@ -10,11 +10,11 @@
 #include <thread>
 
 #include "device/cuda/cuda_backend.hpp"
+#include "device/emulated_backend.hpp"
 #include "device/executor.hpp"
-#include "device/heap.hpp"
-#include "device/runtime/emulated_backend.hpp"
 #include "device/timing.hpp"
 #include "device/worker/wire.hpp"
+#include "support/heap.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::device {
@@ -38,7 +38,7 @@ std::atomic<std::int64_t> ticks_left{-1};
     // A GPU that others hold up is no fault of the kernel's.
     stalled = left > 0 && !is_in_implementation() ? stalled + 1 : 0;
     if (stalled == kMostStalledTicks) ::_exit(kStalledStatus);
-    if (left > 0 && stalled == 0 && !EmulatedBackend::is_busy())
+    if (left > 0 && stalled == 0 && !interposer::EmulatedGpu::is_busy())
       ticks_left.compare_exchange_strong(left, left - 1);
   }
 }
@@ -63,12 +63,13 @@ Refusal refusal_from(auto action) {
 }
 
 std::unique_ptr<Backend> open_backend(const Options& options) {
-  if (options.kind == Options::Kind::emu) return std::make_unique<EmulatedBackend>();
+  if (options.kind == Options::Kind::emu)
+    return std::make_unique<EmulatedBackend>(emu::kTargets.at(options.ordinal));
   try {
     return open_cuda(options.ordinal, !options.wrapper.empty());
   } catch (const NoGpu&) {
     if (options.kind == Options::Kind::cuda) throw;
-    return std::make_unique<EmulatedBackend>();
+    return std::make_unique<EmulatedBackend>(emu::kTargets[0]);
   }
 }
 

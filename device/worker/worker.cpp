@@ -12,8 +12,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::device {
 namespace {

@@ -7,8 +7,8 @@
 #include "oracles/source/matching.hpp"
 #include "oracles/source/source_rules.hpp"
 #include "oracles/source/source_tree.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::source {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::source {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
-#include "core/toml/table.hpp"
 #include "oracles/source/source_rules.hpp"
 #include "oracles/source/tokens.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
+#include "support/toml_table.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::source {
 namespace {

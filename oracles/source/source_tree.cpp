@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::source {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::source {
 namespace {

@@ -23,14 +23,14 @@ emu_test_input(no_ptx.fatbin nothing -fatbin -gencode=arch=compute_90,code=sm_90
 add_custom_target(emu_test_inputs DEPENDS ${inputs})
 
 add_library(emu_test_support INTERFACE)
-target_link_libraries(emu_test_support INTERFACE warpcheck_emu)
+target_link_libraries(emu_test_support INTERFACE warpcheck_emulator)
 target_compile_definitions(emu_test_support INTERFACE
   EMU_PTX_DIR="${CMAKE_CURRENT_BINARY_DIR}" EMU_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 add_dependencies(emu_test_support emu_test_inputs)
 
 warpcheck_add_component(emu_trials
   SOURCES card/operands.cpp card/results.cpp card/trials.cpp
-  LINK warpcheck_emu)
+  LINK warpcheck_emulator)
 set_target_properties(warpcheck_emu_trials PROPERTIES UNITY_BUILD ON)
 target_compile_options(warpcheck_emu_trials PRIVATE -Og)
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "support/files.hpp"
 #include "tests/emu/card/results.hpp"
-#include "warpcheck/files.hpp"
 
 namespace warpcheck::emu::card {
 namespace {

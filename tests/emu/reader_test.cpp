@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "emulator/fat_binary.hpp"
 #include "tests/emu/rig.hpp"
 
 namespace warpcheck::emu {
@@ -23,7 +24,7 @@ std::string module_with(const std::string& body) {
 TEST(EmuFatBinary, TakesThePtxThatSuitsBest) {
   const std::string compressed = built_file("compressed.fatbin");
   EXPECT_THAT(*ptx_in(compressed), testing::HasSubstr(".target sm_80"));
-  EXPECT_EQ(extract_ptx(static_cast<const void*>(compressed.data())), ptx_in(compressed));
+  EXPECT_EQ(extract_ptx(fat_binary_at(compressed.data())), ptx_in(compressed));
   EXPECT_THAT(*ptx_in(built_file("plain.fatbin")), testing::HasSubstr(".target sm_86"));
   EXPECT_EQ(ptx_in(built_file("no_ptx.fatbin")), std::nullopt);
   Rig rig(*ptx_in(compressed));

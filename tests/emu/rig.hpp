@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "device/emu/machine.hpp"
-#include "warpcheck/files.hpp"
+#include "emulator/machine.hpp"
+#include "support/files.hpp"
 
 namespace warpcheck::emu {
 

@@ -1,10 +1,11 @@
 // Looks for the PTX in a fat binary.
 //
-// sources: device/emu/fat_binary.cpp
+// sources: emulator/fat_binary.cpp
 // libraries: -lfmt -lzstd
 // seeds: build/tests/emu/*.fatbin
 
-#include "device/emu/machine.hpp"
+#include "emulator/fat_binary.hpp"
+#include "emulator/machine.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   try {

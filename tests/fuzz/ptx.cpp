@@ -1,10 +1,10 @@
 // Parses PTX and decodes each of its kernels.
 //
-// sources: device/emu/*.cpp device/emu/*/*.cpp core/text.cpp
+// sources: emulator/*.cpp emulator/*/*.cpp support/text.cpp
 // libraries: -lfmt -lzstd
 // seeds: build/tests/emu/speed.ptx tests/fuzz/seeds/*.ptx
 
-#include "device/emu/module.hpp"
+#include "emulator/module.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace warpcheck::emu;

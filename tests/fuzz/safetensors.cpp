@@ -1,7 +1,7 @@
 // Reads a safetensors file. What is accepted must survive being written and read again.
 //
 // sources: fixtures/safetensors.cpp fixtures/json_input.cpp
-// sources: core/dtype.cpp core/extent.cpp core/text.cpp
+// sources: numerics/dtype.cpp core/extent.cpp support/text.cpp
 // libraries: -lfmt
 // seeds: tests/fixtures/v1/*.safetensors fixtures/golden/step_increment-*.safetensors
 

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "core/stretch.hpp"
 #include "properties/search.hpp"
-#include "warpcheck/stretch.hpp"
 #include "warpcheck/warpcheck.hpp"
 
 namespace warpcheck::campaigns {

@@ -1,16 +1,17 @@
-#include "properties/generators.hpp"
+#include "generate/generators.hpp"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
+#include "generate/sizes.hpp"
 #include "properties/far_cases.hpp"
-#include "properties/sizes.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::properties {
 namespace {
 
+using namespace warpcheck::generate;
 using testing::ElementsAre;
 using testing::IsSupersetOf;
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <string>
 
+#include "support/files.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
 
 // For the tests of anything that reads users' files.
 namespace warpcheck {

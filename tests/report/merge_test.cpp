@@ -1,7 +1,7 @@
 #include "report/merge.hpp"
 
+#include "support/text.hpp"
 #include "tests/report/samples.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::report {
 namespace {

@@ -7,11 +7,11 @@
 #include "campaigns/tally.hpp"
 #include "fixtures/case_file.hpp"
 #include "report/write.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/files.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 

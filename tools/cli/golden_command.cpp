@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "campaigns/golden.hpp"
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 

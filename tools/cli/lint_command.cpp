@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "oracles/source/source_rules.hpp"
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 

@@ -2,10 +2,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 namespace {
@@ -130,7 +130,7 @@ class CommandLine {
 
   void add_device(CLI::App& command) {
     add_text(command, "--device", flags_.device, "DEVICE",
-             "auto, cuda, cuda:N or emu; auto takes a GPU if there is one");
+             "auto, cuda, cuda:N, emu or emu:sm_80; auto takes a GPU if there is one");
     add_text(command, "--impl", flags_.impl, "LIB.so", "Check this library's wc_* entry points");
   }
 

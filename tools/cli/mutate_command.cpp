@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "campaigns/mutate/mutate.hpp"
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <charconv>
 #include <random>
 
+#include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "warpcheck/errors.hpp"
-#include "warpcheck/text.hpp"
 
 namespace warpcheck::cli {
 namespace {

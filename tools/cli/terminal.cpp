@@ -9,7 +9,7 @@
 #include <set>
 
 #include "report/summary.hpp"
-#include "warpcheck/text.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::cli {
 namespace {

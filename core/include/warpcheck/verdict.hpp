@@ -11,6 +11,8 @@ namespace warpcheck {
 
 /// An operator's sizes, in the order of its contract.
 using NamedSizes = std::vector<std::pair<std::string, std::int64_t>>;
+/// "rows=1,cols=33"
+std::string to_string(const NamedSizes& sizes);
 
 /// Where the wrong elements of one tensor lie. The tensor is seen as a matrix whose columns are its
 /// last axis, and cut into at most 32 by 64 cells.

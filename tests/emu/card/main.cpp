@@ -6,9 +6,9 @@
 #include <numeric>
 #include <utility>
 
+#include "support/files.hpp"
 #include "tests/emu/card/driver.hpp"
 #include "tests/emu/card/results.hpp"
-#include "warpcheck/files.hpp"
 
 namespace warpcheck::emu::card {
 namespace {

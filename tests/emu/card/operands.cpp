@@ -1,7 +1,7 @@
 #include <cmath>
 #include <map>
 
-#include "device/emu/isa/formats.hpp"
+#include "emulator/isa/formats.hpp"
 #include "tests/emu/card/trials.hpp"
 
 namespace warpcheck::emu::card {

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "device/emu/isa/formats.hpp"
+#include "emulator/isa/formats.hpp"
 
 namespace warpcheck::emu::card {
 namespace {

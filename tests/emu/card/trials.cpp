@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "device/emu/machine.hpp"
+#include "emulator/machine.hpp"
 
 namespace warpcheck::emu::card {
 namespace {

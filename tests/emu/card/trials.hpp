@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "device/emu/isa/table.hpp"
+#include "emulator/isa/table.hpp"
 
 /// A kernel and operands for each instruction form, to run on a card and on the emulator.
 namespace warpcheck::emu::card {

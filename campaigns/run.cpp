@@ -1,0 +1,99 @@
+#include "warpcheck/run.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <random>
+
+#include "campaigns/check.hpp"
+#include "report/summary.hpp"
+#include "report/write.hpp"
+#include "support/text.hpp"
+#include "warpcheck/errors.hpp"
+
+namespace warpcheck {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = RunResult::Kind;
+
+std::string from_environment(const char* name, const char* fallback) {
+  const char* value = std::getenv(name);
+  return value == nullptr || *value == '\0' ? fallback : value;
+}
+
+campaigns::CheckOptions check_options_for(const std::string& op, const RunOptions& options) {
+  if (options.jobs < 1 || options.cases.value_or(1) < 1)
+    throw InputError("jobs and cases must be 1 or more");
+  for (const std::string& name : options.properties) properties::find_property(name);
+  campaigns::select_operators({op});
+  campaigns::CheckOptions check;
+  check.selection = {{op}, options.properties};
+  check.settings.profile = properties::Profile::named(
+      options.profile.empty() ? from_environment("WARPCHECK_PROFILE", "quick") : options.profile);
+  check.settings.seed = options.seed;
+  check.settings.cases = options.cases;
+  check.jobs = options.jobs;
+  check.report_dir =
+      options.report.empty()
+          ? fs::temp_directory_path() / fmt::format("warpcheck-{:08x}", std::random_device()())
+          : fs::path(options.report);
+  check.corpus = options.corpus;
+  return check;
+}
+
+std::string describe(const report::Result& result, const fs::path& folder) {
+  std::string text;
+  if (result.status != report::Status::pass) {
+    text = fmt::format("\n{} {}: {}", report::status_name(result.status), report::name_of(result),
+                       printable(report::cause_of(result)));
+  }
+  if (const auto& found = result.counterexample) {
+    for (const std::string& line : found->failure.details) text += "\n  " + printable(line);
+    if (!found->file.empty()) text += "\n  saved   " + printable((folder / found->file).string());
+  }
+  for (const std::string& part : result.not_checked)
+    text += fmt::format("\nnot checked  {}: {}", report::name_of(result), printable(part));
+  return text;
+}
+
+Kind kind_of(const report::Report& report) {
+  const int status = report::exit_status(report);
+  if (status == 0) return Kind::pass;
+  if (status == 1) return Kind::fail;
+  const bool all_skipped = std::ranges::all_of(report.results, [](const report::Result& result) {
+    return result.status == report::Status::skipped;
+  });
+  return all_skipped && report.complete ? Kind::skipped : Kind::error;
+}
+
+RunResult run_or_throw(const std::string& op, const RunOptions& options) {
+  const campaigns::CheckOptions check = check_options_for(op, options);
+  device::Device device(device::Options::parse(options.device), check.jobs);
+  report::Report report = campaigns::check(check, device);
+  for (report::Result& result : report.results) {
+    // A test binary has no `replay` command.
+    if (result.counterexample) result.counterexample->replay.clear();
+  }
+  if (!options.report.empty()) report::write_report(report, options.report);
+
+  const report::Headline headline = report::headline_of(report);
+  std::string text = fmt::format("{}. {}", headline.verdict, headline.counts);
+  for (const report::Result& result : report.results) text += describe(result, check.report_dir);
+  return {kind_of(report), text};
+}
+
+}  // namespace
+
+RunResult run_checks(const std::string& op, const RunOptions& options) {
+  try {
+    return run_or_throw(op, options);
+  } catch (const std::exception& error) {
+    const bool may_skip = std::string_view(error.what()).starts_with("no CUDA GPU") &&
+                          from_environment("WARPCHECK_REQUIRE_GPU", "0") != "1";
+    return {may_skip ? Kind::skipped : Kind::error, error.what()};
+  }
+}
+
+}  // namespace warpcheck

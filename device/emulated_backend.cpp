@@ -1,0 +1,120 @@
+#include "device/emulated_backend.hpp"
+
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "interposer/runtime_api.hpp"
+#include "warpcheck/errors.hpp"
+
+namespace warpcheck::device {
+namespace {
+
+emu::Address emulated(const std::byte* pointer) { return reinterpret_cast<emu::Address>(pointer); }
+
+/// A kernel may hold other code for other cards, under __CUDA_ARCH__, which `emu` never sees.
+std::string code_that_runs(const emu::Target& target) {
+  const std::vector<int> architectures = interposer::ptx_architectures(target);
+  if (architectures.empty()) return "";
+  return fmt::format("the PTX for compute_{}, and no path for another architecture",
+                     fmt::join(architectures, " and compute_"));
+}
+
+}  // namespace
+
+Info EmulatedBackend::info() const {
+  return {.name = "emu",
+          .architecture = "emu",
+          .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
+          .code = code_that_runs(gpu_.target())};
+}
+
+void EmulatedBackend::admit(const Implementation& implementation) {
+  if (implementation.has_static_runtime()) {
+    throw CannotCheck(
+        fmt::format("{}: it has the static CUDA runtime, which emu cannot serve; link it with nvcc "
+                    "-cudart shared",
+                    implementation.library()));
+  }
+  interposer::refuse_unserved_calls();
+  // Say at once if there is nothing to interpret, and not once for each operator.
+  if (implementation.library().empty()) return;
+  try {
+    interposer::require_ptx(gpu_);
+  } catch (const emu::Unsupported& error) {
+    throw CannotCheck(fmt::format("{}: {}", implementation.library(), error.what()));
+  }
+}
+
+void EmulatedBackend::begin_call(const Call& call) {
+  const bool is_watched = experiment_ != nullptr && call.op == experiment_->op;
+  gpu_.watch(is_watched ? experiment_ : nullptr);
+  if (is_watched && experiment_->wants_listings)
+    experiment_->library = interposer::registered_kernels();
+}
+
+void EmulatedBackend::end_case() {
+  gpu_.reset();
+  for (const emu::Address region : std::exchange(case_regions_, {})) machine_.release(region);
+}
+
+void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,
+                                 std::uint64_t instructions) {
+  const emu::RunOptions options{checks.races, schedule, instructions};
+  gpu_.run_with(checks.launch_only ? std::nullopt : std::optional(options));
+}
+
+std::byte* EmulatedBackend::allocate(const Buffer& buffer) {
+  const std::size_t misalignment =
+      buffer.placement == Buffer::Placement::against_end ? 0 : buffer.misalignment;
+  try {
+    case_regions_.push_back(machine_.allocate(
+        {buffer.name, buffer.byte_count(), size_of(buffer.dtype), buffer.shape, misalignment}));
+  } catch (const std::exception&) {
+    throw OutOfMemory{buffer.byte_count()};
+  }
+  return reinterpret_cast<std::byte*>(case_regions_.back());  // NOLINT(performance-no-int-to-ptr)
+}
+
+void EmulatedBackend::set_use(std::byte* allocation, Use use) {
+  machine_.set_role(emulated(allocation), use == Use::input ? emu::Role::input : emu::Role::output);
+}
+
+void EmulatedBackend::upload(std::byte* to, std::span<const std::byte> from) {
+  if (!from.empty()) machine_.write(emulated(to), from);
+}
+
+void EmulatedBackend::download(std::span<std::byte> to, const std::byte* from) {
+  if (!to.empty()) machine_.read(to, emulated(from));
+}
+
+std::vector<Backend::Range> EmulatedBackend::inspect(const std::vector<Range>& allocations) {
+  std::vector<Range> contents;
+  contents.reserve(allocations.size());
+  for (const Range& range : allocations)
+    contents.push_back(machine_.contents(emulated(range.data())));
+  return contents;
+}
+
+void EmulatedBackend::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
+  machine_.copy(emulated(to), emulated(from), bytes);
+}
+
+void EmulatedBackend::poison(std::byte* to, std::uint8_t value, std::size_t bytes) {
+  if (bytes == 0) return;
+  machine_.fill(emulated(to), std::byte{value}, bytes);
+  machine_.mark_uninitialised(emulated(to), bytes);
+}
+
+std::optional<Failure> EmulatedBackend::finish(Outcome& outcome) {
+  outcome.printed += machine_.take_printed();
+  if (!gpu_.refusal().empty()) throw CannotCheck(gpu_.refusal());
+  const std::optional<emu::Finding>& finding = gpu_.finding();
+  if (!finding) return std::nullopt;
+  outcome.hung = finding->kind == emu::Finding::Kind::endless_loop;
+  return Failure{finding->summary, finding->details};
+}
+
+}  // namespace warpcheck::device

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "device/backend.hpp"
+#include "interposer/emulated_gpu.hpp"
+
+namespace warpcheck::device {
+
+/// The device `emu`, as the executor uses it.
+class EmulatedBackend final : public Backend {
+ public:
+  explicit EmulatedBackend(const emu::Target& target) : gpu_(target) {}
+
+  Info info() const override;
+  void admit(const Implementation& implementation) override;
+  bool usable() const override { return true; }
+  CUstream_st* stream() override { return reinterpret_cast<CUstream_st*>(this); }
+  void set_experiment(Experiment* experiment) override { experiment_ = experiment; }
+  void begin_call(const Call& call) override;
+  void end_case() override;
+  void begin_step(const Checks& checks, std::uint64_t schedule,
+                  std::uint64_t instructions) override;
+  std::byte* allocate(const Buffer& buffer) override;
+  void set_use(std::byte* allocation, Use use) override;
+  void upload(std::byte* to, std::span<const std::byte> from) override;
+  void download(std::span<std::byte> to, const std::byte* from) override;
+  std::vector<Range> inspect(const std::vector<Range>& allocations) override;
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override;
+  void poison(std::byte* to, std::uint8_t value, std::size_t bytes) override;
+  void begin_capture() override { gpu_.begin_capture(stream()); }
+  std::optional<int> end_capture() override { return gpu_.end_capture(); }
+  void launch_graph(int graph) override { gpu_.launch_graph(graph); }
+  std::optional<Failure> finish(Outcome& outcome) override;
+
+ private:
+  interposer::EmulatedGpu gpu_;
+  emu::Machine& machine_ = gpu_.machine();
+  Experiment* experiment_ = nullptr;
+  std::vector<emu::Address> case_regions_;
+};
+
+}  // namespace warpcheck::device

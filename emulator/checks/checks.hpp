@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "emulator/run/launch.hpp"
+
+// The observers behind `RunOptions::deep_checks`.
+namespace warpcheck::emu {
+
+std::unique_ptr<Observer> make_race_check(Launch& launch);
+std::unique_ptr<Observer> make_undefined_check(Launch& launch);
+std::unique_ptr<Observer> make_barrier_check(Launch& launch);
+
+/// An observer's state for each resident block.
+template <typename State>
+class PerBlock {
+ public:
+  State& operator[](const Block& block) {
+    while (states_.size() <= block.slot) states_.push_back(std::make_unique<State>());
+    return *states_[block.slot];
+  }
+
+ private:
+  std::vector<std::unique_ptr<State>> states_;
+};
+
+}  // namespace warpcheck::emu

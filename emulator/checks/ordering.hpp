@@ -1,0 +1,125 @@
+#pragma once
+
+#include <map>
+#include <queue>
+#include <unordered_map>
+
+#include "emulator/checks/checks.hpp"
+
+namespace warpcheck::emu {
+
+/// Who made an access, and when. The launch's clock ticks at each synchronisation.
+struct Stamp {
+  u32 time = 0;  ///< 0 for no access.
+  u32 block = 0;
+  u32 site = 0;  ///< The thread in the low bits, so that adding a lane gives its neighbour.
+
+  static Stamp of(u32 time, u32 block, u32 thread, u32 pc, bool wrote) {
+    return {time, block, thread | (wrote ? 1024 : 0) | pc << 11};
+  }
+  u32 thread() const { return site % 1024; }
+  bool wrote() const { return (site & 1024) != 0; }
+  u32 pc() const { return site >> 11; }
+};
+
+/// Sets of facts such as "all that this warp did before that time". A set is a node of a graph that
+/// only grows, so that passing one on through an atomic, or joining two, takes constant time.
+class Knowledge {
+ public:
+  using Set = u32;  ///< 0 is empty.
+  static constexpr u32 kFirstWarp = 1024, kWholeBlock = 2047;
+
+  void clear();
+  /// `who` is a thread, `kFirstWarp` plus a warp, or `kWholeBlock`.
+  Set with_fact(Set set, u32 block, u32 who, u32 time);
+  Set join(Set a, Set b);
+
+  /// Looks through one set, newest facts first, and remembers what it has seen.
+  class Search {
+   public:
+    bool covers(const Knowledge& knowledge, Set set, const Stamp& stamp);
+
+   private:
+    Set root_ = 0;
+    std::priority_queue<Set> open_;
+    std::unordered_map<u64, u32> times_;
+  };
+
+ private:
+  struct Node {
+    u64 key;
+    u32 time;
+    Set left, right;
+    u32 newest;  ///< The latest time in this node or any before it.
+  };
+  std::vector<Node> nodes_{Node{}};
+};
+
+/// Happens-before: through barriers, `__syncwarp`, and a fence followed by an atomic or volatile
+/// store that another thread reads.
+class Ordering {
+ public:
+  /// When the lanes of a warp last met.
+  struct WarpClock {
+    u32 all = 0;
+    bool has_pairs = false;
+    std::array<std::array<u32, kLanes>, kLanes> pairs;
+
+    void meet(Mask lanes, Mask live, u32 time);
+    u32 between(u32 a, u32 b) const { return has_pairs ? std::max(all, pairs[a][b]) : all; }
+  };
+
+  struct Sets {
+    Knowledge::Set known = 0, released_to_block = 0, released_to_device = 0;
+  };
+
+  struct BlockState {
+    u32 index = 0, started = 0, last_barrier = 0;
+    /// A shuffle orders only loads, whose values it has waited for.
+    std::array<WarpClock, kLanes> synced, converged;
+    Sets common;
+    std::vector<Sets> threads;  ///< Empty until one has any.
+    Knowledge::Search search;
+  };
+
+  void start_launch();
+  void start_block(const Block& block);
+  void meet(const Warp& warp, Mask lanes, bool orders_stores);
+  void pass_barrier(const Block& block, const Barrier& barrier);
+  void release(const Warp& warp, u32 lane, bool block_scope);
+  /// An atomic or volatile access passes knowledge to and from its address.
+  void exchange(const Warp& warp, u32 lane, const Access& access);
+
+  u32 now() const { return now_; }
+  BlockState& of(const Block& block) { return blocks_[block]; }
+
+  /// By program order, or through barriers of the whole block or of a warp.
+  static bool precedes_nearby(const Stamp& earlier, const BlockState& block, u32 thread) {
+    if (earlier.block != block.index) return false;
+    if (earlier.time < block.last_barrier || earlier.thread() == thread) return true;
+    const u32 warp = thread / kLanes;
+    const WarpClock& clock = earlier.wrote() ? block.synced[warp] : block.converged[warp];
+    return earlier.thread() / kLanes == warp &&
+           earlier.time < clock.between(thread % kLanes, earlier.thread() % kLanes);
+  }
+  /// In any other way. This is a search.
+  bool is_known(const Stamp& earlier, BlockState& block, u32 thread);
+
+ private:
+  struct Published {
+    Knowledge::Set to_device = 0, to_block = 0;
+    u32 block = 0;
+  };
+
+  Sets& sets_of(const Warp& warp, u32 lane);
+  Knowledge::Set past_of(const Warp& warp, u32 lane);
+  void merge(Sets& into, const Sets& from);
+
+  u32 now_ = 1;
+  Knowledge knowledge_;
+  Knowledge::Search thread_search_;
+  PerBlock<BlockState> blocks_;
+  std::map<std::pair<Address, u32>, Published> published_;  // Shared addresses are per block.
+};
+
+}  // namespace warpcheck::emu

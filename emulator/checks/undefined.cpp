@@ -1,0 +1,341 @@
+// Follows uninitialised bits through registers and memory, and reports them when they reach an
+// output, an address or a branch. It knows no opcodes: to learn which bits of a result are
+// undefined, it runs the instruction with other values in the undefined bits of the sources.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include "emulator/checks/checks.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+/// Zero, NaN or -1, and large values of both signs, in every format.
+constexpr std::array<u64, 4> kProbes = {0, ~u64{0}, 0x7a5a'7a5a'7a5a'7a5a, 0xe5a5'e5a5'e5a5'e5a5};
+constexpr std::size_t kMostStoredOrigins = 1 << 16;
+
+/// The load or shuffle that first gave an undefined value.
+struct Origin {
+  const Instruction* instruction = nullptr;
+  Address address = 0;  ///< 0 for a shuffle.
+  u64 block = 0;
+  u32 thread = 0;
+  bool copy_pending = false;
+};
+
+using Values = std::array<u64, kLanes>;
+
+Values values_of(const Warp& warp, Operand operand) {
+  operand.negated = false;
+  Values values;
+  for (u32 lane = 0; lane < kLanes; ++lane) values[lane] = warp.get(operand, lane);
+  return values;
+}
+
+Mask undefined_lanes(const Warp& warp, const Operand& operand) {
+  if (operand.bank != Bank::registers) return 0;
+  const u32* const words = warp.lanes<u32>(Warp::shadow_of(operand));
+  u32 any = 0;
+  for (u32 i = 0; i < (operand.wide ? 2 : 1) * kLanes; ++i) any |= words[i];
+  if (any == 0) return 0;
+  Mask lanes = 0;
+  for (u32 lane = 0; lane < kLanes; ++lane) {
+    if (warp.get(Warp::shadow_of(operand), lane) != 0) lanes |= lane_bit(lane);
+  }
+  return lanes;
+}
+
+template <typename Word>
+bool all_defined(const Access& access) {
+  Word all = ~Word{0};
+  for (u32 at = 0; at < access.bytes; at += sizeof(Word)) {
+    const u8* const defined = access.buffer.defined + at;
+    const auto take = [&](u32 lane) {
+      all &= *reinterpret_cast<const Word*>(defined + access.offsets[lane]);
+    };
+    if (access.lanes == kAllLanes) {
+#pragma GCC unroll 8
+      for (u32 lane = 0; lane < kLanes; ++lane) take(lane);
+    } else {
+      for (const u32 lane : LanesOf{access.lanes}) take(lane);
+    }
+  }
+  return all == static_cast<Word>(~Word{0});
+}
+
+bool is_copy_pending(const Warp& warp, Address address) {
+  return std::ranges::any_of(warp.block.warps(), [&](const auto& other) {
+    return other->has_thread_state &&
+           std::ranges::any_of(other->threads, [&](const Thread& thread) {
+             return std::ranges::any_of(thread.copies, [&](const PendingCopy& copy) {
+               return address - copy.to < copy.bytes;
+             });
+           });
+  });
+}
+
+class UndefinedCheck : public Observer {
+ public:
+  explicit UndefinedCheck(Launch& launch) : launch_(launch) {}
+
+  void launch_started() override {
+    stored_.clear();
+    bad_output_.reset();
+  }
+
+  /// An output is reported last: if the value was only read too early, that race is the cause.
+  void launch_finished() override {
+    if (bad_output_) throw Stop{*bad_output_};
+  }
+
+  void reached(Warp& warp, const Instruction& instruction, Mask lanes) override {
+    if (instruction.guarded)
+      forbid(warp, instruction, lanes, instruction.guard, "decides a branch");
+  }
+
+  void before(Warp& warp, const Instruction& instruction, Mask lanes) override {
+    if (instruction.kind == Kind::compute || instruction.kind == Kind::collective) {
+      return propagate(warp, instruction, lanes);
+    }
+    if (instruction.kind >= Kind::barrier) {
+      for (const Operand& operand : instruction.sources()) {
+        forbid(warp, instruction, lanes, operand, "decides a branch or a barrier");
+      }
+      for (u32 i = 0; i < instruction.results; ++i) define(warp, instruction.operands[i], lanes);
+      return;
+    }
+    const std::string_view letters = instruction.form->sources();
+    for (std::size_t i = 0; i < letters.size(); ++i) {
+      if (letters[i] != 'm') continue;
+      forbid(warp, instruction, lanes, instruction.sources()[i], "is used as an address");
+    }
+  }
+
+  void accessed(Warp& warp, const Instruction& instruction, const Access& access) override {
+    if (access.registers.empty()) return;  // An asynchronous copy carries its own state along.
+    if (!warp.watched) {
+      if (access.kind == Access::Kind::write) return;
+      if (access.bytes % 4 == 0 ? all_defined<u32>(access) : all_defined<u8>(access)) return;
+      watch(warp);
+    }
+    const u32 share = access.bytes / access.registers.size();
+    for (const u32 lane : LanesOf{access.lanes}) {
+      if (access.kind == Access::Kind::update) {
+        update(warp, instruction, access, lane);
+        continue;
+      }
+      for (u32 i = 0; i < access.registers.size(); ++i) {
+        const Piece piece{access, lane, access.registers[i], access.offsets[lane] + i * share,
+                          share};
+        access.kind == Access::Kind::read ? load(warp, instruction, piece)
+                                          : store(warp, instruction, piece);
+      }
+    }
+  }
+
+  void read_absent_lane(Warp& warp, const Instruction& shuffle, Mask lanes) override {
+    if (probing_) return;
+    if (!warp.watched) watch(warp);
+    for (const u32 lane : LanesOf{lanes}) {
+      warp.set(Warp::shadow_of(shuffle.operands[0]), lane, ~u64{0});
+      origin(warp, shuffle.operands[0], lane) = {&shuffle, 0, warp.block.index,
+                                                 warp.thread_index(lane)};
+    }
+  }
+
+ private:
+  /// One register's share of one lane's access.
+  struct Piece {
+    const Access& access;
+    u32 lane;
+    const Operand& operand;
+    u64 offset;
+    u32 bytes;
+
+    Address address() const { return access.buffer.base + offset; }
+    u64 undefined_in_memory() const {
+      u64 defined = ~u64{0};
+      std::memcpy(&defined, access.buffer.defined + offset, bytes);
+      return ~defined;
+    }
+    void set_undefined_in_memory(u64 bits) const {
+      const u64 defined = ~bits;
+      std::memcpy(access.buffer.defined + offset, &defined, bytes);
+    }
+  };
+
+  void watch(Warp& warp) {
+    warp.track_undefined();
+    origins_[warp.block][warp.index].resize(launch_.program->register_slots);
+  }
+
+  Origin& origin(const Warp& warp, const Operand& operand, u32 lane) {
+    return origins_[warp.block][warp.index][operand.slot][lane];
+  }
+
+  static void define(Warp& warp, const Operand& operand, Mask lanes) {
+    for (const u32 lane : LanesOf{lanes & undefined_lanes(warp, operand)}) {
+      warp.set(Warp::shadow_of(operand), lane, 0);
+    }
+  }
+
+  Origin origin_in_memory(const Warp& warp, const Instruction& instruction, const Piece& piece) {
+    const auto stored = stored_.find(piece.address());
+    const Space space = piece.access.buffer.space;
+    if (stored != stored_.end() &&
+        (space == Space::global || stored->second.block == warp.block.index)) {
+      return stored->second;
+    }
+    const Address address = piece.address() + std::countr_zero(piece.undefined_in_memory()) / 8;
+    return {&instruction, address, warp.block.index, warp.thread_index(piece.lane),
+            space == Space::shared && is_copy_pending(warp, address)};
+  }
+
+  void load(Warp& warp, const Instruction& instruction, const Piece& piece) {
+    const Operand shadow = Warp::shadow_of(piece.operand);
+    const u32 shift = 8 * piece.access.register_byte;
+    const u64 bits = piece.undefined_in_memory();
+    warp.set(shadow, piece.lane, (warp.get(shadow, piece.lane) & low_bits(shift)) | bits << shift);
+    if (bits != 0)
+      origin(warp, piece.operand, piece.lane) = origin_in_memory(warp, instruction, piece);
+  }
+
+  static u64 undefined_in_register(const Warp& warp, const Piece& piece) {
+    if (piece.operand.bank != Bank::registers) return 0;
+    return warp.get(Warp::shadow_of(piece.operand), piece.lane) >>
+               (8 * piece.access.register_byte) &
+           low_bits(8 * piece.bytes);
+  }
+
+  void store(Warp& warp, const Instruction& instruction, const Piece& piece) {
+    const u64 bits = undefined_in_register(warp, piece);
+    if (bits != 0)
+      write_undefined(warp, instruction, piece, bits, origin(warp, piece.operand, piece.lane));
+  }
+
+  void write_undefined(Warp& warp, const Instruction& instruction, const Piece& piece, u64 bits,
+                       const Origin& from) {
+    const Buffer& buffer = piece.access.buffer;
+    if (buffer.role == Role::output && !bad_output_) {
+      bad_output_ = finding_of(warp, instruction, piece.lane, from,
+                               "reaches " + buffer.element_at(piece.address()));
+    }
+    piece.set_undefined_in_memory(bits);
+    if (stored_.size() < kMostStoredOrigins) stored_[piece.address()] = from;
+  }
+
+  void update(Warp& warp, const Instruction& instruction, const Access& access, u32 lane) {
+    const Piece piece{access, lane, access.registers.back(), access.offsets[lane], access.bytes};
+    const bool keeps_old = !instruction.modes.exchanges && piece.undefined_in_memory() != 0;
+    const bool adds_undefined = undefined_in_register(warp, piece) != 0;
+    const Origin from = keeps_old        ? origin_in_memory(warp, instruction, piece)
+                        : adds_undefined ? origin(warp, piece.operand, lane)
+                                         : Origin{};
+    if (instruction.results != 0) {
+      load(warp, instruction, {access, lane, instruction.operands[0], piece.offset, piece.bytes});
+    }
+    piece.set_undefined_in_memory(0);
+    if (keeps_old || adds_undefined) write_undefined(warp, instruction, piece, ~u64{0}, from);
+  }
+
+  void propagate(Warp& warp, const Instruction& instruction, Mask lanes) {
+    Mask tainted = 0;
+    std::array<Origin, kLanes> from;
+    for (const Operand& source : instruction.sources()) {
+      const Mask fresh = undefined_lanes(warp, source) & lanes & ~tainted;
+      for (const u32 lane : LanesOf{fresh}) from[lane] = origin(warp, source, lane);
+      tainted |= fresh;
+    }
+    if (tainted == 0) {
+      for (u32 i = 0; i < instruction.results; ++i) define(warp, instruction.operands[i], lanes);
+      return;
+    }
+    // No probe would hit the one value that a comparison may be looking for.
+    const bool compares = instruction.form->results() == "p" && instruction.modes.relations != 0;
+    const std::vector<Values> varying = probe(warp, instruction, lanes);
+    for (u32 i = 0; i < instruction.results; ++i) {
+      for (const u32 lane : LanesOf{lanes}) {
+        const bool own = has_lane(tainted, lane);
+        warp.set(Warp::shadow_of(instruction.operands[i]), lane,
+                 compares && own ? 1 : varying[i][lane]);
+        origin(warp, instruction.operands[i], lane) = from[own ? lane : first_lane(tainted)];
+      }
+    }
+  }
+
+  /// The bits of each result that depend on undefined bits. The registers end as they began.
+  std::vector<Values> probe(Warp& warp, const Instruction& instruction, Mask lanes) {
+    const std::vector<Operand>& operands = instruction.operands;
+    std::vector<Values> saved, first, varying(instruction.results);
+    saved.reserve(operands.size());
+    for (const Operand& operand : operands) saved.push_back(values_of(warp, operand));
+    const auto set_operands = [&](std::optional<u32> round) {
+      for (u32 i = 0; i < operands.size(); ++i) {
+        if (operands[i].bank != Bank::registers) continue;
+        const u64 pattern = kProbes[(round.value_or(0) + i) % kProbes.size()];
+        for (const u32 lane : LanesOf{lanes}) {
+          const u64 bits = round ? warp.get(Warp::shadow_of(operands[i]), lane) : 0;
+          warp.set(operands[i], lane, (saved[i][lane] & ~bits) | (pattern & bits));
+        }
+      }
+    };
+    probing_ = true;
+    for (u32 round = 0; round < kProbes.size(); ++round) {
+      set_operands(round);
+      instruction.execute(warp, instruction, lanes);
+      for (u32 i = 0; i < instruction.results; ++i) {
+        const Values result = values_of(warp, operands[i]);
+        if (round == 0) first.push_back(result);
+        for (u32 lane = 0; lane < kLanes; ++lane) varying[i][lane] |= result[lane] ^ first[i][lane];
+      }
+    }
+    probing_ = false;
+    set_operands(std::nullopt);
+    return varying;
+  }
+
+  void forbid(Warp& warp, const Instruction& instruction, Mask lanes, const Operand& operand,
+              std::string_view use) {
+    const Mask bad = undefined_lanes(warp, operand) & lanes;
+    if (bad != 0)
+      throw Stop{finding_of(warp, instruction, first_lane(bad),
+                            origin(warp, operand, first_lane(bad)), use)};
+  }
+
+  Finding finding_of(Warp& warp, const Instruction& instruction, u32 lane, const Origin& from,
+                     std::string_view use) const {
+    Finding finding{Finding::Kind::uninitialised, "an uninitialised value"};
+    if (const Buffer* const buffer = warp.block.find(from.address)) {
+      finding.summary = from.copy_pending
+                            ? fmt::format("{}, read before its cp.async was waited for,",
+                                          buffer->element_at(from.address))
+                            : "the uninitialised " + buffer->element_at(from.address);
+    } else if (from.instruction != nullptr) {
+      finding = {Finding::Kind::barrier, "a value shuffled from a lane that takes no part"};
+    }
+    finding.summary += fmt::format(" {}", use);
+    if (from.instruction != nullptr) {
+      finding.details.push_back("read: " +
+                                launch_.describe(*from.instruction, from.block, from.thread));
+    }
+    finding.details.push_back("used: " + warp.describe(instruction, lane));
+    return finding;
+  }
+
+  Launch& launch_;
+  PerBlock<std::array<std::vector<std::array<Origin, kLanes>>, kLanes>> origins_;
+  std::unordered_map<Address, Origin> stored_;
+  std::optional<Finding> bad_output_;
+  bool probing_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Observer> make_undefined_check(Launch& launch) {
+  return std::make_unique<UndefinedCheck>(launch);
+}
+
+}  // namespace warpcheck::emu

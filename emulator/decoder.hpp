@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "emulator/module.hpp"
+
+namespace warpcheck::emu {
+
+/// What the functions of one program share while they are decoded.
+class Linker {
+ public:
+  explicit Linker(Module& module) : module_(module) {}
+
+  Program link(std::string_view kernel);
+
+  Module& module() { return module_; }
+  Program& program() { return program_; }
+  /// The function's index in the program. It will be decoded in its turn.
+  u32 require(const ptx::Function& function, u32 line);
+  void require_indirect_targets(const Call& call, u32 line);
+  Operand constant(u64 value, bool wide);
+  std::optional<Operand> special_register(std::string_view name);
+  /// Its address in the shared state space.
+  u32 place_shared(const ptx::Variable& variable);
+
+ private:
+  u32 stack_bytes() const;
+
+  Module& module_;
+  Program program_;
+  std::vector<const ptx::Function*> functions_;
+  std::map<const ptx::Function*, u32> function_indices_;
+  std::map<std::pair<u64, bool>, Operand> constants_;
+  std::map<std::string_view, Operand> lane_constants_;
+  std::map<const ptx::Variable*, u32> shared_addresses_;
+};
+
+void decode_function(Linker& linker, const ptx::Function& syntax, u32 index);
+
+/// Nothing if the emulator lacks it.
+Builtin find_builtin(std::string_view name, std::size_t parameters);
+
+}  // namespace warpcheck::emu

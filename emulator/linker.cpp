@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "emulator/decoder.hpp"
+#include "support/text.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+constexpr u64 kMaxSharedBytes = 1 << 20;
+constexpr u32 kReservedSharedBytes = 1024;
+constexpr u64 kMaxStackBytes = 512 << 10;
+/// A card gives recursion 1 KiB unless told otherwise, but keeps more of a frame in registers.
+constexpr u64 kRecursionBytes = 32 << 10;
+
+struct IdRegister {
+  std::string_view name;
+  Bank bank;
+  u32 slot;
+};
+constexpr IdRegister kIdRegisters[] = {{"%tid", Bank::warp_ids, kThreadX},
+                                       {"%ctaid", Bank::block_ids, kBlockX},
+                                       {"%ntid", Bank::block_ids, kBlockSizeX},
+                                       {"%nctaid", Bank::block_ids, kGridSizeX}};
+
+struct LaneRegister {
+  std::string_view name;
+  u32 (*value)(u32 lane);
+};
+constexpr LaneRegister kLaneRegisters[] = {
+    {"%laneid", [](u32 lane) { return lane; }},
+    {"%lanemask_eq", [](u32 lane) { return lane_bit(lane); }},
+    {"%lanemask_lt", [](u32 lane) { return lane_bit(lane) - 1; }},
+    {"%lanemask_le", [](u32 lane) { return 2 * lane_bit(lane) - 1; }},
+    {"%lanemask_gt", [](u32 lane) { return ~(2 * lane_bit(lane) - 1); }},
+    {"%lanemask_ge", [](u32 lane) { return ~(lane_bit(lane) - 1); }},
+    {"%nwarpid", [](u32) { return u32{64}; }},
+    {"%smid", [](u32) { return u32{0}; }},
+    {"%nsmid", [](u32) { return u32{108}; }}};
+
+}  // namespace
+
+Program decode(Module& module, std::string_view kernel) { return Linker(module).link(kernel); }
+
+Program Linker::link(std::string_view kernel) {
+  const ptx::Module& syntax = module_.syntax();
+  const auto found = syntax.function_index.find(kernel);
+  if (found == syntax.function_index.end() || !syntax.functions[found->second].is_kernel) {
+    throw Unsupported(fmt::format("the PTX has no kernel '{}'", printable(kernel)));
+  }
+  const ptx::Function& entry = syntax.functions[found->second];
+  program_.signature.max_threads = entry.max_threads;
+  program_.register_slots = kReservedSlots;
+  program_.shared.push_back({.name = "dynamic shared memory"});
+  for (const auto& [index, path] : syntax.files) program_.files[index] = printable(path);
+  require(entry, entry.line);
+  for (u32 index = 0; index < functions_.size(); ++index) {
+    if (functions_[index]->body) decode_function(*this, *functions_[index], index);
+  }
+  program_.stack_bytes = stack_bytes();
+  return std::move(program_);
+}
+
+u32 Linker::require(const ptx::Function& function, u32 line) {
+  const auto [place, is_new] = function_indices_.try_emplace(&function, functions_.size());
+  if (!is_new) return place->second;
+  if (!function.refused_directive.empty()) {
+    ptx::refuse(function.line, fmt::format("clusters ('{}') are not supported by the emulator",
+                                           function.refused_directive));
+  }
+  Function decoded{.name = readable_name(function.name),
+                   .address = *module_.address_of(function.name)};
+  if (!function.body) {
+    if (!function.is_kernel)
+      decoded.builtin = find_builtin(function.name, function.parameters.size());
+    if (decoded.builtin == nullptr) {
+      ptx::refuse(line, fmt::format("the function '{}' is not supported by the emulator, and has "
+                                    "no body in this file",
+                                    function.name));
+    }
+    decoded.parameters.resize(function.parameters.size());
+  }
+  functions_.push_back(&function);
+  program_.functions.push_back(std::move(decoded));
+  return place->second;
+}
+
+void Linker::require_indirect_targets(const Call& call, u32 line) {
+  for (const ptx::Function& function : module_.syntax().functions) {
+    if (function.address_taken && function.body && !function.is_kernel &&
+        function.parameters.size() == call.arguments.size()) {
+      require(function, line);
+    }
+  }
+}
+
+Operand Linker::constant(u64 value, bool wide) {
+  const auto [place, is_new] = constants_.try_emplace({value, wide});
+  if (is_new) place->second = program_.add_constant(value, wide);
+  return place->second;
+}
+
+std::optional<Operand> Linker::special_register(std::string_view name) {
+  if (name == "%warpid") return Operand{kWarpIndex, Bank::warp_ids};
+  if (name == "%dynamic_smem_size") return Operand{kDynamicShared, Bank::block_ids};
+  if (name == "%reserved_smem_offset_1") {  // Cooperative groups keep their scratch there.
+    if (program_.reserved_shared == 0) {
+      program_.reserved_shared = program_.shared.size();
+      program_.shared.push_back({"reserved shared memory", kReservedSharedBytes});
+    }
+    return constant(shared_address(program_.reserved_shared), false);
+  }
+  for (const IdRegister& id : kIdRegisters) {
+    const std::size_t axis = std::string_view("xyz").find(name.back());
+    if (axis != std::string_view::npos && name == fmt::format("{}.{}", id.name, name.back())) {
+      return Operand{static_cast<u32>(id.slot + axis), id.bank};
+    }
+  }
+  for (const LaneRegister& special : kLaneRegisters) {
+    if (special.name != name) continue;
+    const auto [place, is_new] = lane_constants_.try_emplace(special.name);
+    if (is_new) {
+      place->second = program_.add_constant(0, false);
+      Slot& slot = program_.constants.back();
+      for (u32 lane = 0; lane < kLanes; ++lane) slot.lanes[lane] = special.value(lane);
+    }
+    return place->second;
+  }
+  return std::nullopt;
+}
+
+u32 Linker::place_shared(const ptx::Variable& variable) {
+  if (variable.is_extern) return shared_address(0);
+  const auto [place, is_new] = shared_addresses_.try_emplace(&variable);
+  if (!is_new) return place->second;
+  std::size_t& total = program_.signature.static_shared_bytes;
+  total = round_up(total, variable.alignment) + variable.bytes;
+  if (total > kMaxSharedBytes || program_.shared.size() > kMaxSharedVariables) {
+    ptx::refuse(variable.line, "the kernel declares too much shared memory");
+  }
+  program_.shared.push_back({"shared " + readable_name(variable.name), variable.bytes});
+  return place->second = shared_address(program_.shared.size() - 1);
+}
+
+/// Enough for every function to be active at once, and more where one may call itself.
+u32 Linker::stack_bytes() const {
+  u64 bytes = 0;
+  for (const Function& function : program_.functions) bytes += function.frame_bytes;
+  // Functions are numbered as they are first called, so each cycle has a call that goes back.
+  const bool may_recurse = std::ranges::any_of(program_.code, [&](const Instruction& instruction) {
+    return instruction.kind == Kind::call &&
+           program_.calls[instruction.target].callee.value_or(0) <= instruction.function;
+  });
+  return std::min(bytes + (may_recurse ? kRecursionBytes : 0), kMaxStackBytes);
+}
+
+}  // namespace warpcheck::emu

@@ -1,0 +1,160 @@
+#include "emulator/machine.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <deque>
+#include <utility>
+
+#include "emulator/checks/checks.hpp"
+#include "emulator/faults.hpp"
+#include "emulator/module.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+/// The bytes of a transfer, or why they cannot be had.
+struct Extent {
+  u8* data = nullptr;
+  u8* defined = nullptr;
+  std::optional<Finding> finding;
+};
+
+Extent extent_at(const GlobalMemory& memory, Address address, std::size_t bytes,
+                 std::string_view action) {
+  const Buffer* const buffer = memory.find(address);
+  if (buffer != nullptr && buffer->holds(address, bytes)) {
+    return {buffer->data + (address - buffer->base), buffer->defined + (address - buffer->base)};
+  }
+  const std::string what = buffer != nullptr
+                               ? buffer->describe_overrun(address, bytes)
+                               : fmt::format("{} bytes at an address in no allocation", bytes);
+  return {.finding = Finding{Finding::Kind::out_of_bounds, fmt::format("{} of {}", action, what)}};
+}
+
+}  // namespace
+
+struct Machine::State {
+  GlobalMemory memory;
+  std::deque<Module> modules;
+  std::deque<Program> programs;
+  std::map<std::pair<ModuleId, std::string>, KernelId> kernels;
+  Launch launch{memory};
+  // A race comes first: it is the cause where a read comes too early and finds nothing written.
+  std::array<std::unique_ptr<Observer>, 3> checks{
+      make_race_check(launch), make_undefined_check(launch), make_barrier_check(launch)};
+};
+
+Machine::Machine() : state_(std::make_unique<State>()) {}
+Machine::~Machine() = default;
+
+Machine::ModuleId Machine::load(std::string ptx) {
+  state_->modules.emplace_back(std::move(ptx), state_->memory, state_->modules.size());
+  return state_->modules.size() - 1;
+}
+
+Machine::KernelId Machine::kernel(ModuleId module, std::string_view mangled_name) {
+  const std::pair key{module, std::string(mangled_name)};
+  if (const auto known = state_->kernels.find(key); known != state_->kernels.end()) {
+    return known->second;
+  }
+  state_->programs.push_back(decode(state_->modules.at(module), mangled_name));
+  return state_->kernels[key] = state_->programs.size() - 1;
+}
+
+const KernelSignature& Machine::signature(KernelId kernel) const {
+  return state_->programs.at(kernel).signature;
+}
+
+Listing Machine::listing(KernelId kernel) const { return listing_of(state_->programs.at(kernel)); }
+
+std::optional<Address> Machine::variable(ModuleId module, std::string_view mangled_name) {
+  return state_->modules.at(module).address_of(mangled_name);
+}
+
+Address Machine::allocate(const Region& region) { return state_->memory.allocate(region).base; }
+
+void Machine::release(Address region) { state_->memory.release(region); }
+
+void Machine::set_role(Address region, Role role) {
+  if (Buffer* const buffer = state_->memory.find(region)) buffer->role = role;
+}
+
+void Machine::mark_uninitialised(Address address, std::size_t bytes) {
+  const Extent extent = extent_at(state_->memory, address, bytes, "a mark");
+  if (!extent.finding) std::memset(extent.defined, 0, bytes);
+}
+
+bool Machine::contains(Address address) const { return state_->memory.find(address) != nullptr; }
+
+std::span<const std::byte> Machine::contents(Address region) const {
+  const Buffer* const buffer = state_->memory.find(region);
+  if (buffer == nullptr) return {};
+  return {reinterpret_cast<const std::byte*>(buffer->data), buffer->bytes};
+}
+
+std::optional<Finding> Machine::write(Address to, std::span<const std::byte> from) {
+  if (from.empty()) return std::nullopt;
+  const Extent target = extent_at(state_->memory, to, from.size(), "a copy's write");
+  if (target.finding) return target.finding;
+  std::memcpy(target.data, from.data(), from.size());
+  std::memset(target.defined, 0xff, from.size());
+  return std::nullopt;
+}
+
+std::optional<Finding> Machine::read(std::span<std::byte> to, Address from) const {
+  if (to.empty()) return std::nullopt;
+  const Extent source = extent_at(state_->memory, from, to.size(), "a copy's read");
+  if (!source.finding) std::memcpy(to.data(), source.data, to.size());
+  return source.finding;
+}
+
+std::optional<Finding> Machine::copy(Address to, Address from, std::size_t bytes) {
+  if (bytes == 0) return std::nullopt;
+  const Extent source = extent_at(state_->memory, from, bytes, "a copy's read");
+  if (source.finding) return source.finding;
+  const Extent target = extent_at(state_->memory, to, bytes, "a copy's write");
+  if (target.finding) return target.finding;
+  std::memmove(target.data, source.data, bytes);
+  std::memmove(target.defined, source.defined, bytes);
+  return std::nullopt;
+}
+
+std::optional<Finding> Machine::fill(Address to, std::byte value, std::size_t bytes) {
+  if (bytes == 0) return std::nullopt;
+  const Extent target = extent_at(state_->memory, to, bytes, "a memset");
+  if (target.finding) return target.finding;
+  std::memset(target.data, static_cast<int>(value), bytes);
+  std::memset(target.defined, 0xff, bytes);
+  return std::nullopt;
+}
+
+std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape,
+                                       std::span<const std::byte> parameters,
+                                       const RunOptions& options) {
+  Program& program = state_->programs.at(kernel);
+  if (parameters.size() < program.signature.parameter_bytes) {
+    throw std::invalid_argument(fmt::format("{} takes {} bytes of parameters, not {}",
+                                            program.functions[0].name,
+                                            program.signature.parameter_bytes, parameters.size()));
+  }
+  std::optional<PlantedFault> planted;
+  if (options.fault) planted.emplace(program, *options.fault);
+  if (options.coverage != nullptr) options.coverage->resize(program.code.size());
+  state_->launch.observers.clear();
+  if (options.deep_checks) {
+    for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());
+  }
+  try {
+    state_->launch.run(program, shape, parameters, options);
+  } catch (Stop& stop) {
+    return std::move(stop.finding);
+  }
+  return std::nullopt;
+}
+
+std::string Machine::take_printed() { return std::exchange(state_->launch.printed, {}); }
+
+std::uint64_t Machine::warp_instructions() const { return state_->launch.warp_instructions; }
+
+}  // namespace warpcheck::emu

@@ -1,0 +1,139 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emulator/listing.hpp"
+
+namespace warpcheck::emu {
+
+/// Code that the emulator cannot run: an instruction without a row, malformed PTX, an unknown
+/// fat-binary layout. The message is one line and names the cause.
+class Unsupported : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// A device address. It is never mapped on the host, so a launcher that reads through one crashes,
+/// as it would beside a GPU.
+using Address = std::uint64_t;
+
+struct Dim3 {
+  std::uint32_t x = 1, y = 1, z = 1;
+};
+
+struct LaunchShape {
+  Dim3 grid, block;
+  std::size_t dynamic_shared_bytes = 0;
+};
+
+/// One allocation. Every access is checked against its exact extent.
+struct Region {
+  std::string name;
+  std::size_t bytes = 0;
+  std::size_t element_bytes = 1;
+  std::vector<std::int64_t> shape;  ///< For naming an index in a finding; may be empty.
+  std::size_t misalignment = 0;     ///< The address modulo 256.
+};
+
+/// What the kernels of the current call may do with a region.
+enum class Role {
+  input,    ///< Any store is a finding.
+  output,   ///< Storing a value that derives from uninitialised memory is a finding.
+  scratch,  ///< May hold anything.
+};
+
+/// Why a launch was stopped.
+struct Finding {
+  enum class Kind {
+    out_of_bounds,
+    misaligned,
+    input_written,
+    race,
+    uninitialised,
+    barrier,
+    trap,  ///< `trap`, or a failed `assert`.
+    endless_loop,
+  };
+  Kind kind;
+  std::string summary;               ///< One line, with the tensor and index.
+  std::vector<std::string> details;  ///< One line for each access: kernel, thread, source line.
+};
+
+struct RunOptions {
+  /// Also look for races, uses of uninitialised memory and broken barriers.
+  bool deep_checks = false;
+  /// 0 runs blocks and warps in order; anything else seeds an adversarial schedule.
+  std::uint64_t schedule = 0;
+  /// A warp that executes more instructions than this in one launch is in an endless loop.
+  std::uint64_t warp_budget = 100'000'000;
+  /// Planted for this launch alone.
+  std::optional<Fault> fault;
+  /// Gathers the `CoverageBit`s of each instruction of the kernel's listing.
+  std::vector<std::uint8_t>* coverage = nullptr;
+};
+
+struct KernelSignature {
+  struct Parameter {
+    std::size_t offset, bytes;
+  };
+  std::vector<Parameter> parameters;
+  std::size_t parameter_bytes = 0;
+  std::size_t static_shared_bytes = 0;
+  std::uint32_t max_threads = 1024;  ///< From `__launch_bounds__`.
+};
+
+/// A GPU's insides: global memory, loaded modules, and launches that run to their end.
+class Machine {
+ public:
+  using ModuleId = std::size_t;
+  using KernelId = std::size_t;
+
+  Machine();
+  ~Machine();
+
+  ModuleId load(std::string ptx);
+  /// Decodes the kernel and what it calls, once. Throws Unsupported before anything runs.
+  KernelId kernel(ModuleId module, std::string_view mangled_name);
+  const KernelSignature& signature(KernelId kernel) const;
+  Listing listing(KernelId kernel) const;
+  /// The address of a `__device__` or `__constant__` variable.
+  std::optional<Address> variable(ModuleId module, std::string_view mangled_name);
+
+  /// The region starts as uninitialised scratch. Its pages cost nothing until they are touched, so
+  /// it may be far larger than the host's memory.
+  Address allocate(const Region& region);
+  void release(Address region);
+  void set_role(Address region, Role role);
+  /// Keeps the bytes, but counts them as never written.
+  void mark_uninitialised(Address address, std::size_t bytes);
+  bool contains(Address address) const;
+  /// A region's bytes, where they lie. Empty for no region.
+  std::span<const std::byte> contents(Address region) const;
+
+  /// Transfers initialise what they write; `copy` carries the state of its source along.
+  std::optional<Finding> write(Address to, std::span<const std::byte> from);
+  std::optional<Finding> read(std::span<std::byte> to, Address from) const;
+  std::optional<Finding> copy(Address to, Address from, std::size_t bytes);
+  std::optional<Finding> fill(Address to, std::byte value, std::size_t bytes);
+
+  /// Runs a launch whose shape the caller has held to the hardware's limits.
+  std::optional<Finding> launch(KernelId kernel, const LaunchShape& shape,
+                                std::span<const std::byte> parameters, const RunOptions& options);
+
+  /// What kernels have printed since the last call.
+  std::string take_printed();
+  std::uint64_t warp_instructions() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace warpcheck::emu

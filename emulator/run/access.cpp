@@ -1,0 +1,92 @@
+#include "emulator/run/access.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "support/text.hpp"
+
+namespace warpcheck::emu {
+namespace {
+
+bool is_within_own_stack(const Warp& warp, u32 lane, Address address, u32 bytes) {
+  const u64 offset =
+      address - kLocalWindow - u64{warp.thread_index(lane)} * warp.launch.program->stack_bytes;
+  const u64 top = warp.stack_top(lane);
+  return offset < top && offset + bytes <= top;
+}
+
+bool is_allowed(const Warp& warp, u32 lane, const Buffer& buffer, Address address,
+                const Request& request) {
+  return buffer.holds(address, request.bytes) && (address & (request.alignment - 1)) == 0 &&
+         (buffer.space != Space::local || is_within_own_stack(warp, lane, address, request.bytes));
+}
+
+[[noreturn]] void report_access(const Warp& warp, const Instruction& instruction, u32 lane,
+                                const Buffer* buffer, Address address, const Request& request) {
+  const std::string_view verb = request.kind == Access::Kind::read ? "read" : "write";
+  const std::string size = count_of(request.bytes, "byte");
+  Finding::Kind kind = Finding::Kind::out_of_bounds;
+  std::string what;
+  if (buffer == nullptr) {
+    what = address < (1 << 30) ? fmt::format("{} through a null pointer (offset {})", size, address)
+                               : fmt::format("{} at an address that is in no allocation", size);
+  } else if (buffer->space == Space::local &&
+             !is_within_own_stack(warp, lane, address, request.bytes)) {
+    what = fmt::format("{} outside the thread's local memory", size);
+  } else if (!buffer->holds(address, request.bytes)) {
+    what = buffer->describe_overrun(address, request.bytes);
+  } else if ((address & (request.alignment - 1)) != 0) {
+    kind = Finding::Kind::misaligned;
+    what = fmt::format("{} at {}, which is not aligned to {}", size, buffer->element_at(address),
+                       request.alignment);
+  } else {
+    kind = Finding::Kind::input_written;
+    what = fmt::format("{} at {}, which is an input", size, buffer->element_at(address));
+  }
+  warp.stop(kind, fmt::format("a {} of {}", verb, what), instruction, lane);
+}
+
+}  // namespace
+
+Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Address address,
+                       const Request& request) {
+  Buffer* const buffer = warp.block.find(address);
+  if (buffer == nullptr || !is_allowed(warp, lane, *buffer, address, request) ||
+      (request.kind != Access::Kind::read && !buffer->is_writable())) {
+    report_access(warp, instruction, lane, buffer, address, request);
+  }
+  return *buffer;
+}
+
+Mask lanes_within(const Warp& warp, Mask lanes, const Buffer& buffer, const Addresses& addresses,
+                  const Request& request) {
+  Mask within = 0;
+  for (const u32 lane : LanesOf{lanes}) {
+    if (is_allowed(warp, lane, buffer, addresses[lane], request)) within |= lane_bit(lane);
+  }
+  return within;
+}
+
+void transfer_part(Warp& warp, const Instruction& instruction, Mask lanes,
+                   const Addresses& addresses, const Request& request, const Operand& operand,
+                   u32 register_byte) {
+  const auto move = [&](Buffer& buffer, const Addresses& offsets, Mask within) {
+    Access access{request.kind,  buffer,        offsets.data(), within,
+                  request.bytes, {&operand, 1}, register_byte};
+    for (const u32 lane : LanesOf{within}) {
+      u64 value = warp.get(operand, lane);
+      u8* const part = reinterpret_cast<u8*>(&value) + register_byte;
+      if (request.kind == Access::Kind::read) {
+        std::memcpy(part, buffer.data + offsets[lane], request.bytes);
+        warp.set(operand, lane, value);
+      } else if (!write_bytes(buffer, offsets[lane], part, request.bytes)) {
+        access.unchanged |= lane_bit(lane);
+      }
+    }
+    notify(warp, instruction, access);
+  };
+  for_each_buffer(warp, instruction, lanes, addresses, request, move);
+}
+
+}  // namespace warpcheck::emu

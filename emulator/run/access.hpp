@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "emulator/isa/lanes.hpp"
+#include "emulator/run/launch.hpp"
+
+// Every access of a kernel goes through here, and is checked for bounds and alignment.
+namespace warpcheck::emu {
+
+using Addresses = std::array<u64, kLanes>;
+
+/// The generic address that an operand names in each lane.
+inline void load_addresses(const Warp& warp, const Operand& operand, Space space, Addresses& into) {
+  const u64 window = space == Space::shared ? kSharedWindow : 0;
+  const u64 kept = space == Space::shared ? low_bits(32) : low_bits(64);
+  const u64 displacement = operand.displacement;
+  if (operand.wide) {
+    const u64* const base = warp.lanes<u64>(operand);
+    WARPCHECK_EACH_LANE(lane) into[lane] = ((base[lane] + displacement) & kept) + window;
+  } else {
+    const u32* const base = warp.lanes<u32>(operand);
+    const auto low = static_cast<u32>(displacement);
+    WARPCHECK_EACH_LANE(lane) into[lane] = static_cast<u32>(base[lane] + low) + window;
+  }
+}
+
+struct Request {
+  Access::Kind kind;
+  u32 bytes;
+  u32 alignment = bytes;
+};
+
+/// The buffer that holds one lane's access. Stops the launch if the access is not allowed.
+Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Address address,
+                       const Request& request);
+/// Those of the lanes whose access lies in the buffer. The first lane's does.
+Mask lanes_within(const Warp& warp, Mask lanes, const Buffer& buffer, const Addresses& addresses,
+                  const Request& request);
+
+/// Calls `visit(buffer, offsets, lanes)` for each buffer that the lanes access: usually one.
+template <typename Visit>
+void for_each_buffer(Warp& warp, const Instruction& instruction, Mask lanes,
+                     const Addresses& addresses, const Request& request, const Visit& visit) {
+  while (lanes != 0) {
+    const u32 first = first_lane(lanes);
+    Buffer& buffer = checked_buffer(warp, instruction, first, addresses[first], request);
+    alignas(Slot) Addresses offsets;
+    const u64 base = buffer.base, last = buffer.bytes - request.bytes;
+    u64 signs = 0, low = 0;
+    WARPCHECK_EACH_LANE(lane) {
+      offsets[lane] = addresses[lane] - base;
+      signs |= offsets[lane] | (last - offsets[lane]);
+      low |= addresses[lane];
+    }
+    const bool all_within = static_cast<s64>(signs) >= 0 && (low & (request.alignment - 1)) == 0 &&
+                            buffer.space != Space::local;
+    const Mask within = all_within ? lanes : lanes_within(warp, lanes, buffer, addresses, request);
+    visit(buffer, offsets, within);
+    lanes &= ~within;
+  }
+}
+
+inline void notify(Warp& warp, const Instruction& instruction, const Access& access) {
+  for (Observer* observer : warp.launch.observers) observer->accessed(warp, instruction, access);
+}
+
+/// Returns whether that changed or initialised anything.
+inline bool write_bytes(const Buffer& buffer, u64 offset, const void* from, std::size_t bytes) {
+  constexpr std::array<u64, 4> kDefined{~u64{0}, ~u64{0}, ~u64{0}, ~u64{0}};
+  const bool changed = std::memcmp(buffer.data + offset, from, bytes) != 0 ||
+                       std::memcmp(buffer.defined + offset, kDefined.data(), bytes) != 0;
+  std::memcpy(buffer.data + offset, from, bytes);
+  std::memset(buffer.defined + offset, 0xff, bytes);
+  return changed;
+}
+
+/// Moves bytes between memory and a part of a register, whose other bytes stay as they are.
+void transfer_part(Warp& warp, const Instruction& instruction, Mask lanes,
+                   const Addresses& addresses, const Request& request, const Operand& operand,
+                   u32 register_byte);
+
+}  // namespace warpcheck::emu

@@ -1,0 +1,132 @@
+#include "emulator/run/launch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+namespace warpcheck::emu {
+namespace {
+
+/// An adversarial schedule shuffles this many blocks at a time. A card holds more at once, so a
+/// block may still wait for any block before it.
+constexpr u64 kShuffledBlocks = 64;
+constexpr std::size_t kAdversarialResidents = 3;
+/// Hoisting also runs the invariants of branches that are never taken.
+constexpr u64 kFewestBlocksToHoist = 8;
+
+/// What the 108 multiprocessors of an sm_80 card hold.
+std::size_t resident_limit(u32 threads_per_block) {
+  return 108 * std::min<std::size_t>(32, 2048 / round_up(threads_per_block, kLanes));
+}
+
+}  // namespace
+
+void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
+                 std::span<const std::byte> arguments, const RunOptions& run_options) {
+  static const Region kParameters{.name = "the kernel's parameters"};
+  program = &kernel;
+  shape = launch_shape;
+  options = run_options;
+  random = Random(options.schedule);
+  threads_per_block = shape.block.x * shape.block.y * shape.block.z;
+
+  const std::size_t bytes = kernel.signature.parameter_bytes;
+  const std::size_t padded = round_up(bytes + 1, 16);
+  parameter_bytes_.assign(2 * padded, 0xff);
+  std::ranges::copy(arguments.first(bytes), reinterpret_cast<std::byte*>(parameter_bytes_.data()));
+  parameters = {kParameterWindow,
+                bytes,
+                parameter_bytes_.data(),
+                &parameter_bytes_[padded],
+                Space::parameter,
+                Role::input,
+                &kParameters};
+  shared_variables = kernel.shared;
+  shared_variables[0].bytes = shape.dynamic_shared_bytes;
+
+  resident_ = prepared_ = next_block_ = 0;
+  block_count_ = threads_per_block == 0 ? 0 : u64{shape.grid.x} * shape.grid.y * shape.grid.z;
+  const bool is_faulty = options.fault && kernel.code[options.fault->instruction].invariants != 0;
+  hoists_invariants = block_count_ >= kFewestBlocksToHoist && !is_observed() && !is_faulty;
+  std::ranges::sort(blocks_, {}, [](const auto& block) { return block->slot; });
+  for (Observer* observer : observers) observer->launch_started();
+  run_blocks();
+  for (Observer* observer : observers) observer->launch_finished();
+}
+
+void Launch::shuffle(std::span<u32> values) {
+  for (std::size_t i = values.size(); i > 1; --i) std::swap(values[i - 1], values[random.below(i)]);
+}
+
+bool Launch::start_next_block() {
+  if (next_block_ == block_count_ || resident_ == resident_limit(threads_per_block)) return false;
+  u64 index = next_block_++;
+  if (is_adversarial()) {
+    const u64 place = index % kShuffledBlocks;
+    if (place == 0) {
+      block_order_.resize(std::min(kShuffledBlocks, block_count_ - index));
+      std::iota(block_order_.begin(), block_order_.end(), 0);
+      shuffle(block_order_);
+    }
+    index = index - place + block_order_[place];
+  }
+  if (resident_ == blocks_.size()) blocks_.push_back(std::make_unique<Block>(*this, resident_));
+  if (resident_ == prepared_) blocks_[prepared_++]->prepare_for_launch();
+  blocks_[resident_++]->start(index);
+  return true;
+}
+
+// One block runs at a time, until it waits for a store: then another joins it.
+void Launch::run_blocks() {
+  const std::size_t wanted = is_adversarial() ? kAdversarialResidents : 1;
+  u64 last_progress = progress, instructions_then = warp_instructions;
+  for (;;) {
+    while (resident_ < wanted && start_next_block()) continue;
+    if (resident_ == 0) return;
+    bool all_polling = true;
+    for (std::size_t i = 0; i < resident_;) {
+      Block& block = *blocks_[i];
+      const bool finished = (!is_adversarial() || random.below(4) != 0) && block.run_round();
+      all_polling = all_polling && !finished && block.polled;
+      if (finished) {
+        std::swap(blocks_[i], blocks_[--resident_]);
+      } else {
+        ++i;
+      }
+    }
+    if (progress != last_progress) {
+      last_progress = progress;
+      instructions_then = warp_instructions;
+    }
+    if (!all_polling) continue;
+    for (std::size_t i = 0; i < resident_; ++i) blocks_[i]->polled = false;
+    if (!start_next_block() && warp_instructions - instructions_then > options.warp_budget) {
+      report_livelock();
+    }
+  }
+}
+
+void Launch::report_livelock() const {
+  const auto warps = blocks_[0]->warps();
+  const Warp& warp = **std::ranges::max_element(
+      warps, {}, [](const auto& one) { return std::pair(one->can_run(), one->live); });
+  const Path& path = *std::ranges::min_element(warp.parked(), {}, &Path::state);
+  warp.stop(Finding::Kind::endless_loop,
+            "an endless loop: threads wait for a store that never comes", program->code[path.pc],
+            first_lane(path.lanes));
+}
+
+std::string Launch::describe(const Instruction& instruction, u64 block, u32 thread) const {
+  const auto [bx, by, bz] = coordinates(block, shape.grid);
+  const auto [tx, ty, tz] = coordinates(thread, shape.block);
+  const auto file = program->files.find(instruction.source_file);
+  const std::string place = file != program->files.end() && instruction.source_line != 0
+                                ? fmt::format("{}:{}", file->second, instruction.source_line)
+                                : fmt::format("PTX line {}", instruction.ptx_line);
+  return fmt::format("{}, block ({},{},{}), thread ({},{},{}), {}", program->functions[0].name, bx,
+                     by, bz, tx, ty, tz, place);
+}
+
+}  // namespace warpcheck::emu

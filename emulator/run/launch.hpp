@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "emulator/run/block.hpp"
+
+namespace warpcheck::emu {
+
+/// Runs one launch after another, and keeps its blocks' memory between them.
+class Launch {
+ public:
+  explicit Launch(GlobalMemory& memory) : memory(memory) {}
+
+  /// Throws Stop.
+  void run(const Program& kernel, const LaunchShape& launch_shape,
+           std::span<const std::byte> arguments, const RunOptions& run_options);
+
+  /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
+  std::string describe(const Instruction& instruction, u64 block, u32 thread) const;
+  bool is_adversarial() const { return options.schedule != 0; }
+  bool is_observed() const { return !observers.empty() || options.coverage != nullptr; }
+  void shuffle(std::span<u32> values);
+
+  GlobalMemory& memory;
+  std::vector<Observer*> observers;
+  const Program* program = nullptr;
+  LaunchShape shape;
+  RunOptions options;
+  u32 threads_per_block = 0;
+  /// Each warp runs the invariant instructions once, ahead of its first block, and then skips them.
+  bool hoists_invariants = false;
+  Random random{0};
+  Buffer parameters;
+  std::vector<Region> shared_variables;
+  std::string printed;
+  u64 warp_instructions = 0;
+  /// Counts stores and exits: while it stands still, polling cannot end.
+  u64 progress = 0;
+
+ private:
+  bool start_next_block();
+  void run_blocks();
+  [[noreturn]] void report_livelock() const;
+
+  std::vector<u8> parameter_bytes_;
+  std::vector<std::unique_ptr<Block>> blocks_;  // The resident ones come first.
+  std::size_t resident_ = 0, prepared_ = 0;
+  u64 next_block_ = 0, block_count_ = 0;
+  std::vector<u32> block_order_;
+};
+
+/// The coordinates of a position in a grid or a block.
+constexpr std::array<u32, 3> coordinates(u64 position, Dim3 extent) {
+  if (position < extent.x) return {static_cast<u32>(position), 0, 0};  // Division is slow.
+  return {static_cast<u32>(position % extent.x), static_cast<u32>(position / extent.x % extent.y),
+          static_cast<u32>(position / extent.x / extent.y)};
+}
+
+}  // namespace warpcheck::emu

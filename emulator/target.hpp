@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace warpcheck::emu {
+
+/// The card that the emulator stands for.
+struct Target {
+  std::string_view name;
+  int major, minor;
+  int multiprocessors;  ///< Few, so that grids which are sized by them stay small.
+  int threads_per_multiprocessor, blocks_per_multiprocessor;
+  std::size_t shared_per_multiprocessor;
+  std::size_t shared_opt_in;  ///< For a block of a kernel that asks for more than the default.
+  std::size_t memory_bytes, l2_bytes;
+
+  /// 80 for sm_80.
+  constexpr int architecture() const { return 10 * major + minor; }
+};
+
+/// The first is the default.
+inline constexpr std::array kTargets{
+    Target{.name = "sm_80",  // An A100.
+           .major = 8,
+           .minor = 0,
+           .multiprocessors = 4,
+           .threads_per_multiprocessor = 2048,
+           .blocks_per_multiprocessor = 32,
+           .shared_per_multiprocessor = 164 << 10,
+           .shared_opt_in = 163 << 10,
+           .memory_bytes = std::size_t{40} << 30,
+           .l2_bytes = 40 << 20},
+};
+
+// The limits that every target shares.
+inline constexpr std::array<int, 3> kMostGrid{INT32_MAX, 65535, 65535}, kMostBlock{1024, 1024, 64};
+inline constexpr std::size_t kDefaultSharedBytes = 48 << 10;
+
+}  // namespace warpcheck::emu

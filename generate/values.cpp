@@ -1,0 +1,346 @@
+// Tensor contents for each class of value. Only exactly rounded operations are used, so a seed
+// gives the same bits on every host.
+
+#include <algorithm>
+#include <array>
+#include <cfloat>
+
+#include "generate/lone_pattern.hpp"
+#include "numerics/binary64.hpp"
+#include "support/vector_unit.hpp"
+#include "warpcheck/recipe.hpp"
+
+namespace warpcheck {
+namespace {
+
+/// The most elements that are drawn at a time.
+constexpr std::int64_t kPiece = 1024;
+
+double special_value(DType type, std::uint32_t what) {
+  const Format format = format_of(type);
+  const double smallest = std::ldexp(format.tiny, 1 - format.digits);
+  const std::array<double, Planted::kSpecials> specials{NAN,
+                                                        INFINITY,
+                                                        -INFINITY,
+                                                        -0.0,
+                                                        0.0,
+                                                        smallest,
+                                                        -format.tiny / 2,
+                                                        format.tiny,
+                                                        format.largest,
+                                                        -format.largest,
+                                                        100,
+                                                        -100,
+                                                        std::sqrt(format.largest) / 2,
+                                                        Random(what).nan()};
+  return specials[what % specials.size()];
+}
+
+/// `Random::below` for a count under 2¹⁶, in a form that vectorises: each step is exact.
+class FewBelow {
+ public:
+  explicit FewBelow(std::int64_t count = 1)
+      : count_(count), wrap_((std::uint64_t{1} << 32) % count) {}
+
+  std::int64_t operator()(Random& random) const {
+    const std::uint64_t bits = random.bits();
+    const auto folded = static_cast<std::int64_t>((bits >> 32) * wrap_ + (bits & 0xffffffff));
+    return folded - count_ * static_cast<std::int64_t>(static_cast<double>(folded) / count_);
+  }
+
+ private:
+  std::int64_t count_, wrap_;
+};
+
+/// Between two positive magnitudes, about uniform in the exponent.
+class LogUniform {
+ public:
+  LogUniform(double smallest, double largest)
+      : smallest_(smallest),
+        largest_(largest),
+        lowest_(std::ilogb(smallest)),
+        octave_(std::min(std::ilogb(largest), DBL_MAX_EXP) - lowest_ + 1) {}
+
+  double operator()(Random& random) const {
+    const std::int64_t exponent = lowest_ + octave_(random), half = exponent >> 1;
+    const double value = (1 + random.unit()) * power_of_two(half) * power_of_two(exponent - half);
+    return value < smallest_ ? smallest_ : value > largest_ ? largest_ : value;
+  }
+
+ private:
+  double smallest_, largest_;
+  std::int64_t lowest_;
+  FewBelow octave_;
+};
+
+/// Draws the real elements of one tensor. What holds for the whole tensor is settled first.
+class RealSource {
+ public:
+  RealSource(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes, Random random,
+             bool is_lead, const Shape& shape)
+      : domain_(tensor.domain), type_(tensor.dtype), values_(recipe.values), is_lead_(is_lead) {
+    std::tie(low_, high_) = domain_.ordinary.value_or(
+        std::pair{std::max(domain_.least, -1.0), std::min(domain_.most, 1.0)});
+    if (low_ > high_)
+      std::tie(low_, high_) =
+          domain_.least > 0 ? std::pair{low_, 2 * low_} : std::pair{2 * high_, high_};
+    if (domain_.fan_in) {
+      const double scale = std::sqrt(3.0 / std::max<std::int64_t>((*domain_.fan_in)(sizes), 1));
+      low_ *= scale;
+      high_ *= scale;
+    }
+    const double reach = type_ == DType::f16 ? 100 : 1e6;
+    magnitude_ =
+        std::make_from_tuple<LogUniform>(domain_.magnitudes.value_or(std::pair{1 / reach, reach}));
+    style_ = random.below(6);
+    favoured_every_ = domain_.favoured.empty() ? 0 : random.pick(std::array{0, 1, 2, 8});
+    scale_ = values_ == ValueClass::extreme ? extreme_scale(random) : magnitude_(random);
+    // Which axis is summed is not known here, so cases try each, and the whole tensor.
+    const std::int64_t summed = random.one_in(4) ? element_count(shape) : random.pick(shape);
+    density_ = std::min(0.75, 8.0 / std::max<std::int64_t>(summed, 1));
+    const int bits = std::min(13, format_of(type_).digits);
+    const int exact_limit = !Random(recipe.seed).one_in(2) ? 3 : is_lead ? (1 << bits) - 1 : 1;
+    exact_step_ = std::ldexp(1.0, std::ilogb(std::max({-low_, high_, 1e-30})) -
+                                      (exact_limit > 3 ? bits : exact_limit / 3));
+    exact_count_ = FewBelow(exact_limit);
+    palette_ = random.at("palette");
+    palette_size_ = random.pick(std::array{1, 2, 3, 8});
+    if (has_lone_terms(values_)) lone_.emplace(random, shape, values_, is_lead);
+  }
+
+  /// Draws the neighbours in one row from the column `first` on.
+  void draw(Random row, std::int64_t row_number, std::int64_t first,
+            std::span<double> values) const {
+    const auto each = [&](auto rule) { draw_by(rule, row, first, values); };
+    switch (values_) {
+      case ValueClass::exact:
+        if (low_ >= 0 || high_ <= 0)
+          return each([this](Random& r, auto) { return (low_ >= 0 ? 1 : -1) * exact_size(r); });
+        return each([this](Random& r, auto) { return signed_exact(r); });
+      case ValueClass::dense:
+        break;
+      case ValueClass::sparse:
+        if (is_lead_ || style_ < 2)
+          return each([this](Random& r, auto) { return sparse(r, density_); });
+        break;
+      case ValueClass::lone:
+      case ValueClass::trailing:
+        return draw_lone(row, row_number, first, values);
+      case ValueClass::wide:
+        return draw_wide(each);
+      case ValueClass::ties:
+        return each([this, row](Random& r, std::int64_t col) { return tied(row, col, r); });
+      case ValueClass::extreme:
+        if (is_lead_ || style_ == 0) return each([this](Random& r, auto) { return scaled(r); });
+        break;
+    }
+    each([this](Random& r, auto) { return ordinary(r); });
+  }
+
+  /// The nearest thing to `value` that meets the tensor's preconditions.
+  double legal(double value) const {
+    if (value > domain_.least && value < domain_.most) return value;
+    if (domain_.finite && !std::isfinite(value)) return high_;
+    if (value < domain_.least || value > domain_.most) value = -value;
+    return std::isnan(value) ? value : std::clamp(value, domain_.least, domain_.most);
+  }
+
+ private:
+  /// A rule with no branch makes a loop that vectorises.
+  void draw_by(auto rule, Random row, std::int64_t first, std::span<double> values) const {
+    if (favoured_every_ != 0) {
+      for (double& value : values) {
+        Random random = row.at(first);
+        value = random.one_in(favoured_every_) ? favoured(random) : legal(rule(random, first));
+        ++first;
+      }
+      return;
+    }
+    std::uint64_t strays = 0;
+    vectorised([&](auto) {
+      const double least = domain_.least, most = domain_.most;
+      const Random stream = row;
+      const std::int64_t start = first, count = std::ssize(values);
+      double* __restrict const to = values.data();
+      std::uint64_t outside = 0;
+      for (std::int64_t k = 0; k < count; ++k) {
+        Random random = stream.at(start + k);
+        const double value = to[k] = rule(random, start + k);
+        outside |= std::uint64_t{!(value > least)} | std::uint64_t{!(value < most)};
+      }
+      strays = outside;
+    });
+    if (strays != 0)
+      std::ranges::transform(values, values.begin(), [this](double value) { return legal(value); });
+  }
+
+  double ordinary(Random& random) const { return random.uniform(low_, high_); }
+  double scaled(Random& random) const { return random.uniform(-1, 1) * scale_; }
+
+  /// Favoured values are often thresholds, which only their neighbours can place.
+  double favoured(Random& random) const {
+    const double value = random.pick(domain_.favoured);
+    if (values_ == ValueClass::exact || !random.one_in(3)) return value;
+    const double sign = random.sign();
+    return legal(value * (1 + std::ldexp(sign, -4 - static_cast<int>(random.below(20)))));
+  }
+
+  /// Never zero, so that a dropped term always shows.
+  double exact_size(Random& random) const { return (1 + exact_count_(random)) * exact_step_; }
+  double signed_exact(Random& random) const {
+    const double sign = random.sign();
+    return sign * exact_size(random);
+  }
+  double exact(Random& random) const {
+    return low_ >= 0 ? exact_size(random) : high_ <= 0 ? -exact_size(random) : signed_exact(random);
+  }
+
+  double sparse(Random& random, double density) const {
+    const std::uint64_t kept = -std::uint64_t{random.unit() < density};
+    return from_bits(bits_of(ordinary(random)) & kept);
+  }
+
+  double lone(Random& random, double density) const {
+    const double value = sparse(random, density);
+    const std::uint64_t fraction_dropped = -std::uint64_t{random.unit() < lone_->powers()} >> 12;
+    return from_bits(bits_of(value) & ~fraction_dropped);
+  }
+
+  void draw_lone(Random row, std::int64_t row_number, std::int64_t first,
+                 std::span<double> values) const {
+    std::array<double, kPiece> chances;
+    lone_->fill(row, row_number, first, std::span(chances).first(values.size()));
+    draw_by([this, &chances, first](Random& r,
+                                    std::int64_t col) { return lone(r, chances[col - first]); },
+            row, first, values);
+  }
+
+  void draw_wide(auto each) const {
+    switch (style_) {
+      case 0:
+        return each([this](Random& r, auto) {
+          const double sign = r.sign();
+          return sign * magnitude_(r);
+        });
+      case 1:  // Far from zero, for its spread.
+        return each([this](Random& r, auto) { return scale_ * (1 + r.uniform(-1, 1) / 64); });
+      case 2:
+      case 3:
+        return each([this](Random& r, auto) { return scaled(r); });
+      default:
+        return each([this, factor = is_lead_ ? 16.0 : 1.0](Random& r, auto) {
+          return ordinary(r) * factor;
+        });
+    }
+  }
+
+  double extreme_scale(Random& random) const {
+    const Format format = format_of(type_);
+    return random.pick(std::array{format.largest, format.largest / 4096,
+                                  std::sqrt(format.largest) * 4, std::sqrt(format.largest) / 64,
+                                  1000.0, 100.0, std::sqrt(format.tiny), format.tiny * 16,
+                                  format.tiny});
+  }
+
+  double tied(Random row, std::int64_t col, Random& random) const {
+    if (style_ == 0) return ordinary(random);
+    // Equal rows give equal keys after any computation along a row.
+    if (style_ <= 2) return ordinary(random = palette_.at(row.below(palette_size_)).at(col));
+    Random entry = palette_.at(random.below(palette_size_));
+    if (style_ == 3) return -std::abs(ordinary(entry)) * scale_;
+    if (style_ == 4 || entry.one_in(3)) return exact(entry);
+    return entry.pick(std::array<double, 5>{0.0, -0.0, INFINITY, -INFINITY, random.nan()});
+  }
+
+  const Domain& domain_;
+  DType type_;
+  ValueClass values_;
+  bool is_lead_;  ///< Each case has one input that surely shows its class.
+  double low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
+  std::optional<LonePattern> lone_;
+  std::int64_t style_ = 0, favoured_every_ = 0, palette_size_ = 1;
+  LogUniform magnitude_{1, 1};
+  FewBelow exact_count_;
+  Random palette_{0};
+};
+
+std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Sizes& sizes,
+                          Random whole, Random random) {
+  const Domain& domain = tensor.domain;
+  const auto largest = static_cast<std::int64_t>(format_of(tensor.dtype).largest);
+  // In eighths: some tensors hold none of the favoured values, and some nothing else.
+  const bool favoured = random.below(8) < whole.pick(std::array{0, 0, 1, 2, 4, 7, 8});
+  if (tensor.dtype == DType::boolean) return favoured ? 0 : 1;
+  if (domain.indexes) {
+    const std::int64_t limit = std::min((*domain.indexes)(sizes), largest);
+    if (domain.strays && favoured && random.one_in(2))
+      return random.pick(std::array{limit, limit + 1, std::int64_t{-2}, largest, -largest - 1});
+    if (domain.favoured.empty() || (!favoured && limit > 0))
+      return random.one_in(8) ? limit - 1 : random.below(limit);
+  }
+  if (!domain.favoured.empty() && (favoured || domain.indexes))
+    return std::llround(random.pick(domain.favoured));
+  const bool is_signed = traits_of(tensor.dtype).holds == TypeTraits::Class::signed_integer;
+  auto [low, high] =
+      domain.ordinary.value_or(is_signed ? std::pair{-100.0, 100.0} : std::pair{0.0, 255.0});
+  if (values >= ValueClass::wide && !domain.ordinary && is_signed)
+    std::tie(low, high) = std::pair{-0x1p31, 0x1p31 - 1};
+  low = std::clamp(low, domain.least, domain.most);
+  high = std::clamp(high, domain.least, domain.most);
+  return std::llround(low) + random.below(std::llround(high - low) + 1);
+}
+
+void fill_reals(const RealSource& source, Random random, const View& view, Buffer& buffer) {
+  std::array<double, kPiece> piece;
+  const std::int64_t cols = view.shape.back(), total = view.count();
+  const bool dense = view.is_dense();
+  for (std::int64_t first = 0, row = 0, col = 0; first < total; first += kPiece) {
+    const std::span<double> values(piece.data(), std::min(kPiece, total - first));
+    for (std::span<double> rest = values; !rest.empty();) {
+      const std::int64_t count = std::min<std::int64_t>(cols - col, std::ssize(rest));
+      source.draw(random.at(row), row, col, rest.first(count));
+      rest = rest.subspan(count);
+      col += count;
+      if (col == cols) ++row, col = 0;
+    }
+    if (dense) store_reals(buffer.dtype, buffer.data.data(), view.offset + first, values);
+    for (std::int64_t k = 0; k < std::ssize(values) && !dense; ++k)
+      store_real(buffer.dtype, buffer.data.data(), view.position(first + k), values[k]);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(ValueClass values) {
+  constexpr std::array<std::string_view, 8> kNames{"exact",    "dense", "sparse", "lone",
+                                                   "trailing", "wide",  "tied",   "extreme"};
+  return kNames[static_cast<int>(values)];
+}
+
+void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes,
+                     Random random, int ordinal, int count, const View& view, Buffer& buffer) {
+  std::byte* data = buffer.data.data();
+  const std::int64_t cols = view.shape.back(), total = view.count();
+  if (!is_real(tensor.dtype)) {
+    return view.for_each([&](std::int64_t k, std::int64_t at) {
+      store_integer(
+          tensor.dtype, data, at,
+          draw_integer(tensor, recipe.values, sizes, random, random.at(k / cols).at(k % cols)));
+    });
+  }
+  const bool is_lead = Random(recipe.seed).at("lead").below(count) == ordinal;
+  const RealSource source(tensor, recipe, sizes, random, is_lead, view.shape);
+  fill_reals(source, random, view, buffer);
+  for (const Planted& planted : recipe.planted) {
+    if (static_cast<int>(planted.tensor % count) != ordinal || total == 0) continue;
+    const double special = source.legal(special_value(tensor.dtype, planted.what));
+    const std::int64_t step = planted.every == 0                       ? total
+                              : planted.every == Planted::kOnADiagonal ? cols + 1
+                                                                       : planted.every;
+    const auto at = static_cast<std::int64_t>(planted.where * 0x1p-32 * total);
+    for (std::int64_t k = at % step; k < total; k += step)
+      store_real(tensor.dtype, data, view.position(k), special);
+  }
+}
+
+}  // namespace warpcheck

@@ -1,0 +1,96 @@
+#include "interposer/imports.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace warpcheck::interposer {
+namespace {
+
+constexpr std::size_t kTraps = 128;
+std::vector<std::string> trapped_names;
+void (*refuse_function)(const std::string&) = nullptr;
+
+template <std::size_t Number>
+int trap() {
+  refuse_function(trapped_names[Number]);
+  return 801;  // cudaErrorNotSupported
+}
+
+std::uintptr_t trap_for(std::string_view name) {
+  static constexpr auto kTable = []<std::size_t... N>(std::index_sequence<N...>) {
+    return std::array{&trap<N>...};
+  }(std::make_index_sequence<kTraps>());
+  if (trapped_names.size() == kTraps - 1)
+    trapped_names.emplace_back("one of this library's many CUDA imports");
+  if (trapped_names.size() < kTraps) trapped_names.emplace_back(name);
+  return reinterpret_cast<std::uintptr_t>(kTable[trapped_names.size() - 1]);
+}
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes,
+                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+bool needs_trap(const char* symbol) {
+  const std::string_view name = symbol;
+  const bool is_driver = name.size() > 2 && name.starts_with("cu") && std::isupper(name[2]) != 0;
+  if (!is_driver && !starts_with_any(name, {"cuda", "cublas", "cudnn", "cufft", "curand",
+                                            "cusolver", "cusparse", "nccl"}))
+    return false;
+  if (starts_with_any(name, {"cudaGetError", "cudaRuntimeGetVersion"}))
+    return false;  // They need no device.
+  Dl_info theirs{}, ours{};
+  ::dladdr(::dlsym(RTLD_DEFAULT, symbol), &theirs);
+  ::dladdr(reinterpret_cast<void*>(&needs_trap), &ours);
+  return theirs.dli_fbase != ours.dli_fbase;
+}
+
+// NOLINTBEGIN(performance-no-int-to-ptr): ELF tables hold addresses as integers.
+int patch_object(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+  const std::string_view path = object->dlpi_name;
+  const std::span headers(object->dlpi_phdr, object->dlpi_phnum);
+  const auto dynamic = std::ranges::find(headers, PT_DYNAMIC, &ElfW(Phdr)::p_type);
+  if (dynamic == headers.end() ||
+      starts_with_any(path.substr(path.rfind('/') + 1), {"linux-vdso", "libcudart.", "libcuda."}))
+    return 0;
+
+  std::array<std::uintptr_t, DT_NUM> tags{};
+  for (const auto* entry = reinterpret_cast<const ElfW(Dyn)*>(object->dlpi_addr + dynamic->p_vaddr);
+       entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag < DT_NUM) tags[entry->d_tag] = entry->d_un.d_val;
+  }
+  const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(tags[DT_SYMTAB]);
+  for (const auto& [table, bytes] :
+       {std::pair{DT_JMPREL, DT_PLTRELSZ}, std::pair{DT_RELA, DT_RELASZ}}) {
+    for (const ElfW(Rela) & relocation : std::span(reinterpret_cast<const ElfW(Rela)*>(tags[table]),
+                                                   tags[bytes] / sizeof(ElfW(Rela)))) {
+      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      const char* name = reinterpret_cast<const char*>(tags[DT_STRTAB]) + symbol.st_name;
+      if (symbol.st_shndx != SHN_UNDEF || !needs_trap(name)) continue;
+      const std::uintptr_t slot = object->dlpi_addr + relocation.r_offset, page = ::getpagesize();
+      if (::mprotect(reinterpret_cast<void*>(slot / page * page), page, PROT_READ | PROT_WRITE) ==
+          0)
+        *reinterpret_cast<std::uintptr_t*>(slot) = trap_for(name);
+    }
+  }
+  return 0;
+}
+// NOLINTEND(performance-no-int-to-ptr)
+
+}  // namespace
+
+void trap_unserved_imports(void (*refuse)(const std::string& function)) {
+  refuse_function = refuse;
+  ::dl_iterate_phdr(patch_object, nullptr);
+}
+
+}  // namespace warpcheck::interposer

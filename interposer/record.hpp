@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct CUstream_st;
+
+namespace warpcheck::interposer {
+
+/// While one lives, the interposer notes each CUDA call that the stream rules forbid.
+class CallRecord {
+ public:
+  explicit CallRecord(CUstream_st* given);
+  CallRecord(const CallRecord&) = delete;
+  CallRecord& operator=(const CallRecord&) = delete;
+  ~CallRecord();
+
+  const std::vector<std::string>& breaches() const { return breaches_; }
+
+  static void note(std::string_view call, std::string_view breach);
+  static void note_wait(std::string_view call) { note(call, "waits for the device"); }
+  static void note_allocation(std::string_view call) { note(call, "allocates or frees memory"); }
+  static void note_work(std::string_view call, CUstream_st* stream);
+
+ private:
+  CUstream_st* given_;
+  std::vector<std::string> breaches_;
+};
+
+}  // namespace warpcheck::interposer

@@ -1,0 +1,256 @@
+#include "warpcheck/bounded.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <memory>
+
+#include "numerics/binary64.hpp"
+#include "numerics/load_bounded.hpp"
+
+namespace warpcheck {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local Arithmetic detail::current_rules;
+
+namespace {
+
+using Kind = Bounded::Kind;
+using detail::current_rules;
+
+constinit thread_local bool has_guessed = false;
+
+/// The significand's extent: the exponent of its lowest set bit, and its width from there.
+struct Digits {
+  int quantum, width;
+};
+
+Digits digits_of(double value) {
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  const int zeros = std::countr_zero(bits | std::uint64_t{1} << 52);
+  return {static_cast<int>(bits >> 52 & 0x7ff) - 1075 + zeros, 53 - zeros};
+}
+
+/// Whether every partial result over multiples of 2^quantum can be held without rounding.
+bool holds_exactly(double magnitude, int quantum) {
+  return magnitude < power_of_two(current_rules.digits + quantum) &&
+         power_of_two(quantum) >= current_rules.tiny;
+}
+
+Truth compare(const Bounded& a, const Bounded& b, auto before) {
+  if (a.kind() == Kind::nan || b.kind() == Kind::nan) return {false, false, false};
+  const bool nominal = before(a.value(), b.value());
+  if (!a.is_ordered() || !b.is_ordered()) return {false, true, nominal};
+  return {before(a.upper(), b.lower()), before(a.lower(), b.upper()), nominal};
+}
+
+}  // namespace
+
+ArithmeticScope::ArithmeticScope(const Arithmetic& rules)
+    : previous_(current_rules), previously_guessed_(has_guessed) {
+  current_rules = rules;
+  has_guessed = false;
+}
+
+ArithmeticScope::~ArithmeticScope() {
+  current_rules = previous_;
+  has_guessed = previously_guessed_;
+}
+
+bool ArithmeticScope::guessed() { return has_guessed; }
+
+Truth::operator bool() const {
+  if (certain != possible) has_guessed = true;
+  return nominal;
+}
+
+Bounded::Bounded(double constant) : value_(constant) {
+  const double size = std::abs(constant);
+  if (size == 0) return;
+  if (!(size <= current_rules.largest)) {
+    kind_ = std::isnan(size) ? Kind::nan : std::isinf(size) ? Kind::infinity : Kind::undecidable;
+    return;
+  }
+  const Digits digits = digits_of(constant);
+  if (size < current_rules.tiny) {
+    error_ = size;
+  } else if (digits.width > current_rules.digits) {
+    error_ = current_rules.unit * size;
+  }
+  magnitude_ = size + error_;
+  gain_ = std::max(1.0, size);
+  count_ = 1;
+  quantum_ = digits.quantum;
+}
+
+[[gnu::flatten]] void load_bounded(DType type, const std::byte* data, std::int64_t first,
+                                   std::span<Bounded> values) {
+  std::array<double, 512> piece;
+  for (std::size_t done = 0; done < values.size(); done += piece.size()) {
+    const std::span<double> reals(piece.data(), std::min(piece.size(), values.size() - done));
+    load_reals(type, data, first + done, reals);
+    for (std::size_t k = 0; k < reals.size(); ++k) std::construct_at(&values[done + k], reals[k]);
+  }
+}
+
+Bounded::Bounded(double value, double error) : value_(value), error_(error) {
+  magnitude_ = std::abs(value) + error;
+  if (error == 0) {
+    *this = Bounded(value);
+  } else if (!(magnitude_ <= current_rules.largest)) {
+    kind_ = Kind::undecidable;
+  } else if (magnitude_ <= 4 * current_rules.tiny) {
+    // Adding a term never rounds by more than the term, which here is less than counting it.
+    error_ += magnitude_;
+  } else {
+    gain_ = std::max(1.0, magnitude_);
+    count_ = 1;
+  }
+}
+
+Bounded Bounded::between(double low, double nominal, double high) {
+  if (low == high) return {low};
+  return {nominal, std::max(nominal - low, high - nominal)};
+}
+
+bool Bounded::is_exact() const {
+  return error_ == 0 && (count_ <= 1 || holds_exactly(magnitude_, quantum_));
+}
+
+double Bounded::distributed_error() const {
+  if (count_ <= 1) return error_;
+  const double unit = current_rules.unit;
+  return error_ + count_ * (unit * (1 + unit) * magnitude_ + 2 * current_rules.tiny);
+}
+
+double Bounded::error() const {
+  if (kind_ != Kind::finite) return kind_ <= Kind::nan ? 0 : INFINITY;
+  if (is_exact()) return 0;
+  if (count_ != 2) return distributed_error();
+  // Two terms have only one order, and one rounding.
+  const double unit = current_rules.unit;
+  return error_ + unit * (1 + unit) * (std::abs(value_) + error_) + current_rules.tiny;
+}
+
+Bounded Bounded::closed() const {
+  return is_finite() ? Bounded(value_, error()) : Bounded(kind_, value_);
+}
+
+Bounded Bounded::matching(Match match) const {
+  Bounded same = *this;
+  same.match_ = static_cast<std::uint8_t>(match);
+  return same;
+}
+
+Bounded Bounded::add_non_finite(const Bounded& a, const Bounded& b) {
+  const double value = a.value_ + b.value_;
+  const auto either_is = [&](Kind kind) { return a.kind_ == kind || b.kind_ == kind; };
+  if (either_is(Kind::unset)) return Bounded(Kind::unset);
+  if (either_is(Kind::nan)) return Bounded(Kind::nan, value);
+  if (either_is(Kind::non_finite)) return Bounded(Kind::non_finite, value);
+  if (!either_is(Kind::infinity)) return Bounded(Kind::undecidable, value);
+  if (either_is(Kind::undecidable)) return Bounded(Kind::non_finite, value);
+  // ∞·x + ∞·y is NaN where ∞·(x + y), which is as legal, is not.
+  if (std::isnan(value))
+    return Bounded(a.is_product_ && b.is_product_ ? Kind::non_finite : Kind::nan, value);
+
+  Bounded sum = a.is_finite() ? b : a;
+  sum.match_ = 0;
+  sum.is_sum_ = 1;
+  sum.magnitude_ = a.magnitude_ + b.magnitude_;
+  // The finite terms may overflow on their own, to the other infinity.
+  return sum.magnitude_ <= current_rules.largest ? sum : Bounded(Kind::non_finite, value);
+}
+
+Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
+  const double value = a.value_ * b.value_;
+  const auto either_is = [&](Kind kind) { return a.kind_ == kind || b.kind_ == kind; };
+  if (either_is(Kind::unset)) return Bounded(Kind::unset);
+  // A factor that is moved into an empty sum is never met.
+  if (a.gain_ == 0 || b.gain_ == 0) return Bounded(Kind::undecidable, value);
+  if (either_is(Kind::nan)) return Bounded(Kind::nan, value);
+  if (either_is(Kind::non_finite)) return Bounded(Kind::non_finite, value);
+  if (!either_is(Kind::infinity)) return Bounded(Kind::undecidable, value);
+
+  const Bounded& infinite = a.kind_ == Kind::infinity ? a : b;
+  const Bounded& factor = a.kind_ == Kind::infinity ? b : a;
+  if (factor.kind_ == Kind::undecidable || factor.is_sum_) return Bounded(Kind::non_finite, value);
+  Bounded product(Kind::infinity, value);
+  product.is_product_ = 1;
+  product.is_sum_ = infinite.is_sum_;
+  // An infinity's gain is the smallest partial product that it may meet: flushed, that gives NaN.
+  product.gain_ = infinite.gain_ * std::min(1.0, std::abs(factor.value_) - factor.error());
+  product.magnitude_ = infinite.magnitude_ == 0 ? 0 : infinite.magnitude_ * std::abs(factor.value_);
+  const bool definite =
+      product.gain_ >= current_rules.tiny && product.magnitude_ <= current_rules.largest;
+  return definite ? product : Bounded(Kind::non_finite, value);
+}
+
+Bounded Bounded::scaled(double power_of_two) const {
+  const double size = std::abs(power_of_two);
+  Terms scaled_terms{error_ * size, magnitude_ * size, gain_ * std::max(1.0, size), count_,
+                     static_cast<std::int16_t>(std::min(quantum_ + digits_of(size).quantum, 2048))};
+  const bool may_flush = error_ != 0 || !holds_exactly(0, scaled_terms.quantum);
+  if (size < 1 && may_flush) scaled_terms.error += (count_ + 1) * current_rules.tiny * gain_;
+  Bounded product = open_sum(value_ * power_of_two, scaled_terms);
+  product.is_sum_ = is_sum_;
+  return product;
+}
+
+Bounded operator*(const Bounded& a, const Bounded& b) {
+  if (!a.is_finite() || !b.is_finite()) return Bounded::multiply_non_finite(a, b);
+  const auto is_power_of_two = [](const Bounded& x) {
+    return x.error_ == 0 && x.count_ == 1 && x.magnitude_ == power_of_two(x.quantum_);
+  };
+  if (is_power_of_two(b)) return a.scaled(b.value_);
+  if (is_power_of_two(a)) return b.scaled(a.value_);
+
+  const Arithmetic& rules = current_rules;
+  const double size_a = std::abs(a.value_), size_b = std::abs(b.value_);
+  Bounded::Terms terms;
+  terms.gain = a.gain_ * b.gain_;
+  if (a.magnitude_ != 0 && b.magnitude_ != 0) {
+    // A scaled sum keeps its terms: they may join an enclosing sum one by one, as in split-K.
+    terms.count = std::min(a.count_, b.count_) <= 1 ? std::max({a.count_, b.count_, 1U}) : 1;
+    terms.quantum = std::min(a.quantum_ + b.quantum_, 2048);
+    terms.magnitude = a.magnitude_ * b.magnitude_;
+    if (a.error_ != 0 || b.error_ != 0 || !holds_exactly(terms.magnitude, terms.quantum)) {
+      const double error_a = a.distributed_error(), error_b = b.distributed_error();
+      const double carried = size_a * error_b + size_b * error_a + error_a * error_b;
+      const double spread = std::max(a.magnitude_ * size_b, size_a * b.magnitude_) + carried;
+      // Additions that the count now stands for are not charged twice.
+      const auto uncounted = [&](const Bounded& x, double error) {
+        return terms.count > 2 && x.count_ > 1 ? x.error_ : error;
+      };
+      terms.error = size_a * uncounted(b, error_b) + size_b * uncounted(a, error_a) +
+                    error_a * error_b + rules.unit * (1 + rules.unit) * spread +
+                    std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
+      terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
+    }
+  }
+  Bounded product = Bounded::open_sum(a.value_ * b.value_, terms);
+  product.is_sum_ = a.is_sum_ | b.is_sum_;
+  return product;
+}
+
+Bounded reciprocal(const Bounded& x) {
+  const double value = 1 / x.value();
+  if (x.kind() == Kind::nan || x.kind() == Kind::unset) return Bounded(x.kind(), value);
+  if (x.kind() == Kind::infinity) return {value};
+  const double size = std::abs(x.value()), error = x.error();
+  if (size == 0 && error == 0) return Bounded(Kind::non_finite, value);
+  if (!(size - error >= current_rules.tiny)) return Bounded(Kind::undecidable, value);
+  if (error == 0 && digits_of(size).width == 1) return {value};
+  const double carried = error / size / (size - error);
+  return {value,
+          carried + 4 * current_rules.unit * (std::abs(value) + carried) + current_rules.tiny};
+}
+
+Truth operator<(const Bounded& a, const Bounded& b) {
+  return compare(a, b, [](double x, double y) { return x < y; });
+}
+
+Truth operator<=(const Bounded& a, const Bounded& b) {
+  return compare(a, b, [](double x, double y) { return x <= y; });
+}
+
+}  // namespace warpcheck
