@@ -1,7 +1,7 @@
 warpcheck_add_component(campaigns
   SOURCES bench.cpp check.cpp digest.cpp environment.cpp golden.cpp run.cpp schedule.cpp tally.cpp
-          mutate/baseline.cpp mutate/findings.cpp mutate/hunt.cpp mutate/longer_search.cpp
-          mutate/mutate.cpp mutate/suite.cpp mutate/survey.cpp
+          mutate/baseline.cpp mutate/entries.cpp mutate/longer_search.cpp mutate/mutate.cpp
+          mutate/run_mutants.cpp mutate/suite.cpp mutate/survey.cpp
   LINK warpcheck_properties warpcheck_report)
 target_link_libraries(warpcheck_campaigns PRIVATE ${WARPCHECK_MD_LIBRARY})
 set_target_properties(warpcheck_campaigns PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

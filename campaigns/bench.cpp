@@ -26,7 +26,7 @@ void write_production_call(Script& script) {
 
 Measurement measure(const properties::Attempt& passed, const std::string& implementation,
                     device::Device& device) {
-  const Contract& contract = find_contract(passed.test.op);
+  const Contract& contract = passed.test.contract();
   const Sizes sizes = device_sizes(passed.test, passed.test.main_call());
   const device::Timing timing = device.time(passed.test);
   const auto [median, spread] = median_and_spread(timing.microseconds);

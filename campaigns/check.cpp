@@ -6,10 +6,10 @@
 
 #include "campaigns/digest.hpp"
 #include "campaigns/schedule.hpp"
+#include "core/mistakes.hpp"
 #include "fixtures/case_file.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
-#include "warpcheck/errors.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -27,25 +27,28 @@ void adjust_trials(properties::Plan& plan, const std::function<void(properties::
 /// would silently go unchecked.
 void require_launchers(const std::vector<const Contract*>& selected) {
   for (const Contract* contract : selected) {
-    const bool is_forward = std::ranges::any_of(catalogue(), [&](const Contract* other) {
-      return std::ranges::count(other->spec().forward, contract->name()) != 0;
-    });
+    const bool is_forward =
+        std::ranges::any_of(contract->catalogue().contracts(), [&](const Contract* other) {
+          return std::ranges::count(other->spec().forward, contract->name()) != 0;
+        });
     if (!contract->spec().launch && !is_forward)
-      throw ContractError(fmt::format("contract '{}': it needs op.launch(...)", contract->name()));
+      throw MistakeIn(contract->name(), "it needs op.launch(...)");
   }
 }
 
-std::vector<Search> plan_searches(const CheckOptions& options, const device::Info& device) {
+std::vector<Search> plan_searches(const CheckOptions& options,
+                                  const std::vector<const Contract*>& selected,
+                                  const device::Info& device) {
   std::vector<Search> searches;
   bool has_operator = false;
-  for (const Contract* contract : select_operators(options.selection.globs)) {
+  for (const Contract* contract : selected) {
     if (!device.has(contract->name())) continue;
     has_operator = true;
     for (const properties::Property& property : properties::all_properties()) {
       const std::string name(property.name);
-      const bool selected = options.selection.properties.empty() ||
-                            std::ranges::count(options.selection.properties, name) != 0;
-      if (!selected || !property.applies(*contract, options.settings)) continue;
+      const bool is_chosen = options.selection.properties.empty() ||
+                             std::ranges::count(options.selection.properties, name) != 0;
+      if (!is_chosen || !property.applies(*contract, options.settings)) continue;
       properties::Plan plan = property.plan({*contract, options.settings, device, name});
       if (options.adjust) adjust_trials(plan, options.adjust);
       Tally tally(contract->name(), name, plan);
@@ -53,8 +56,8 @@ std::vector<Search> plan_searches(const CheckOptions& options, const device::Inf
     }
   }
   if (!has_operator)
-    throw CannotCheck(fmt::format("nothing selected: the implementation has only {}",
-                                  fmt::join(device.operators, ", ")));
+    throw NotImplemented(fmt::format("nothing selected: the implementation has only {}",
+                                     fmt::join(device.operators, ", ")));
   if (searches.empty())
     throw CannotCheck(fmt::format("nothing selected: {} applies to none of these operators",
                                   fmt::join(options.selection.properties, " or ")));
@@ -75,10 +78,10 @@ std::string keep_shard(std::vector<Search>& searches, const report::Shard& shard
 }
 
 void add_corpus(std::vector<Search>& searches, const std::filesystem::path& folder,
-                const device::Info& device) {
+                const Catalogue& catalogue, const device::Info& device) {
   if (!std::filesystem::exists(folder)) return;
   for (const std::filesystem::path& path : fixtures::case_files_in(folder)) {
-    Case test = fixtures::read_case(path);
+    Case test = fixtures::read_case(path, catalogue);
     const auto search = std::ranges::find_if(searches, [&](Search& s) {
       return s.contract->name() == test.op && s.tally.result().property == test.property;
     });
@@ -123,35 +126,44 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
 
 }  // namespace
 
-std::vector<const Contract*> select_operators(const std::vector<std::string>& globs) {
+std::vector<const Contract*> select_operators(const Catalogue& catalogue,
+                                              const std::vector<std::string>& globs) {
   for (const std::string& glob : globs) {
-    const bool matches = std::ranges::any_of(catalogue(), [&](const Contract* contract) {
+    const bool matches = std::ranges::any_of(catalogue.contracts(), [&](const Contract* contract) {
       return glob_matches(glob, contract->name());
     });
-    if (!matches) find_contract(glob);
+    if (!matches) catalogue.find(glob);
   }
   std::vector<const Contract*> selected;
-  std::ranges::copy_if(catalogue(), std::back_inserter(selected), [&](const Contract* contract) {
-    return globs.empty() || std::ranges::any_of(globs, [&](const std::string& glob) {
-             return glob_matches(glob, contract->name());
-           });
-  });
+  std::ranges::copy_if(
+      catalogue.contracts(), std::back_inserter(selected), [&](const Contract* contract) {
+        return globs.empty() || std::ranges::any_of(globs, [&](const std::string& glob) {
+                 return glob_matches(glob, contract->name());
+               });
+      });
   return selected;
+}
+
+bool may_skip_without_gpu() {
+  const char* required = std::getenv("WARPCHECK_REQUIRE_GPU");
+  return required == nullptr || std::string_view(required) != "1";
 }
 
 report::Report check(const CheckOptions& options, device::Device& device,
                      const CheckObserver& observer) {
   const report::Environment environment = environment_of(device, options.settings);
-  if (device.options().library.empty())
-    require_launchers(select_operators(options.selection.globs));
-  std::vector<Search> searches = plan_searches(options, device.info());
+  const std::vector<const Contract*> selected =
+      select_operators(device.catalogue(), options.selection.globs);
+  if (device.options().library.empty()) require_launchers(selected);
+  std::vector<Search> searches = plan_searches(options, selected, device.info());
   std::optional<report::Shard> shard = options.shard;
   if (shard) shard->plan = keep_shard(searches, *shard);
-  if (!options.corpus.empty()) add_corpus(searches, options.corpus, device.info());
+  if (!options.corpus.empty())
+    add_corpus(searches, options.corpus, device.catalogue(), device.info());
 
   const Conclude concluding = [&](Search& search, const properties::Trial& trial,
-                                  properties::Attempt failing) {
-    return conclude(options, device, *search.contract, trial, std::move(failing));
+                                  properties::Attempt failing, device::Device& stoppable) {
+    return conclude(options, stoppable, *search.contract, trial, std::move(failing));
   };
   report::Report report = run_searches(searches, options, device, concluding, observer);
   report.environment = environment;

@@ -13,7 +13,16 @@ struct Selection {
 };
 
 /// Throws InputError for a glob that matches nothing, naming the nearest operator.
-std::vector<const Contract*> select_operators(const std::vector<std::string>& globs);
+std::vector<const Contract*> select_operators(const Catalogue& catalogue,
+                                              const std::vector<std::string>& globs);
+
+/// The implementation has none of the selected operators.
+class NotImplemented : public CannotCheck {
+  using CannotCheck::CannotCheck;
+};
+
+/// Whether a test runner may count a missing GPU as a skip: unless WARPCHECK_REQUIRE_GPU is 1.
+bool may_skip_without_gpu();
 
 struct CheckOptions {
   Selection selection;
@@ -36,7 +45,7 @@ struct CheckObserver {
 };
 
 /// Searches every selected property of every selected operator for a failure, and shrinks it. The
-/// results do not depend on the number of jobs. After `device::interrupt` the report is incomplete.
+/// results do not depend on the number of jobs. If the device is stopped, the report is incomplete.
 report::Report check(const CheckOptions& options, device::Device& device,
                      const CheckObserver& observer = {});
 

@@ -11,9 +11,7 @@ namespace warpcheck::campaigns {
 report::Environment environment_of(const device::Device& device,
                                    const properties::Settings& settings) {
   const device::Info& info = device.info();
-  const std::string library = device.options().library.empty()
-                                  ? std::filesystem::read_symlink("/proc/self/exe").string()
-                                  : device.options().library;
+  const std::string& library = device.binary();
   const std::time_t now = std::time(nullptr);
   std::tm utc{};
   std::array<char, 32> started{};

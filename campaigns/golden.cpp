@@ -86,7 +86,7 @@ bool is_vacuous(const Case& test, const std::vector<properties::Expectation>& ou
   const Verdict idle = oracles::judge_values(test, call, before, before);
   Memory after = before;
   for (const properties::Expectation& output : outputs) {
-    const View view = find_contract(call.op).view(call, output.tensor);
+    const View view = call.contract().view(call, output.tensor);
     view.for_each([&](Index k, Index at) {
       store_real(test.buffers[view.buffer].dtype, after[view.buffer].data(), at,
                  load_real(output.values.dtype, output.values.data.data(), k));
@@ -121,11 +121,11 @@ std::string fixture_bytes(const properties::Fixture& fixture, std::uint64_t seed
 
 }  // namespace
 
-Generated generate_golden(const std::filesystem::path& folder,
+Generated generate_golden(const Catalogue& catalogue, const std::filesystem::path& folder,
                           const std::vector<std::string>& globs, std::uint64_t seed,
                           std::int64_t cases) {
   Generated generated;
-  for (const Contract* contract : select_operators(globs)) {
+  for (const Contract* contract : select_operators(catalogue, globs)) {
     if (!contract->has_reference()) {
       generated.left_out.push_back(contract->name() + ": it has no reference of its own");
       continue;
@@ -149,10 +149,11 @@ Generated generate_golden(const std::filesystem::path& folder,
   return generated;
 }
 
-std::vector<std::string> golden_operators(const std::filesystem::path& folder) {
+std::vector<std::string> golden_operators(const Catalogue& catalogue,
+                                          const std::filesystem::path& folder) {
   std::vector<std::string> names;
   for (const std::filesystem::path& path : fixtures::case_files_in(folder)) {
-    const std::string op = properties::read_fixture(path).test.op;
+    const std::string op = properties::read_fixture(path, catalogue).test.op;
     if (std::ranges::count(names, op) == 0) names.push_back(op);
   }
   return names;
@@ -160,11 +161,11 @@ std::vector<std::string> golden_operators(const std::filesystem::path& folder) {
 
 std::int64_t record_bits(const CheckOptions& options, device::Device& device) {
   std::int64_t recorded = 0;
-  for (const Contract* contract : select_operators(options.selection.globs)) {
+  for (const Contract* contract : select_operators(device.catalogue(), options.selection.globs)) {
     if (!device.info().has(contract->name())) continue;
     for (const auto& path : properties::fixtures_of(options.settings.golden, contract->name())) {
-      const properties::Attempt run =
-          properties::attempt(properties::trial_of(properties::read_fixture(path).test), device);
+      const properties::Attempt run = properties::attempt(
+          properties::trial_of(properties::read_fixture(path, device.catalogue()).test), device);
       if (run.verdict.kind != Verdict::Kind::pass) continue;
       fixtures::Results results{run.test, initial_memory(run.test)};
       for (const auto& [buffer, contents] : run.outcome.steps[0].changed)

@@ -13,12 +13,13 @@ struct Generated {
 };
 
 /// Writes `cases` fixtures for each selected operator. It needs no device.
-Generated generate_golden(const std::filesystem::path& folder,
+Generated generate_golden(const Catalogue& catalogue, const std::filesystem::path& folder,
                           const std::vector<std::string>& globs, std::uint64_t seed,
                           std::int64_t cases);
 
 /// Reads every fixture in a folder, and names their operators. Throws InputError for a bad one.
-std::vector<std::string> golden_operators(const std::filesystem::path& folder);
+std::vector<std::string> golden_operators(const Catalogue& catalogue,
+                                          const std::filesystem::path& folder);
 
 /// Stores the device's output bits for each selected fixture that it passes, and counts those.
 std::int64_t record_bits(const CheckOptions& options, device::Device& device);

@@ -9,6 +9,7 @@
 #include "campaigns/check.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
+#include "support/floating_point.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -18,20 +19,19 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = RunResult::Kind;
 
-std::string from_environment(const char* name, const char* fallback) {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? fallback : value;
+std::string profile_of(const RunOptions& options) {
+  if (!options.profile.empty()) return options.profile;
+  const char* name = std::getenv("WARPCHECK_PROFILE");
+  return name == nullptr || *name == '\0' ? "quick" : name;
 }
 
 campaigns::CheckOptions check_options_for(const std::string& op, const RunOptions& options) {
   if (options.jobs < 1 || options.cases.value_or(1) < 1)
     throw InputError("jobs and cases must be 1 or more");
   for (const std::string& name : options.properties) properties::find_property(name);
-  campaigns::select_operators({op});
   campaigns::CheckOptions check;
   check.selection = {{op}, options.properties};
-  check.settings.profile = properties::Profile::named(
-      options.profile.empty() ? from_environment("WARPCHECK_PROFILE", "quick") : options.profile);
+  check.settings.profile = properties::Profile::named(profile_of(options));
   check.settings.seed = options.seed;
   check.settings.cases = options.cases;
   check.jobs = options.jobs;
@@ -62,15 +62,18 @@ Kind kind_of(const report::Report& report) {
   const int status = report::exit_status(report);
   if (status == 0) return Kind::pass;
   if (status == 1) return Kind::fail;
-  const bool all_skipped = std::ranges::all_of(report.results, [](const report::Result& result) {
-    return result.status == report::Status::skipped;
-  });
-  return all_skipped && report.complete ? Kind::skipped : Kind::error;
+  return report::is_all_skipped(report) ? Kind::skipped : Kind::error;
 }
 
 RunResult run_or_throw(const std::string& op, const RunOptions& options) {
   const campaigns::CheckOptions check = check_options_for(op, options);
-  device::Device device(device::Options::parse(options.device), check.jobs);
+  const Catalogue& catalogue =
+      options.catalogue != nullptr ? *options.catalogue : default_catalogue();
+  campaigns::select_operators(catalogue, {op});
+  device::Options wanted = device::Options::parse(options.device);
+  wanted.library = options.impl;
+  wanted.worker = options.worker;
+  device::Device device(catalogue, wanted, check.jobs, options.stop);
   report::Report report = campaigns::check(check, device);
   for (report::Result& result : report.results) {
     // A test binary has no `replay` command.
@@ -87,12 +90,15 @@ RunResult run_or_throw(const std::string& op, const RunOptions& options) {
 }  // namespace
 
 RunResult run_checks(const std::string& op, const RunOptions& options) {
+  const DefaultFloatingPoint floating_point;
   try {
     return run_or_throw(op, options);
+  } catch (const Interrupted&) {
+    return {Kind::error, "Incomplete. The run was interrupted before its first case"};
+  } catch (const device::NoGpu& error) {
+    return {campaigns::may_skip_without_gpu() ? Kind::skipped : Kind::error, error.what()};
   } catch (const std::exception& error) {
-    const bool may_skip = std::string_view(error.what()).starts_with("no CUDA GPU") &&
-                          from_environment("WARPCHECK_REQUIRE_GPU", "0") != "1";
-    return {may_skip ? Kind::skipped : Kind::error, error.what()};
+    return {Kind::error, error.what()};
   }
 }
 

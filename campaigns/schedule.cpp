@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <thread>
+#include <condition_variable>
+#include <mutex>
 
 #include "warpcheck/errors.hpp"
 
@@ -21,14 +22,15 @@ class Scheduler {
             const Conclude& conclude, const CheckObserver& observer)
       : searches_(searches),
         options_(options),
-        device_(device),
+        stop_(device.stop()),
+        device_(device.until(stop_.token())),
         conclude_(conclude),
         observer_(observer) {}
 
   report::Report run() {
-    supervise();
-    if (mistake_) std::rethrow_exception(mistake_);
-    report_.complete = out_of_time_ || !device::interrupted();
+    working_ = options_.jobs;
+    run_threads(options_.jobs + 1, stop_, [this](int job) { job == 0 ? supervise() : work(); });
+    report_.complete = out_of_time_ || !stop_.requested();
     for (Search& search : searches_) {
       if (search.reported) continue;
       if (!conclude_early_failure(search) && search.settled < search.size()) {
@@ -47,16 +49,11 @@ class Scheduler {
  private:
   void supervise() {
     const Clock::time_point start = Clock::now();
-    working_ = options_.jobs;
-    std::vector<std::jthread> threads;
-    threads.reserve(options_.jobs);
-    for (int job = 0; job < options_.jobs; ++job) threads.emplace_back([this] { work(); });
+    const auto has_ended = [&] { return working_ == 0 || stop_.requested(); };
     std::unique_lock lock(mutex_);
-    while (!idle_.wait_for(lock, std::chrono::milliseconds(100), [&] { return working_ == 0; })) {
-      if (options_.budget && Clock::now() - start > *options_.budget && !device::interrupted()) {
-        out_of_time_ = true;
-        device::interrupt();
-      }
+    while (!idle_.wait_for(lock, stop_.token(), std::chrono::milliseconds(100), has_ended)) {
+      out_of_time_ = options_.budget && Clock::now() - start > *options_.budget;
+      if (out_of_time_) stop_.request();
       show_progress();
     }
   }
@@ -84,22 +81,14 @@ class Scheduler {
 
   void work() {
     std::unique_lock lock(mutex_);
-    try {
-      while (Search* search = mistake_ || device::interrupted() ? nullptr : next_search())
-        step(*search, lock);
-    } catch (const device::Interrupted&) {  // NOLINT(bugprone-empty-catch): `run` reports it.
-    } catch (...) {
-      if (!lock) lock.lock();
-      if (!mistake_) mistake_ = std::current_exception();
-    }
-    if (!lock) lock.lock();
+    while (Search* search = stop_.requested() ? nullptr : next_search()) step(*search, lock);
     --working_;
     idle_.notify_all();
   }
 
-  Finding find(const Search& search, std::int64_t k, bool with_fingerprints) {
+  CaseResult find(const Search& search, std::int64_t k, bool with_fingerprints) {
     try {
-      return Finding::of(properties::attempt(search.trial(k), device_), with_fingerprints);
+      return CaseResult::of(properties::attempt(search.trial(k), device_), with_fingerprints);
     } catch (const CannotCheck& error) {
       return {.error = error.what()};
     }
@@ -112,39 +101,39 @@ class Scheduler {
     const bool with_fingerprints = result.property == "reference" && k < kFingerprintedCases;
     const Clock::time_point start = Clock::now();
     lock.unlock();
-    Finding finding = find(search, k, with_fingerprints);
+    CaseResult found = find(search, k, with_fingerprints);
     lock.lock();
     result.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     // Earlier trials are all under way, and later ones can no longer matter.
-    search.stopped |= finding.failing || !finding.error.empty();
-    search.early.emplace(k, std::move(finding));
+    search.stopped |= found.failing || !found.error.empty();
+    search.early.emplace(k, std::move(found));
     settle(search, lock);
   }
 
   void settle(Search& search, std::unique_lock<std::mutex>& lock) {
     while (auto node = search.early.extract(search.settled)) {
-      Finding& finding = node.mapped();
-      search.tally.add(finding);
-      if (finding.failing) {
+      CaseResult& found = node.mapped();
+      search.tally.add(found);
+      if (found.failing) {
         // `settled` stays at the trial that has left `early`, so no other thread goes past it.
         lock.unlock();
         report::Counterexample counterexample =
-            conclude_(search, search.trial(node.key()), std::move(*finding.failing));
+            conclude_(search, search.trial(node.key()), std::move(*found.failing), device_);
         lock.lock();
         search.tally.result().counterexample = std::move(counterexample);
       }
-      if (finding.failing || !finding.error.empty() || ++search.settled == search.size())
+      if (found.failing || !found.error.empty() || ++search.settled == search.size())
         return publish(search);
     }
   }
 
   /// A failure stands even if the run ended before the trials ahead of it did.
   bool conclude_early_failure(Search& search) {
-    for (auto& [k, finding] : search.early) {
-      if (!finding.failing) continue;
-      search.tally.add(finding);
+    for (auto& [k, found] : search.early) {
+      if (!found.failing) continue;
+      search.tally.add(found);
       search.tally.result().counterexample =
-          conclude_(search, search.trial(k), std::move(*finding.failing));
+          conclude_(search, search.trial(k), std::move(*found.failing), device_);
       return true;
     }
     return false;
@@ -159,15 +148,15 @@ class Scheduler {
 
   std::vector<Search>& searches_;
   const CheckOptions& options_;
-  device::Device& device_;
+  NestedStop stop_;  ///< Also set when the budget runs out, or a contract shows a mistake.
+  device::Device device_;
   const Conclude& conclude_;
   const CheckObserver& observer_;
 
   std::mutex mutex_;
-  std::condition_variable idle_;
+  std::condition_variable_any idle_;
   int working_ = 0;
   bool out_of_time_ = false;
-  std::exception_ptr mistake_;
   std::string current_;
   report::Report report_;
 };

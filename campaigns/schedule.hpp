@@ -13,7 +13,7 @@ struct Search {
   Tally tally;
 
   std::int64_t issued = 0, settled = 0;
-  std::map<std::int64_t, Finding> early;  ///< Findings that wait for an earlier one.
+  std::map<std::int64_t, CaseResult> early;  ///< Results that wait for an earlier one.
   bool stopped = false, reported = false;
 
   std::int64_t size() const { return std::ssize(corpus) + plan.size(); }
@@ -23,10 +23,10 @@ struct Search {
 };
 
 /// Turns the first failure of a search into its counterexample. It runs outside any lock.
-using Conclude =
-    std::function<report::Counterexample(Search&, const properties::Trial&, properties::Attempt)>;
+using Conclude = std::function<report::Counterexample(Search&, const properties::Trial&,
+                                                      properties::Attempt, device::Device&)>;
 
-/// Runs the searches' trials on `options.jobs` threads. Findings count in the order of their
+/// Runs the searches' trials on `options.jobs` threads. Results count in the order of their
 /// trials, up to the first failure, so the order in which they finish never shows.
 report::Report run_searches(std::vector<Search>& searches, const CheckOptions& options,
                             device::Device& device, const Conclude& conclude,

@@ -21,20 +21,20 @@ report::SizeCoverage coverage_of(const std::string& name, const std::set<std::in
 
 }  // namespace
 
-Finding Finding::of(properties::Attempt attempt, bool with_fingerprints) {
-  Finding finding{attempt.verdict, attempt.sizes()};
+CaseResult CaseResult::of(properties::Attempt attempt, bool with_fingerprints) {
+  CaseResult found{attempt.verdict, attempt.sizes()};
   if (with_fingerprints && attempt.verdict.kind == Verdict::Kind::pass &&
       !attempt.outcome.steps.empty()) {
     const std::string inputs =
         short_digest(fixtures::to_safetensors(fixtures::to_file(attempt.test)));
     for (const auto& [buffer, bytes] : attempt.outcome.steps.back().changed) {
-      finding.fingerprints.push_back(
-          {inputs, finding.sizes, attempt.test.buffers[buffer].name,
+      found.fingerprints.push_back(
+          {inputs, found.sizes, attempt.test.buffers[buffer].name,
            short_digest({reinterpret_cast<const char*>(bytes.data()), bytes.size()})});
     }
   }
-  if (attempt.verdict.failed()) finding.failing = std::move(attempt);
-  return finding;
+  if (attempt.verdict.failed()) found.failing = std::move(attempt);
+  return found;
 }
 
 Tally::Tally(std::string op, std::string property, const properties::Plan& plan)
@@ -47,11 +47,11 @@ void Tally::note(const std::string& not_checked) {
     result_.not_checked.push_back(not_checked);
 }
 
-void Tally::add(const Finding& finding) {
-  const Verdict& verdict = finding.verdict;
-  if (!finding.error.empty()) {
+void Tally::add(const CaseResult& found) {
+  const Verdict& verdict = found.verdict;
+  if (!found.error.empty()) {
     result_.status = report::Status::error;
-    result_.reason = finding.error;
+    result_.reason = found.error;
     return;
   }
   if (verdict.kind == Verdict::Kind::not_run) return note(verdict.reason);
@@ -60,11 +60,11 @@ void Tally::add(const Finding& finding) {
   result_.undecidable += verdict.kind == Verdict::Kind::undecidable ? 1 : 0;
   result_.vacuous += verdict.vacuous ? 1 : 0;
   result_.evidence += verdict.evidence;
-  result_.fingerprints.insert(result_.fingerprints.end(), finding.fingerprints.begin(),
-                              finding.fingerprints.end());
+  result_.fingerprints.insert(result_.fingerprints.end(), found.fingerprints.begin(),
+                              found.fingerprints.end());
   if (verdict.failed()) result_.status = report::Status::fail;
   if (verdict.kind == Verdict::Kind::declined) return;
-  for (const auto& [name, value] : finding.sizes) {
+  for (const auto& [name, value] : found.sizes) {
     auto known = std::ranges::find(sizes_, name, &decltype(sizes_)::value_type::first);
     (known == sizes_.end() ? sizes_.emplace_back(name, std::set<std::int64_t>()) : *known)
         .second.insert(value);

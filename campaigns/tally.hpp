@@ -9,22 +9,22 @@
 namespace warpcheck::campaigns {
 
 /// What is kept of one attempt. Only a failure keeps its case.
-struct Finding {
+struct CaseResult {
   Verdict verdict;
   NamedSizes sizes;
   std::vector<report::Fingerprint> fingerprints;
   std::string error;  ///< Why the check cannot be made at all.
   std::optional<properties::Attempt> failing;
 
-  static Finding of(properties::Attempt attempt, bool with_fingerprints);
+  static CaseResult of(properties::Attempt attempt, bool with_fingerprints);
 };
 
-/// Adds the findings of one check up into its result.
+/// Adds the cases of one check up into its result.
 class Tally {
  public:
   Tally(std::string op, std::string property, const properties::Plan& plan);
 
-  void add(const Finding& finding);
+  void add(const CaseResult& found);
   void note(const std::string& not_checked);
   report::Result& result() { return result_; }
   /// Settles the status and the coverage.

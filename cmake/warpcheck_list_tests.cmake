@@ -1,18 +1,13 @@
 # Runs inside CTest, so the tests follow the checker as built and the environment of this run.
 
 function(warpcheck_add_property_tests name_prefix name command)
-  # The second is an operator without kernels, such as a forward pass that only has a reference.
-  set(skipped "warpcheck: nothing was checked" "warpcheck: nothing selected: the implementation")
-  add_test(${name_prefix}emu.${name} ${command} --device emu)
-  set_tests_properties(${name_prefix}emu.${name} PROPERTIES
-    LABELS emu SKIP_REGULAR_EXPRESSION "${skipped}")
-
-  if(NOT "$ENV{WARPCHECK_REQUIRE_GPU}" STREQUAL "1")
-    list(APPEND skipped "warpcheck: no CUDA GPU")
-  endif()
-  add_test(${name_prefix}cuda.${name} ${command} --device cuda)
+  set(skipped 77)
+  foreach(device IN ITEMS emu cuda)
+    add_test(${name_prefix}${device}.${name} ${command} --device ${device} --skip-status ${skipped})
+  endforeach()
+  set_tests_properties(${name_prefix}emu.${name} PROPERTIES LABELS emu SKIP_RETURN_CODE ${skipped})
   set_tests_properties(${name_prefix}cuda.${name} PROPERTIES
-    LABELS gpu RESOURCE_GROUPS gpus:1 SKIP_REGULAR_EXPRESSION "${skipped}")
+    LABELS gpu RESOURCE_GROUPS gpus:1 SKIP_RETURN_CODE ${skipped})
 endfunction()
 
 function(warpcheck_list_tests checker name_prefix source_flags check_flags)

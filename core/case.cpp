@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "warpcheck/contract.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck {
@@ -43,12 +44,24 @@ bool View::is_dense() const {
   return true;
 }
 
+const Contract& Call::contract() const {
+  return declared_by != nullptr ? declared_by->related(op) : find_contract(op);
+}
+
 bool Call::operator==(const Call& other) const {
   const auto bits = [](double value) { return std::bit_cast<std::uint64_t>(value); };
   return op == other.op && arguments.sizes == other.arguments.sizes &&
          std::ranges::equal(arguments.scalars, other.arguments.scalars, {}, bits, bits) &&
          pointers == other.pointers && workspace_poison == other.workspace_poison &&
          simulated == other.simulated;
+}
+
+const Contract& Case::contract() const {
+  for (const Step& step : steps) {
+    const auto* device = std::get_if<DeviceStep>(&step);
+    if (device != nullptr && !device->calls.empty()) return device->calls[0].contract().related(op);
+  }
+  return find_contract(op);
 }
 
 std::vector<const Call*> Case::calls() const {

@@ -1,166 +1,98 @@
-// The contracts of this program, and the mistakes that show in one before anything runs.
-
-#include <fmt/core.h>
+#include "warpcheck/catalogue.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <map>
+#include <mutex>
 
+#include "core/mistakes.hpp"
 #include "support/text.hpp"
-#include "warpcheck/contract.hpp"
-#include "warpcheck/errors.hpp"
 
 namespace warpcheck {
+
+struct detail::CatalogueState {
+  std::vector<Declaration> declarations;
+  std::deque<Contract> storage;
+  std::vector<const Contract*> contracts;
+};
+
 namespace {
 
-using Declarations = std::multimap<std::string, void (*)(Contract&)>;
+struct Registered {
+  std::mutex mutex;
+  std::vector<Declaration> declarations;
+};
 
-Declarations& declarations() {
-  static Declarations all;
+Registered& registered() {
+  static Registered all;
   return all;
 }
 
-template <typename... Parts>
-void insist(bool holds, fmt::format_string<Parts...> mistake, Parts&&... parts) {
-  if (!holds) throw ContractError(fmt::format(mistake, std::forward<Parts>(parts)...));
-}
-
-bool same_extents(const std::vector<Extent>& a, const std::vector<Extent>& b) {
-  return std::ranges::equal(a, b, {}, &Extent::text, &Extent::text);
-}
-
-void validate_tensor(const Contract::Spec& spec, const TensorSpec& tensor) {
-  const Domain& domain = tensor.domain;
-  insist(domain.least <= domain.most &&
-             (!domain.ordinary || domain.ordinary->first <= domain.ordinary->second),
-         "tensor '{}' has an empty range of values", tensor.name);
-  insist(!domain.magnitudes || (0 < domain.magnitudes->first &&
-                                domain.magnitudes->first <= domain.magnitudes->second),
-         "the magnitudes of '{}' must be positive, smallest first", tensor.name);
-  insist(!domain.indexes || !is_real(tensor.dtype), "'{}' indexes a size, so it must hold integers",
-         tensor.name);
-  insist(!tensor.ranks || (!is_real(tensor.dtype) && tensor.is_written()),
-         "'{}' ranks keys, so it must be an integer output", tensor.name);
-  insist(tensor.alignment == 0 ||
-             (std::has_single_bit<std::uint64_t>(tensor.alignment) && tensor.alignment <= 256),
-         "the alignment of '{}' must be a power of two up to 256", tensor.name);
-  if (tensor.may_be < 0) return;
-  const TensorSpec& input = spec.tensors.at(tensor.may_be);
-  insist(tensor.role == TensorSpec::Role::output && input.role == TensorSpec::Role::input &&
-             tensor.dtype == input.dtype && same_extents(tensor.storage, input.storage),
-         "'{}' may be '{}' only if it is an output of that input's type and shape", tensor.name,
-         input.name);
-}
-
-void validate_slicing(const Contract::Spec& spec, int size) {
-  for (const TensorSpec& tensor : spec.tensors) {
-    const auto uses =
-        std::ranges::count_if(tensor.storage, [&](const Extent& axis) { return axis.uses(size); });
-    const auto is =
-        std::ranges::count_if(tensor.storage, [&](const Extent& axis) { return axis.is(size); });
-    insist(uses == is && is <= 1, "'{}' cannot be independent: it is not one whole axis of '{}'",
-           spec.sizes[size].name, tensor.name);
-  }
-}
-
-void validate_gradient(const Contract& backward, const std::vector<const Contract*>& all) {
-  std::vector<const Contract*> chain;
-  for (const std::string& name : backward.spec().forward) {
-    const auto found = std::ranges::find(all, name, &Contract::name);
-    insist(found != all.end(), "it is the gradient of '{}', which is not declared", name);
-    insist((*found)->has_reference(), "it is the gradient of '{}', which has no reference", name);
-    chain.push_back(*found);
-  }
-  const auto chain_has = [&](std::string_view name, bool written) {
-    return std::ranges::any_of(chain, [&](const Contract* forward) {
-      const int index = forward->find_tensor(name);
-      return index >= 0 && forward->spec().tensors[index].is_written() == written;
-    });
-  };
-  bool has_upstream = chain_has(backward.spec().objective, true);
-  for (const TensorSpec& tensor : backward.spec().tensors) {
-    const std::string_view subject =
-        tensor.name.starts_with("d_") ? std::string_view(tensor.name).substr(2) : "";
-    has_upstream |= tensor.is_read() && chain_has(subject, true);
-    insist(tensor.role != TensorSpec::Role::inout, "a gradient cannot update '{}' in place",
-           tensor.name);
-    insist(tensor.is_read() || chain_has(subject, false),
-           "its output '{}' must be named d_X, for an input X of the forward pass", tensor.name);
-  }
-  insist(has_upstream,
-         "it needs an input d_Y, for an output Y of the forward pass, or an objective");
-}
-
-template <typename Action>
-void blaming(const std::string& name, Action action) {
+void blaming(const std::string& name, auto action) {
   try {
     action();
   } catch (const ContractError& error) {
-    throw ContractError(fmt::format("contract '{}': {}", name, error.what()));
+    throw MistakeIn(name, error.what());
   }
-}
-
-std::vector<const Contract*> declare_all(std::deque<Contract>& storage) {
-  std::vector<const Contract*> all;
-  for (const auto& declaration : declarations()) {
-    blaming(declaration.first, [&] {
-      insist(declarations().count(declaration.first) == 1, "it is declared twice");
-      declaration.second(storage.emplace_back(declaration.first));
-      validate(storage.back());
-    });
-    all.push_back(&storage.back());
-  }
-  for (const Contract* contract : all) {
-    if (!contract->spec().forward.empty())
-      blaming(contract->name(), [&] { validate_gradient(*contract, all); });
-  }
-  return all;
 }
 
 }  // namespace
 
+Catalogue::Catalogue(std::vector<Declaration> declarations) {
+  const auto state = std::make_shared<detail::CatalogueState>();
+  std::ranges::sort(declarations, {}, &Declaration::name);
+  for (const Declaration& declaration : declarations) {
+    if (std::ranges::count(declarations, declaration.name, &Declaration::name) != 1)
+      throw MistakeIn(declaration.name, "it is declared twice");
+    Contract& contract = state->storage.emplace_back(declaration.name);
+    contract.catalogue_ = state;
+    blaming(contract.name(), [&] {
+      declaration.declare(contract);
+      validate(contract);
+    });
+    state->contracts.push_back(&contract);
+  }
+  for (const Contract* contract : state->contracts) {
+    if (!contract->spec().forward.empty())
+      blaming(contract->name(), [&] { validate_gradient(*contract, state->contracts); });
+  }
+  state->declarations = std::move(declarations);
+  state_ = state;
+}
+
+const std::vector<const Contract*>& Catalogue::contracts() const { return state_->contracts; }
+const std::vector<Declaration>& Catalogue::declarations() const { return state_->declarations; }
+
+const Contract& Catalogue::find(std::string_view name) const {
+  const auto found = std::ranges::find(contracts(), name, &Contract::name);
+  if (found != contracts().end()) return **found;
+  std::vector<std::string> names;
+  for (const Contract* contract : contracts()) names.push_back(contract->name());
+  throw InputError(unknown_name("operator", name, names));
+}
+
+Catalogue Contract::catalogue() const {
+  auto state = catalogue_.lock();
+  return state ? Catalogue(std::move(state)) : default_catalogue();
+}
+
+const Contract& Contract::related(std::string_view name) const {
+  return name == spec_.name ? *this : catalogue().find(name);
+}
+
 bool detail::register_contract(const char* name, void (*declare)(Contract&)) {
-  declarations().emplace(name, declare);
+  const std::lock_guard lock(registered().mutex);
+  registered().declarations.push_back({name, declare});
   return true;
 }
 
-void validate(const Contract& contract) {
-  const Contract::Spec& spec = contract.spec();
-  insist(std::ranges::any_of(spec.tensors, &TensorSpec::is_written), "it has no output");
-  insist(contract.has_reference() || !spec.forward.empty(),
-         "it needs op.reference(...) or op.gradient_of(...)");
-  for (const TensorSpec& tensor : spec.tensors) validate_tensor(spec, tensor);
-  for (int i = 0; i < std::ssize(spec.sizes); ++i) {
-    const SizeSpec& size = spec.sizes[i];
-    const bool fixed_range = size.most && size.most->is_constant() && size.least.is_constant();
-    insist(!fixed_range || size.least({}) <= (*size.most)({}),
-           "no value of '{}' meets its constraints", size.name);
-    if (size.slicing != SizeSpec::Slicing::none) validate_slicing(spec, i);
-  }
-  for (const ScalarSpec& scalar : spec.scalars) {
-    insist(scalar.range || !scalar.favoured.empty(),
-           "scalar '{}' needs .values(...) or .favour(...)", scalar.name);
-  }
-  for (const Sizes& sizes : spec.production) {
-    insist(sizes.size() == spec.sizes.size(), "a production shape needs all {} sizes",
-           spec.sizes.size());
-    const std::string broken = contract.size_violation(sizes);
-    insist(broken.empty(), "in a production shape, {}", broken);
-  }
+const Catalogue& default_catalogue() {
+  static std::deque<Catalogue> versions;  // Callers may still hold the contracts of an earlier one.
+  const std::lock_guard lock(registered().mutex);
+  if (versions.empty() || versions.back().contracts().size() != registered().declarations.size())
+    versions.emplace_back(registered().declarations);
+  return versions.back();
 }
 
-const std::vector<const Contract*>& catalogue() {
-  static std::deque<Contract> storage;
-  static const std::vector<const Contract*> all = declare_all(storage);
-  return all;
-}
-
-const Contract& find_contract(std::string_view name) {
-  const auto found = std::ranges::find(catalogue(), name, &Contract::name);
-  if (found != catalogue().end()) return **found;
-  std::vector<std::string> names;
-  for (const Contract* contract : catalogue()) names.push_back(contract->name());
-  throw InputError(unknown_name("operator", name, names));
-}
+const std::vector<const Contract*>& catalogue() { return default_catalogue().contracts(); }
+const Contract& find_contract(std::string_view name) { return default_catalogue().find(name); }
 
 }  // namespace warpcheck

@@ -6,6 +6,7 @@
 #include <memory>
 #include <numeric>
 
+#include "core/mistakes.hpp"
 #include "core/stored_reals.hpp"
 #include "numerics/load_bounded.hpp"
 #include "support/text.hpp"
@@ -71,7 +72,7 @@ bool is_settled(const Matrix<Bounded>& keys, Index row, const std::vector<Index>
 template <typename S>
 Evaluation<S>::Evaluation(const Case& test, const Call& call, const Memory* after)
     : case_(test),
-      contract_(find_contract(call.op)),
+      contract_(call.contract()),
       call_(call),
       after_(after),
       values_(call.pointers.size()),
@@ -267,9 +268,9 @@ void Evaluation<S>::run() {
       if (contract_.spec().tensors[i].is_written()) check_output(i);
     }
   } catch (const std::exception& error) {
-    throw ContractError(fmt::format("contract '{}': in its reference, at {}: {}", call_.op,
-                                    to_string(contract_.named(call_.arguments.sizes)),
-                                    error.what()));
+    throw MistakeIn(call_.op,
+                    fmt::format("in its reference, at {}: {}",
+                                to_string(contract_.named(call_.arguments.sizes)), error.what()));
   }
   decidable_ &= !ArithmeticScope::guessed();
 }

@@ -4,7 +4,7 @@
 
 namespace warpcheck {
 
-GradientCase::GradientCase(const Case& test) : contract(find_contract(test.op)) {
+GradientCase::GradientCase(const Case& test) : contract(test.contract()) {
   const std::vector<const Call*> calls = test.calls();
   const auto length = std::ssize(contract.spec().forward);
   forward.assign(calls.begin(), calls.begin() + length);
@@ -30,7 +30,7 @@ GradientCase::GradientCase(const Case& test) : contract(find_contract(test.op)) 
 }
 
 bool GradientCase::fits(const Case& test) {
-  std::vector<std::string> expected = find_contract(test.op).spec().forward;
+  std::vector<std::string> expected = test.contract().spec().forward;
   const std::vector<std::string> chain = expected;
   const std::vector<const Call*> calls = test.calls();
   expected.push_back(test.op);
@@ -41,7 +41,7 @@ bool GradientCase::fits(const Case& test) {
 
 View GradientCase::find(const std::vector<const Call*>& chain, const std::string& name) {
   for (const Call* call : chain) {
-    const Contract& contract = find_contract(call->op);
+    const Contract& contract = call->contract();
     if (const int index = contract.find_tensor(name); index >= 0)
       return contract.view(*call, index);
   }

@@ -19,7 +19,7 @@ Dual settled(const Dual& x, bool decidable) {
 
 template <typename S>
 Simulation<S>::Simulation(const Case& test) : case_(test), buffers_(test.buffers.size()) {
-  const ArithmeticScope scope(find_contract(test.op).legal_arithmetic());
+  const ArithmeticScope scope(test.contract().legal_arithmetic());
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     const Buffer& buffer = test.buffers[i];
     buffers_[i].resize(element_count(buffer.shape));
@@ -31,10 +31,10 @@ Simulation<S>::Simulation(const Case& test) : case_(test), buffers_(test.buffers
 
 template <typename S>
 void Simulation<S>::run(const Call& call) {
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   Evaluation<S> evaluation(case_, call, buffers_);
   evaluation.run();
-  const ArithmeticScope scope(find_contract(call.op).legal_arithmetic());
+  const ArithmeticScope scope(call.contract().legal_arithmetic());
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     const TensorSpec& tensor = contract.spec().tensors[i];
     const View view = contract.view(call, i);
@@ -50,7 +50,7 @@ void Simulation<S>::run(const Call& call) {
 
 template <typename S>
 void Simulation<S>::run(const HostStep& step) {
-  const ArithmeticScope scope(find_contract(case_.op).legal_arithmetic());
+  const ArithmeticScope scope(case_.contract().legal_arithmetic());
   const DType type = case_.buffers[step.to.buffer].dtype;
   step.to.for_each([&](Index k, Index at) {
     S& target = buffers_[step.to.buffer][at];

@@ -19,7 +19,7 @@ std::int64_t stretched_index(const Stretch& stretch, std::int64_t index) {
 Sizes device_sizes(const Case& test, const Call& call) {
   Sizes sizes = call.arguments.sizes;
   if (!test.stretch) return sizes;
-  const auto& specs = find_contract(call.op).spec().sizes;
+  const auto& specs = call.contract().spec().sizes;
   for (int i = 0; i < std::ssize(sizes); ++i) {
     const bool names_a_slice =
         specs[i].is_parameter && specs[i].most && specs[i].most->uses(test.stretch->size);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "core/stretch.hpp"
@@ -15,16 +16,16 @@ namespace warpcheck::device {
 namespace {
 
 double cost_of(const Case& test, const Call& call) {
-  return static_cast<double>(find_contract(call.op).cost(device_sizes(test, call)));
+  return static_cast<double>(call.contract().cost(device_sizes(test, call)));
 }
 
 std::atomic<bool> in_implementation{false};
 
 class Execution {
  public:
-  Execution(const Case& test, Patience patience, Implementation& implementation, Backend& backend)
+  Execution(const Case& test, Timeout timeout, Implementation& implementation, Backend& backend)
       : case_(test),
-        patience_(patience),
+        timeout_(timeout),
         implementation_(implementation),
         backend_(backend),
         mirror_(test.buffers.size()) {}
@@ -92,11 +93,9 @@ class Execution {
 
   Workspace workspace_for(const Call& call) {
     in_implementation = true;
-    const std::size_t bytes =
-        implementation_.workspace_bytes(find_contract(call.op), launch_of(call));
+    const std::size_t bytes = implementation_.workspace_bytes(call.contract(), launch_of(call));
     in_implementation = false;
-    if (bytes == 0 || !find_contract(call.op).violation(call.arguments).empty())
-      return {nullptr, bytes};
+    if (bytes == 0 || !call.contract().violation(call.arguments).empty()) return {nullptr, bytes};
     if (bytes > std::size_t{1} << 50) throw OutOfMemory{bytes};
     Buffer scratch{"workspace", DType::u8, {static_cast<std::int64_t>(bytes)}};
     if (!case_.buffers.empty() && case_.buffers[0].placement != Buffer::Placement::pinned_host)
@@ -113,7 +112,7 @@ class Execution {
     double cost = 0;
     for (const Call& call : step.calls) cost += cost_of(case_, call);
     // Enough for one thread to do all the work, at hundreds of instructions an element.
-    const double instructions = (500'000 + 200 * cost) * (patience_ == Patience::full ? 8 : 1);
+    const double instructions = (500'000 + 200 * cost) * (timeout_ == Timeout::full ? 8 : 1);
     backend_.begin_step(case_.checks, step.schedule,
                         static_cast<std::uint64_t>(std::min(instructions, 1e18)));
     in_implementation = true;
@@ -126,7 +125,7 @@ class Execution {
     cudaGetLastError();
     backend_.begin_call(call);
     interposer::CallRecord record(launch.stream);
-    int code = implementation_.call(find_contract(call.op), launch);
+    int code = implementation_.call(call.contract(), launch);
     // A launcher that ignores a failed launch has still failed.
     const cudaError_t unreported = cudaGetLastError();
     if (code == 0) code = unreported;
@@ -191,7 +190,7 @@ class Execution {
         if (call.pointers[i].buffer < 0) continue;
         Backend::Use& use =
             uses.try_emplace(call.pointers[i].buffer, Backend::Use::input).first->second;
-        if (find_contract(call.op).spec().tensors[i].is_written()) use = Backend::Use::output;
+        if (call.contract().spec().tensors[i].is_written()) use = Backend::Use::output;
       }
     }
     for (const auto& [buffer, use] : uses) backend_.set_use(addresses_[buffer], use);
@@ -234,7 +233,7 @@ class Execution {
   }
 
   const Case& case_;
-  Patience patience_;
+  Timeout timeout_;
   Implementation& implementation_;
   Backend& backend_;
   Memory mirror_;  ///< What the device holds, as last seen. Empty stands for as it began.
@@ -254,12 +253,12 @@ double cost_of(const Case& test) {
   return cost;
 }
 
-Outcome execute(const Case& test, Patience patience, Implementation& implementation,
+Outcome execute(const Case& test, Timeout timeout, Implementation& implementation,
                 Backend& backend) {
   Outcome outcome;
   in_implementation = false;
   try {
-    outcome = Execution(test, patience, implementation, backend).run();
+    outcome = Execution(test, timeout, implementation, backend).run();
   } catch (const OutOfMemory& shortage) {
     outcome.not_run = fmt::format("too little device memory for a buffer of {:.1f} GiB",
                                   shortage.bytes * 0x1p-30);

@@ -11,7 +11,7 @@ double cost_of(const Case& test);
 bool is_in_implementation();
 
 /// Takes a case's steps on a device, in this process.
-Outcome execute(const Case& test, Patience patience, Implementation& implementation,
+Outcome execute(const Case& test, Timeout timeout, Implementation& implementation,
                 Backend& backend);
 
 }  // namespace warpcheck::device

@@ -19,32 +19,29 @@ Implementation::Implementation(const std::string& library) : library_(printable(
       read_file(library, std::size_t{4} << 30).find(".nv_fatbin") != std::string::npos;
   const std::size_t registered = interposer::registry().images.size();
   // Local, or a library's calls to its own wc_* functions could bind to another's.
-  void* handle = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr)
+  handle_ = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (handle_ == nullptr)
     throw InputError(fmt::format("cannot load the library: {}", printable(::dlerror())));
   has_static_runtime_ = has_kernels && interposer::registry().images.size() == registered;
+}
 
-  for (const Contract* contract : catalogue()) {
+std::vector<std::string> Implementation::find_operators(const Catalogue& catalogue) {
+  std::vector<std::string> names;
+  for (const Contract* contract : catalogue.contracts()) {
     const std::string symbol = "wc_" + contract->name();
-    void* call = ::dlsym(handle, symbol.c_str());
-    if (call == nullptr) continue;
-    entry_points_[contract->name()] = {reinterpret_cast<decltype(EntryPoints::call)>(call),
-                                       reinterpret_cast<decltype(EntryPoints::workspace)>(
-                                           ::dlsym(handle, (symbol + "_workspace").c_str()))};
+    if (handle_ == nullptr) {
+      if (contract->spec().launch) names.push_back(contract->name());
+    } else if (void* call = ::dlsym(handle_, symbol.c_str())) {
+      names.push_back(contract->name());
+      entry_points_[contract->name()] = {reinterpret_cast<decltype(EntryPoints::call)>(call),
+                                         reinterpret_cast<decltype(EntryPoints::workspace)>(
+                                             ::dlsym(handle_, (symbol + "_workspace").c_str()))};
+    }
   }
-  if (entry_points_.empty()) {
+  if (handle_ != nullptr && names.empty()) {
     throw InputError(fmt::format(
         "{}: it exports no wc_* symbol of a known operator; declare entry points extern \"C\"",
         library_));
-  }
-}
-
-std::vector<std::string> Implementation::operators() const {
-  std::vector<std::string> names;
-  for (const Contract* contract : catalogue()) {
-    if (library_.empty() ? contract->spec().launch != nullptr
-                         : entry_points_.contains(contract->name()))
-      names.push_back(contract->name());
   }
   return names;
 }

@@ -11,10 +11,12 @@ namespace warpcheck::device {
 /// The launchers under test: those that contracts bring, and the `wc_*` entry points of a library.
 class Implementation {
  public:
-  /// Throws InputError if the library cannot be loaded, or has no entry point.
+  /// Throws InputError if the library cannot be loaded.
   explicit Implementation(const std::string& library);
 
-  std::vector<std::string> operators() const;
+  /// Looks up the catalogue's entry points, and names the operators that can then be called. Throws
+  /// InputError if the library has none.
+  std::vector<std::string> find_operators(const Catalogue& catalogue);
   const std::string& library() const { return library_; }
   /// Its kernels then never pass through the interposer.
   bool has_static_runtime() const { return has_static_runtime_; }
@@ -34,6 +36,7 @@ class Implementation {
   const void* pack(const Contract& contract, const Launch& launch);
 
   std::string library_;
+  void* handle_ = nullptr;
   bool has_static_runtime_ = false;
   std::map<std::string, EntryPoints> entry_points_;
   Bytes packed_;

@@ -8,7 +8,7 @@ namespace warpcheck::device {
 
 StretchedTensor::StretchedTensor(const Case& test, int tensor)
     : stretch_(*test.stretch),
-      tensor_(find_contract(test.op).spec().tensors[tensor]),
+      tensor_(test.contract().spec().tensors[tensor]),
       buffer_(test.buffers[test.main_call().pointers[tensor].buffer]),
       axis_(axis_of(tensor_, stretch_.size)),
       contents_(buffer_.contents()) {
@@ -25,7 +25,7 @@ StretchedTensor::StretchedTensor(const Case& test, int tensor)
   outer_ = element_count({buffer_.shape.begin(), buffer_.shape.begin() + *axis_});
   slice_bytes_ = element_count({buffer_.shape.begin() + *axis_ + 1, buffer_.shape.end()}) *
                  size_of(buffer_.dtype);
-  const Contract::Spec& spec = find_contract(test.op).spec();
+  const Contract::Spec& spec = test.contract().spec();
   is_summed_ = spec.sizes[stretch_.size].slicing == SizeSpec::Slicing::independent &&
                std::ranges::any_of(spec.tensors, [&](const TensorSpec& other) {
                  return other.is_written() && !axis_of(other, stretch_.size);

@@ -120,7 +120,7 @@ Launch place_arguments(const Case& test, Implementation& implementation, Backend
     }
     launch.pointers.push_back(placed[index]);
   }
-  launch.workspace_bytes = implementation.workspace_bytes(find_contract(call.op), launch);
+  launch.workspace_bytes = implementation.workspace_bytes(call.contract(), launch);
   if (launch.workspace_bytes != 0)
     launch.workspace = backend.allocate(
         {"workspace", DType::u8, {static_cast<std::int64_t>(launch.workspace_bytes)}});
@@ -129,7 +129,7 @@ Launch place_arguments(const Case& test, Implementation& implementation, Backend
 
 std::vector<double> time_replays(const Case& test, Implementation& implementation,
                                  Backend& backend) {
-  const Contract& contract = find_contract(test.op);
+  const Contract& contract = test.contract();
   std::vector<Launch> sets{place_arguments(test, implementation, backend)};
   const double bytes = contract.traffic(sets[0].sizes),
                cache = attribute_of_card(cudaDevAttrL2CacheSize);

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/mistakes.hpp"
 #include "generate/sizes.hpp"
-#include "warpcheck/errors.hpp"
 
 namespace warpcheck::generate {
 namespace {
@@ -35,8 +35,7 @@ class RecipeDraw {
       sizes = draw_sizes(contract, plan);
     }
     if (!sizes)
-      throw ContractError("contract '" + contract.name() +
-                          "': no sizes were found that meet all its constraints");
+      throw MistakeIn(contract.name(), "no sizes were found that meet all its constraints");
 
     Recipe recipe{*sizes, appetite.classes[index % appetite.classes.size()],
                   static_cast<std::uint64_t>(between(0, INT32_MAX))};

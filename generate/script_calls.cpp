@@ -111,7 +111,7 @@ Pointer Script::make_tensor(const Invocation& invocation, int tensor) {
 }
 
 Invocation Script::draft(std::string_view op, const std::vector<Given>& given) {
-  const Contract& contract = find_contract(op);
+  const Contract& contract = contract_.related(op);
   for (const Given& one : given) {
     if (contract.find_size(one.name) < 0 && contract.find_scalar(one.name) < 0 &&
         contract.find_tensor(one.name) < 0) {
@@ -122,6 +122,7 @@ Invocation Script::draft(std::string_view op, const std::vector<Given>& given) {
   Invocation invocation{
       &contract,
       {contract.name(), settle_arguments(contract, given), std::vector<Pointer>(tensors.size())}};
+  invocation.call.declared_by = &contract;
   const Sizes& sizes = invocation.call.arguments.sizes;
   std::vector<bool> generated(tensors.size());
   for (int i = 0; i < std::ssize(tensors); ++i) {

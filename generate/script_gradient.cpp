@@ -65,7 +65,7 @@ void Script::backpropagate(const std::vector<Given>& given, bool half_square) {
   case_.checks.gradient = true;
   std::vector<Given> shared = given;
   for (const std::string& op : contract_.spec().forward) {
-    Invocation forward = draft(op, known_to(find_contract(op), shared));
+    Invocation forward = draft(op, known_to(contract_.related(op), shared));
     run_or_simulate(forward);
     share_tensors(forward, shared);
     for (const TensorSpec& tensor : forward.contract->spec().tensors) {
@@ -101,7 +101,7 @@ void Script::differentiate(const std::vector<Given>& given, bool half_square) {
       moved.emplace_back(input.name, view);
     }
     for (const Call* call : gradient.forward) {
-      const Contract& contract = find_contract(call->op);
+      const Contract& contract = call->contract();
       const Invocation again = vary({&contract, *call}, known_to(contract, moved));
       run(again);
       share_tensors(again, moved);

@@ -222,7 +222,7 @@ void ErrorMapper::mark(Index element) {
 
 Verdict judge_values(const Case& test, const Call& call, const Memory& before,
                      const Memory& after) {
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   const auto reference = ReferenceMemo::evaluate(test, call, before, after);
   const Evaluation<Bounded>& evaluation = *reference;
   const ArithmeticScope scope(contract.legal_arithmetic());

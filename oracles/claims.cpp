@@ -123,7 +123,7 @@ class ClaimJudge {
 }  // namespace
 
 Verdict judge_claims(const Case& test, const Memory& memory) {
-  const ArithmeticScope scope(find_contract(test.op).legal_arithmetic());
+  const ArithmeticScope scope(test.contract().legal_arithmetic());
   ClaimJudge judge(test, memory);
   Verdict verdict;
   for (const Claim& claim : test.claims) {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/mistakes.hpp"
 #include "support/text.hpp"
-#include "warpcheck/errors.hpp"
 #include "warpcheck/evaluation.hpp"
 #include "warpcheck/gradient.hpp"
 #include "warpcheck/random.hpp"
@@ -96,7 +96,7 @@ class GradientJudge {
 
   bool is_forward_output(const std::string& name) const {
     return std::ranges::any_of(parts_.forward, [&](const Call* call) {
-      const Contract& contract = find_contract(call->op);
+      const Contract& contract = call->contract();
       const int index = contract.find_tensor(name);
       return index >= 0 && contract.spec().tensors[index].is_written();
     });
@@ -156,12 +156,13 @@ void GradientJudge::confirm_reference(const GradientCase::Input& input, Evidence
       !std::isfinite(richardson) ||
       std::abs(claimed - richardson) <= rounding + noise + 2 * kink + 1e-6 * size;
   if (duals_agree && differences_agree) return;
-  throw ContractError(fmt::format(
-      "contract '{}': its reference for d_{} is not the gradient of the forward reference, at {}: "
-      "along one direction it gives "
-      "{:.12g}, dual numbers {:.12g}, finite differences {:.12g}",
-      case_.op, input.name, to_string(parts_.contract.named(parts_.backward->arguments.sizes)),
-      claimed, slope, richardson));
+  throw MistakeIn(
+      case_.op,
+      fmt::format("its reference for d_{} is not the gradient of the forward reference, at {}: "
+                  "along one direction it gives "
+                  "{:.12g}, dual numbers {:.12g}, finite differences {:.12g}",
+                  input.name, to_string(parts_.contract.named(parts_.backward->arguments.sizes)),
+                  claimed, slope, richardson));
 }
 
 std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input& input,
@@ -205,7 +206,7 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
 std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidence) const {
   Simulation<Bounded> bounded(case_);
   for (const Call* call : case_.calls()) {
-    if (find_contract(call->op).has_reference()) bounded.run(*call);
+    if (call->contract().has_reference()) bounded.run(*call);
   }
   Direction direction;
   double gradient_error = 0;
@@ -249,7 +250,7 @@ std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidenc
 }  // namespace
 
 Verdict judge_gradient(const Case& test, const Memory& memory) {
-  Arithmetic smooth = find_contract(test.op).legal_arithmetic();
+  Arithmetic smooth = test.contract().legal_arithmetic();
   smooth.rounds = false;
   const ArithmeticScope scope(smooth);
   const GradientJudge judge(test, memory);

@@ -17,7 +17,7 @@ namespace {
 constexpr int kInvalidValue = 1, kNotSupported = 801;
 
 std::vector<View> outputs_of(const Call& call) {
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   std::vector<View> outputs;
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     View view = contract.view(call, i);
@@ -29,7 +29,7 @@ std::vector<View> outputs_of(const Call& call) {
 
 /// Copies what a call may write in one buffer.
 void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     const TensorSpec& tensor = contract.spec().tensors[i];
     if (!tensor.is_written() || call.pointers[i].buffer != buffer) continue;
@@ -119,7 +119,7 @@ class TraceJudge {
       return located(Verdict::failing(*failure), step.calls[0]);
     const bool hidden = overwrites_itself(step);
     for (const Call& call : step.calls) {
-      if (case_.checks.values && find_contract(call.op).has_reference() &&
+      if (case_.checks.values && call.contract().has_reference() &&
           !absorb(hidden ? unseen(call) : judge_values(case_, call, before_, after_),
                   call.op == case_.op))
         return located(total_, call);
@@ -131,7 +131,7 @@ class TraceJudge {
 
   std::optional<Verdict> judge_status(const Call& call, const Outcome::Status& status,
                                       const Outcome::StepResult& result) const {
-    const Contract& contract = find_contract(call.op);
+    const Contract& contract = call.contract();
     const auto failing = [](std::string summary, std::vector<std::string> details = {}) {
       return Verdict::failing({std::move(summary), std::move(details)});
     };
@@ -190,7 +190,7 @@ class TraceJudge {
       const auto number = std::ranges::find(calls, &call) - calls.begin() + 1;
       verdict.failure.details.push_back(
           fmt::format("in      call {} of {}: {} at {}", number, calls.size(), call.op,
-                      to_string(find_contract(call.op).named(call.arguments.sizes))));
+                      to_string(call.contract().named(call.arguments.sizes))));
     }
     return verdict;
   }

@@ -10,7 +10,7 @@ constinit thread_local ReferenceMemo* current_memo = nullptr;
 
 std::vector<const Bytes*> operands_of(const Evaluation<Bounded>& evaluation, const Call& call,
                                       const Memory& before, const Memory& after) {
-  const auto& tensors = find_contract(call.op).spec().tensors;
+  const auto& tensors = call.contract().spec().tensors;
   std::vector<const Bytes*> operands;
   for (int i = 0; i < std::ssize(tensors); ++i) {
     const int buffer = call.pointers[i].buffer;

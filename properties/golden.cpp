@@ -34,7 +34,7 @@ Buffer zeroed(std::string name, DType dtype, Shape shape) {
 
 /// Named, typed and shaped, and all zero.
 std::vector<Expectation> blank_expectations(const Call& call) {
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   std::vector<Expectation> all;
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     const TensorSpec& tensor = contract.spec().tensors[i];
@@ -87,11 +87,11 @@ std::vector<std::string> drift_of(const Fixture& fixture) {
 /// The recorded outputs become claims of the case, so a failure replays without the record.
 void hold_to_bits(Case& test, const fixtures::TensorFile& file) {
   check_golden_version(file, kBitsVersionKey);
-  const fixtures::Results recorded = fixtures::to_results(file);
+  const fixtures::Results recorded = fixtures::to_results(file, test.contract().catalogue());
   if (recorded.test != test)
     throw InputError("it was recorded for other inputs; run `golden verify --record` again");
   const Call& call = recorded.test.main_call();
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     const TensorSpec& tensor = contract.spec().tensors[i];
     const View view = contract.view(call, i);
@@ -109,7 +109,7 @@ void hold_to_bits(Case& test, const fixtures::TensorFile& file) {
 
 std::vector<Expectation> expectations_of(const Case& test) {
   const Call& call = fixtures::only_call(test);
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   const Memory before = initial_memory(test);
   Evaluation<double> exact(test, call, before);
   Evaluation<Bounded> bounded(test, call, before);
@@ -140,11 +140,11 @@ std::vector<Expectation> expectations_of(const Case& test) {
   return all;
 }
 
-Fixture read_fixture(const std::filesystem::path& path) {
+Fixture read_fixture(const std::filesystem::path& path, const Catalogue& catalogue) {
   const fixtures::TensorFile file = fixtures::read_tensor_file(path);
   return fixtures::naming_file(path, [&] {
     check_golden_version(file, kGoldenVersionKey);
-    Fixture fixture{fixtures::to_case(file)};
+    Fixture fixture{fixtures::to_case(file, catalogue)};
     if (!path.filename().string().starts_with(fixture.test.op + "-"))
       throw InputError(fmt::format("its name must start with '{}-'", fixture.test.op));
     fixture.stored = blank_expectations(fixtures::only_call(fixture.test));
@@ -172,7 +172,7 @@ std::filesystem::path bits_path(const std::filesystem::path& fixture, const devi
 Plan plan_golden(const Subject& subject) {
   Plan plan;
   for (const auto& path : fixtures_of(subject.settings.golden, subject.contract.name())) {
-    Fixture fixture = read_fixture(path);
+    Fixture fixture = read_fixture(path, subject.contract.catalogue());
     if (std::vector<std::string> drift = drift_of(fixture); !drift.empty()) {
       drift.push_back("file    " + path.string());
       Verdict verdict = Verdict::failing(

@@ -22,7 +22,7 @@ struct Fixture {
   std::vector<Expectation> stored;
 };
 /// Throws InputError that starts with the path.
-Fixture read_fixture(const std::filesystem::path& path);
+Fixture read_fixture(const std::filesystem::path& path, const Catalogue& catalogue);
 
 /// An operator's fixtures are the files NAME-*.safetensors.
 std::vector<std::filesystem::path> fixtures_of(const std::filesystem::path& folder,

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/mistakes.hpp"
 #include "support/text.hpp"
-#include "warpcheck/errors.hpp"
 
 namespace warpcheck::properties {
 
@@ -24,10 +24,12 @@ Trial Subject::trial(Recipe recipe, std::string title, Write write, bool shrinks
     try {
       write(script);
       script.draft_case().main_call();
+    } catch (const MistakeIn&) {
+      throw;
     } catch (const ContractError& error) {
-      if (std::string_view(error.what()).starts_with("contract '")) throw;
-      throw ContractError(fmt::format("contract '{}': in {}: {}", contract.name(),
-                                      title.empty() ? property : "'" + title + "'", error.what()));
+      throw MistakeIn(
+          contract.name(),
+          fmt::format("in {}: {}", title.empty() ? property : "'" + title + "'", error.what()));
     }
     return std::move(script).finish();
   };

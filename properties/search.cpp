@@ -38,7 +38,7 @@ std::int64_t effort_of(const Attempt& tried) {
 
 NamedSizes Attempt::sizes() const {
   if (test.steps.empty()) return {};
-  return find_contract(test.main_call().op).named(device_sizes(test, test.main_call()));
+  return test.main_call().contract().named(device_sizes(test, test.main_call()));
 }
 
 Failure Attempt::explained() const {
@@ -46,7 +46,7 @@ Failure Attempt::explained() const {
   if (test.steps.empty()) return failure;
   failure.details.push_back("case    " + test.title);
   const Call& call = test.main_call();
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   std::vector<std::string> scalars;
   scalars.reserve(call.arguments.scalars.size());
   for (const double value : call.arguments.scalars) {
@@ -63,7 +63,7 @@ Failure Attempt::explained() const {
   return failure;
 }
 
-Attempt attempt(const Trial& trial, device::Device& device, device::Patience patience) {
+Attempt attempt(const Trial& trial, device::Device& device, device::Timeout timeout) {
   Attempt result;
   try {
     if (trial.build) result.test = trial.build(trial.recipe);
@@ -73,8 +73,8 @@ Attempt attempt(const Trial& trial, device::Device& device, device::Patience pat
                                 ", which the implementation lacks"};
     return result;
   }
-  if (trial.build) result.outcome = device.run(result.test, patience);
-  const bool by_the_clock = !device.info().is_emulated() && patience == device::Patience::full;
+  if (trial.build) result.outcome = device.run(result.test, timeout);
+  const bool by_the_clock = !device.info().is_emulated() && timeout == device::Timeout::full;
   if (result.outcome.hung && by_the_clock && !result.test.stretch &&
       !device.run(result.test).hung) {
     throw CannotCheck(
@@ -104,8 +104,8 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
   const auto still_fails = [&](const Recipe& recipe) {
     if (effort > kShrinkEffort) return false;
     candidate.recipe = recipe;
-    Attempt tried = attempt(
-        candidate, device, failing.outcome.hung ? device::Patience::hasty : device::Patience::full);
+    Attempt tried = attempt(candidate, device,
+                            failing.outcome.hung ? device::Timeout::brief : device::Timeout::full);
     effort += effort_of(tried);
     // A smaller case must fail in the same way, or a wrong value could turn into an empty launch.
     const bool same_way =
@@ -119,7 +119,7 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
   try {
     generate::shrink_recipe(contract, trial.recipe, still_fails);
     if (best.outcome.hung) best = attempt(best_trial, device);
-  } catch (const device::Interrupted&) {
+  } catch (const Interrupted&) {
     if (best.outcome.hung) return failing;
   } catch (const CannotCheck&) {
     // A smaller case took a path that cannot be run here; the failure stands.

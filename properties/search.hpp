@@ -17,7 +17,7 @@ struct Attempt {
 };
 
 Attempt attempt(const Trial& trial, device::Device& device,
-                device::Patience patience = device::Patience::full);
+                device::Timeout timeout = device::Timeout::full);
 
 /// A trial that replays a case as it is.
 Trial trial_of(Case test);

@@ -25,11 +25,11 @@ Plan plan_source(const Subject& subject) {
   const source::Outcome outcome = source::check_rules(rules_of(subject.contract, subject.settings),
                                                       subject.settings.source_root);
   Verdict verdict;
-  if (!outcome.findings.empty())
+  if (!outcome.violations.empty())
     verdict = Verdict::failing(
-        {"the source breaks its rules in " + count_of(std::ssize(outcome.findings), "place")});
-  for (const source::Finding& finding : outcome.findings)
-    verdict.failure.details.push_back(source::describe(finding));
+        {"the source breaks its rules in " + count_of(std::ssize(outcome.violations), "place")});
+  for (const source::Violation& violation : outcome.violations)
+    verdict.failure.details.push_back(source::describe(violation));
   return {.fixed = {{.judge = [verdict](const Case&, const Outcome&) { return verdict; }}},
           .not_checked = outcome.not_followed};
 }

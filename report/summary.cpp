@@ -98,6 +98,10 @@ bool was_checked(Status status) { return status != Status::skipped && status != 
 
 bool is_partial_shard(const Report& report) { return report.shard && report.shard->count > 1; }
 
+bool is_all_skipped(const Report& report) {
+  return report.complete && results_with(report, Status::skipped) == std::ssize(report.results);
+}
+
 std::vector<std::string> unchecked_operators(const Report& report) {
   std::map<std::string_view, bool> attempted;
   for (const Result& result : report.results) {

@@ -32,6 +32,9 @@ bool was_checked(Status status);
 /// Whether the report holds only a part of a run.
 bool is_partial_shard(const Report& report);
 
+/// Whether a run came to its end, and every result is skipped.
+bool is_all_skipped(const Report& report);
+
 /// Operators whose every result is skipped.
 std::vector<std::string> unchecked_operators(const Report& report);
 

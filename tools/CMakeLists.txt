@@ -2,7 +2,8 @@
 warpcheck_add_component(main
   SOURCES cli/audit_command.cpp cli/bench_command.cpp cli/check_commands.cpp cli/golden_command.cpp
           cli/judge_command.cpp cli/lint_command.cpp cli/list_command.cpp cli/main.cpp
-          cli/mutate_command.cpp cli/options.cpp cli/report_commands.cpp cli/terminal.cpp
+          cli/mutate_command.cpp cli/options.cpp cli/report_commands.cpp cli/run.cpp
+          cli/terminal.cpp
   LINK warpcheck_audit warpcheck_campaigns)
 target_link_libraries(warpcheck_main PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(warpcheck_main PRIVATE WARPCHECK_VERSION="${PROJECT_VERSION}")

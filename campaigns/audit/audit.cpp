@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <thread>
+#include <mutex>
 
 #include "campaigns/audit/binary.hpp"
 #include "campaigns/audit/probes.hpp"
@@ -40,8 +40,9 @@ int architecture_of(const device::Info& info) { return std::stoi(info.architectu
 
 bool allows_fast_math(const Subject& subject) {
   return std::ranges::all_of(
-      campaigns::select_operators(subject.check.selection.globs), [&](const Contract* contract) {
-        return !subject.info.has(contract->name()) ||
+      campaigns::select_operators(subject.device.catalogue(), subject.check.selection.globs),
+      [&](const Contract* contract) {
+        return !subject.device.info().has(contract->name()) ||
                std::ranges::count(contract->spec().precisions, Precision::fast_math) != 0;
       });
 }
@@ -78,7 +79,8 @@ Part probe_arithmetic(const Subject& subject, const Binary& binary) {
     if (!is_fast && std::filesystem::exists(subject.probes) &&
         !Binary(subject.probes).fast_functions().empty())
       throw CannotCheck("warpcheck's probes were built with --use_fast_math; rebuild without it");
-    ProbeDevice device(subject.device, is_fast ? subject.fast_math_probes : subject.probes);
+    ProbeDevice device(subject.device.options(),
+                       is_fast ? subject.fast_math_probes : subject.probes, subject.device.stop());
     part.probes = measure_arithmetic(device);
   } catch (const CannotCheck& error) {
     part = left_out("arithmetic", Status::error, error.what());
@@ -95,12 +97,12 @@ Part probe_arithmetic(const Subject& subject, const Binary& binary) {
 
 Part check_from_ptx(const Subject& subject, const Binary& binary) {
   const std::string name = "driver's PTX compiler";
-  if (subject.info.is_emulated()) return left_out(name, Status::skipped, "it needs a GPU");
+  if (subject.device.info().is_emulated()) return left_out(name, Status::skipped, "it needs a GPU");
   if (!binary.unreadable.empty()) return left_out(name, Status::skipped, binary.unreadable);
-  if (!compiles_from_ptx(binary.modules, architecture_of(subject.info)))
+  if (!compiles_from_ptx(binary.modules, architecture_of(subject.device.info())))
     return left_out(name, Status::skipped, "the library lacks PTX for this card");
 
-  device::Options compiling = subject.device;
+  device::Options compiling = subject.device.options();
   // Loaded eagerly, the kernels are compiled before any case's clock starts.
   compiling.environment.insert(compiling.environment.begin(),
                                {"CUDA_FORCE_PTX_JIT=1", "CUDA_MODULE_LOADING=EAGER"});
@@ -108,10 +110,11 @@ Part check_from_ptx(const Subject& subject, const Binary& binary) {
   options.variant = "ptx";
   try {
     constexpr std::uint64_t kProbePtx = 800;
-    if (ProbeDevice(compiling, subject.probes).measure({Function::scale})[kCompiledFor] !=
-        kProbePtx)
+    if (ProbeDevice(compiling, subject.probes, subject.device.stop())
+            .measure({Function::scale})[kCompiledFor] != kProbePtx)
       throw CannotCheck("the driver ignores CUDA_FORCE_PTX_JIT");
-    device::Device device(compiling, options.jobs);
+    device::Device device(subject.device.catalogue(), compiling, options.jobs,
+                          subject.device.stop());
     return {{{.name = name,
               .status = Status::pass,
               .measured = "takes PTX when told to",
@@ -129,28 +132,6 @@ std::string describe_loaded_code(const device::Info& info, const Binary& binary)
                                    : "unknown: " + binary.unreadable;
 }
 
-/// Runs the tasks side by side. The first mistake stops the others, and is rethrown.
-void run_together(const std::vector<std::function<void()>>& tasks) {
-  std::mutex mutex;
-  std::exception_ptr mistake;
-  std::vector<std::jthread> threads;
-  threads.reserve(tasks.size());
-  for (const std::function<void()>& task : tasks) {
-    threads.emplace_back([&] {
-      try {
-        task();
-      } catch (const device::Interrupted&) {  // NOLINT(bugprone-empty-catch): the report says so.
-      } catch (...) {
-        const std::lock_guard lock(mutex);
-        if (!mistake) mistake = std::current_exception();
-        device::interrupt();
-      }
-    });
-  }
-  threads.clear();
-  if (mistake) std::rethrow_exception(mistake);
-}
-
 template <typename... Arguments>
 std::function<void(Arguments...)> in_turn(std::mutex& turn,
                                           const std::function<void(Arguments...)>& notify) {
@@ -166,29 +147,29 @@ report::Report run(const campaigns::CheckOptions& options, device::Device& devic
                    const std::filesystem::path& probe_folder,
                    const campaigns::CheckObserver& observer) {
   std::mutex turn;
-  const Subject subject{options,
-                        device.options(),
-                        device.info(),
-                        probe_folder / "libwarpcheck_probes.so",
-                        probe_folder / "libwarpcheck_probes_fast_math.so",
-                        {.finished = in_turn(turn, observer.finished)}};
-  const Binary binary(subject.device.library.empty() ? "/proc/self/exe" : subject.device.library);
+  NestedStop stop(device.stop());
+  Subject subject{options,
+                  device.until(stop.token()),
+                  probe_folder / "libwarpcheck_probes.so",
+                  probe_folder / "libwarpcheck_probes_fast_math.so",
+                  {.finished = in_turn(turn, observer.finished)}};
+  const Binary binary(device.binary());
 
   report::Report report;
   std::array<Part, 2 + kSanitizerTools.size()> parts;
   std::vector<std::function<void()>> tasks{
       [&] {
-        report = campaigns::check(options, device,
+        report = campaigns::check(options, subject.device,
                                   {in_turn(turn, observer.progress), subject.observer.finished});
       },
       [&] { parts[0] = probe_arithmetic(subject, binary); },
       [&] { parts[1] = check_from_ptx(subject, binary); }};
   for (std::size_t k = 0; k < kSanitizerTools.size(); ++k)
     tasks.emplace_back([&, k] { parts[2 + k] = sanitize(subject, kSanitizerTools[k]); });
-  run_together(tasks);
+  run_threads(std::ssize(tasks), stop, [&](int k) { tasks[k](); });
 
-  report.complete = !device::interrupted();
-  report.audit = {describe_loaded_code(subject.info, binary)};
+  report.complete = !stop.requested();
+  report.audit = {describe_loaded_code(subject.device.info(), binary)};
   for (Part& part : parts) {
     std::ranges::move(part.probes, std::back_inserter(report.audit->probes));
     std::ranges::move(part.results, std::back_inserter(report.results));

@@ -7,8 +7,7 @@ namespace warpcheck::audit {
 /// What each part of an audit starts from.
 struct Subject {
   campaigns::CheckOptions check;
-  device::Options device;
-  device::Info info;
+  device::Device device;  ///< Each part opens its own, with these options and this stop token.
   std::filesystem::path probes, fast_math_probes;  ///< The two builds of the probe library.
   campaigns::CheckObserver observer;               ///< Safe to call from any thread.
 };

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <cstring>
 
 #include "support/text.hpp"
@@ -13,7 +12,6 @@ namespace warpcheck::audit {
 namespace {
 
 constexpr const char* kProbeOperator = "audit_probe";
-constexpr const char* kProbeVariable = "WARPCHECK_PROBE_WORKER";
 
 /// Only tells a worker how to lay out ProbeArgs; no judge ever sees it.
 void declare_probe(Contract& op) {
@@ -24,25 +22,21 @@ void declare_probe(Contract& op) {
   op.reference([](auto& /*call*/) {});
 }
 
-// The contract exists in the probes' own workers alone, so no catalogue that a user sees has it.
-[[maybe_unused]] const bool is_probe_worker =
-    std::getenv(kProbeVariable) != nullptr &&
-    detail::register_contract(kProbeOperator, declare_probe);
-
 device::Options probing(device::Options options, const std::filesystem::path& library) {
   if (!std::filesystem::exists(library))
     throw CannotCheck(fmt::format("{} is missing; give --probes the lib folder of warpcheck",
                                   printable(library.string())));
   options.library = library;
-  options.environment.push_back(fmt::format("{}=1", kProbeVariable));
   return options;
 }
 
-Case case_of(const Sweep& sweep) {
-  const Call call{kProbeOperator,
-                  {{static_cast<std::int64_t>(sweep.function), sweep.count, sweep.stride},
-                   {sweep.operand, sweep.allowed_ulps}},
-                  {{0}, {1}}};
+Case case_of(const Sweep& sweep, const Catalogue& catalogue) {
+  const Call call{
+      .op = kProbeOperator,
+      .arguments = {{static_cast<std::int64_t>(sweep.function), sweep.count, sweep.stride},
+                    {sweep.operand, sweep.allowed_ulps}},
+      .pointers = {{0}, {1}},
+      .declared_by = &catalogue.find(kProbeOperator)};
   return {.op = kProbeOperator,
           .buffers = {{"words", DType::i64, {kWords}, Bytes(sizeof(Words))},
                       {"scratch", DType::i32, {1}, {}, 0xff}},
@@ -51,11 +45,12 @@ Case case_of(const Sweep& sweep) {
 
 }  // namespace
 
-ProbeDevice::ProbeDevice(device::Options options, const std::filesystem::path& library)
-    : device_(probing(std::move(options), library), 1) {}
+ProbeDevice::ProbeDevice(device::Options options, const std::filesystem::path& library,
+                         const std::stop_token& stop)
+    : device_({{kProbeOperator, declare_probe}}, probing(std::move(options), library), 1, stop) {}
 
 Words ProbeDevice::measure(const Sweep& sweep) {
-  const Outcome outcome = device_.run(case_of(sweep));
+  const Outcome outcome = device_.run(case_of(sweep, device_.catalogue()));
   if (outcome.fault) throw CannotCheck(outcome.fault->summary);
   if (!outcome.not_run.empty()) throw CannotCheck(outcome.not_run);
   const Outcome::StepResult& step = outcome.steps.at(0);
@@ -71,7 +66,7 @@ Words ProbeDevice::measure(const Sweep& sweep) {
 }
 
 std::string ProbeDevice::printed_by(const Sweep& sweep) {
-  const std::string printed = device_.run(case_of(sweep)).printed;
+  const std::string printed = device_.run(case_of(sweep, device_.catalogue())).printed;
   return printed + device_.retire_workers();
 }
 

@@ -21,7 +21,8 @@ using Words = std::array<std::uint64_t, kWords>;
 class ProbeDevice {
  public:
   /// Takes the card, environment and wrapper from `options`. Throws CannotCheck.
-  ProbeDevice(device::Options options, const std::filesystem::path& library);
+  ProbeDevice(device::Options options, const std::filesystem::path& library,
+              const std::stop_token& stop);
 
   bool is_emulated() const { return device_.info().is_emulated(); }
   /// Throws CannotCheck unless the kernel ran to its end.

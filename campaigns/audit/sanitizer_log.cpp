@@ -54,6 +54,7 @@ SanitizerLog read_sanitizer_log(std::string_view printed) {
       if (!log.finding) log.finding = std::move(message);
     } else if (log.complaint.empty() && !is_routine(message.summary)) {
       log.complaint = message.summary;
+      log.is_unsupported = log.complaint.find("not supported") != std::string::npos;
     }
   }
   return log;

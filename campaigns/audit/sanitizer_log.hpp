@@ -13,6 +13,7 @@ struct SanitizerLog {
   std::optional<Failure> finding;  ///< The first error in a kernel.
   /// The first line that is neither a finding nor routine. The tool may then have seen nothing.
   std::string complaint;
+  bool is_unsupported = false;  ///< The complaint is that the tool does not work on this device.
 };
 
 SanitizerLog read_sanitizer_log(std::string_view printed);

@@ -74,7 +74,7 @@ void add_last_words(std::vector<report::Result>& results, const SanitizerLog& lo
 
 std::vector<report::Result> run_sanitized(const Subject& subject, const device::Options& wrapped,
                                           const std::string& tool) {
-  device::Device device(wrapped, 1);
+  device::Device device(subject.device.catalogue(), wrapped, 1, subject.device.stop());
   campaigns::CheckOptions options = subject.check;
   options.variant = tool;
   options.jobs = 1;
@@ -96,30 +96,35 @@ std::vector<report::Result> run_sanitized(const Subject& subject, const device::
 
 Part sanitize(const Subject& subject, const SanitizerTool& tool) {
   const std::string name = fmt::format("compute-sanitizer {}", tool.name);
-  if (subject.info.is_emulated())
+  if (subject.device.info().is_emulated())
     return left_out(name, Status::skipped,
                     "it needs a GPU; on emu, `memory` covers the same ground");
   const std::string program = find_sanitizer();
   if (program.empty())
     return left_out(name, Status::skipped, "it is not installed, or not on PATH");
 
-  device::Options wrapped = subject.device;
+  device::Options wrapped = subject.device.options();
   wrapped.wrapper = command_for(program, tool.name);
+  const auto cannot_run = [&](bool is_unsupported, const std::string& cause) {
+    return left_out(name, is_unsupported ? Status::skipped : Status::error,
+                    "it cannot run here: " + cause);
+  };
   try {
-    const SanitizerLog log =
-        read_sanitizer_log(ProbeDevice(wrapped, subject.probes).printed_by({tool.planted}));
+    const SanitizerLog log = read_sanitizer_log(
+        ProbeDevice(wrapped, subject.probes, subject.device.stop()).printed_by({tool.planted}));
     if (!log.finding)
-      throw CannotCheck(log.complaint.empty() ? "it missed a planted error" : log.complaint);
+      return cannot_run(log.is_unsupported,
+                        log.complaint.empty() ? "it missed a planted error" : log.complaint);
     return {{{.name = name,
               .status = Status::pass,
               .measured = "finds a planted error",
               .inputs = 1,
               .note = fmt::format("its verdicts on the kernels are `memory [{}]`", tool.name)}},
             run_sanitized(subject, wrapped, tool.name)};
+  } catch (const device::WorkerFailed& error) {
+    return cannot_run(read_sanitizer_log(error.printed).is_unsupported, error.what());
   } catch (const CannotCheck& error) {
-    const bool refuses = std::string_view(error.what()).find("not supported") != std::string::npos;
-    return left_out(name, refuses ? Status::skipped : Status::error,
-                    fmt::format("it cannot run here: {}", error.what()));
+    return cannot_run(false, error.what());
   }
 }
 

@@ -4,19 +4,20 @@
 
 #include <set>
 
-#include "campaigns/mutate/hunt.hpp"
+#include "campaigns/mutate/run_mutants.hpp"
 #include "support/text.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
 
-std::vector<const Contract*> launchers_of(std::span<const Mutant> mutants, const Suite& suite) {
+std::vector<const Contract*> launchers_of(std::span<const Mutant> mutants, const Suite& suite,
+                                          const Catalogue& catalogue) {
   std::set<std::string> names;
   for (const Mutant& mutant : mutants) {
     for (const Contract* launcher : suite.kernels().at(mutant.kernel).launchers)
       names.insert(launcher->name());
   }
-  return select_operators({names.begin(), names.end()});
+  return select_operators(catalogue, {names.begin(), names.end()});
 }
 
 std::string description_of(const KnownCase& known) {
@@ -29,34 +30,35 @@ std::string description_of(const KnownCase& known) {
 
 }  // namespace
 
-std::optional<Breakage> search_longer(std::vector<Escape> escapes, const Suite& first,
-                                      const MutateOptions& options, device::Device& device,
-                                      const MutateObserver& observer) {
+std::optional<UnmutatedFailure> search_longer(std::vector<Retry> retries, const Suite& first,
+                                              const MutateOptions& options, device::Device& device,
+                                              const MutateObserver& observer) {
   CheckOptions further = options.check;
-  for (int round = 1; round <= report::kLongerRounds && !escapes.empty(); ++round) {
+  for (int round = 1; round <= report::kLongerRounds && !retries.empty(); ++round) {
     ++further.settings.seed;
     std::vector<Mutant> mutants;
-    mutants.reserve(escapes.size());
-    for (const Escape& escape : escapes) mutants.push_back(escape.mutant);
-    const Suite suite(launchers_of(mutants, first), further, device, Crew{further.jobs},
-                      Judging::none);
+    mutants.reserve(retries.size());
+    for (const Retry& retry : retries) mutants.push_back(retry.mutant);
+    const Suite suite(launchers_of(mutants, first, device.catalogue()), further, device,
+                      ThreadPool{further.jobs, device.stop()}, Judging::none);
     for (const Survey& survey : suite.surveys()) {
       if (!survey.broken_property.empty())
-        return Breakage{survey.contract, survey.broken_property, further};
+        return UnmutatedFailure{survey.contract, survey.broken_property, further};
     }
-    const std::vector<Fate> fates = hunt(mutants, suite, options.cap, device, further.jobs);
-    for (const Fate& fate : fates) {
-      if (fate.killer != nullptr &&
-          properties::attempt(fate.killer->trial, device).verdict.failed())
-        return Breakage{fate.killer->contract, fate.killer->property, further};
+    const std::vector<MutantResult> results =
+        run_mutants(mutants, suite, options.cap, device, further.jobs);
+    for (const MutantResult& result : results) {
+      if (result.killer != nullptr &&
+          properties::attempt(result.killer->trial, device).verdict.failed())
+        return UnmutatedFailure{result.killer->contract, result.killer->property, further};
     }
-    for (std::size_t k = 0; k < fates.size(); ++k) {
-      escapes[k].entry->longer_seeds = round;
-      if (fates[k].killer != nullptr)
-        escapes[k].entry->longer_killer = description_of(*fates[k].killer);
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      retries[k].entry->longer_seeds = round;
+      if (results[k].killer != nullptr)
+        retries[k].entry->longer_killer = description_of(*results[k].killer);
     }
-    std::erase_if(escapes, [](const Escape& one) { return !one.entry->longer_killer.empty(); });
-    observer.searched(round, escapes.size());
+    std::erase_if(retries, [](const Retry& one) { return !one.entry->longer_killer.empty(); });
+    observer.searched(round, retries.size());
   }
   return std::nullopt;
 }

@@ -6,13 +6,13 @@
 namespace warpcheck::campaigns {
 
 /// A survivor, and its entry in the report.
-struct Escape {
+struct Retry {
   Mutant mutant;
   report::Survivor* entry;
 };
 
 /// A further seed on which the unmutated kernels fail.
-struct Breakage {
+struct UnmutatedFailure {
   const Contract* contract;
   std::string property;
   CheckOptions options;
@@ -20,8 +20,8 @@ struct Breakage {
 
 /// Tries survivors of `first` on the suites of further seeds, to learn how many a case could kill.
 /// Their entries are brought up to date after each seed, so an interruption loses only that one.
-std::optional<Breakage> search_longer(std::vector<Escape> escapes, const Suite& first,
-                                      const MutateOptions& options, device::Device& device,
-                                      const MutateObserver& observer);
+std::optional<UnmutatedFailure> search_longer(std::vector<Retry> retries, const Suite& first,
+                                              const MutateOptions& options, device::Device& device,
+                                              const MutateObserver& observer);
 
 }  // namespace warpcheck::campaigns

@@ -6,7 +6,7 @@
 
 #include "campaigns/digest.hpp"
 #include "campaigns/mutate/baseline.hpp"
-#include "campaigns/mutate/findings.hpp"
+#include "campaigns/mutate/entries.hpp"
 #include "campaigns/mutate/longer_search.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -24,9 +24,11 @@ void shuffle_with(Random random, std::vector<T>& items) {
 }
 
 std::vector<const Contract*> operators_to_mutate(const MutateOptions& options,
-                                                 const device::Info& device) {
-  std::vector<const Contract*> contracts = select_operators(options.check.selection.globs);
-  std::erase_if(contracts, [&](const Contract* contract) { return !device.has(contract->name()); });
+                                                 const device::Device& device) {
+  std::vector<const Contract*> contracts =
+      select_operators(device.catalogue(), options.check.selection.globs);
+  std::erase_if(contracts,
+                [&](const Contract* contract) { return !device.info().has(contract->name()); });
   if (contracts.empty())
     throw CannotCheck("nothing selected: the implementation has none of these operators");
   if (options.check.shard && options.check.shard->index > std::ssize(contracts))
@@ -50,11 +52,11 @@ class Campaign {
       : options_(options), device_(device), report_(report) {}
 
   void run(const std::vector<const Contract*>& contracts, const MutateObserver& observer) {
-    Crew crew{options_.check.jobs};
+    ThreadPool pool{options_.check.jobs, device_.stop()};
     if (options_.check.budget)
-      crew.deadline = std::chrono::steady_clock::now() + *options_.check.budget;
+      pool.deadline = std::chrono::steady_clock::now() + *options_.check.budget;
     // A shard surveys the other shards' operators too, since they may launch its kernels.
-    suite_.emplace(contracts, options_.check, device_, crew.share(2));
+    suite_.emplace(contracts, options_.check, device_, pool.share(2));
     std::vector<const Survey*> mine;
     const std::optional<report::Shard>& shard = options_.check.shard;
     for (int k = shard ? shard->index - 1 : 0; k < std::ssize(contracts);
@@ -62,13 +64,13 @@ class Campaign {
       mine.push_back(&suite_->surveys()[k]);
     }
     for (std::size_t left = mine.size(); const Survey* survey : mine) {
-      report::OperatorMutation part = mutate_operator(*survey, crew.share(left--));
+      report::OperatorMutation part = mutate_operator(*survey, pool.share(left--));
       observer.finished(part);
       report_.mutation->add(std::move(part));
     }
     if (is_whole_implementation(contracts)) report_.mutation->unlaunched = suite_->unlaunched();
-    if (const auto broken = search_longer(draw_escapes(), *suite_, options_, device_, observer))
-      report_breakage(*broken->contract, broken->property, broken->options);
+    if (const auto broken = search_longer(draw_retries(), *suite_, options_, device_, observer))
+      report_unmutated_failure(*broken->contract, broken->property, broken->options);
   }
 
  private:
@@ -81,12 +83,13 @@ class Campaign {
 
   bool is_whole_implementation(const std::vector<const Contract*>& contracts) const {
     const auto is_intact = [](const Survey& survey) { return survey.broken_property.empty(); };
-    return contracts == operators_to_mutate({}, device_.info()) &&
+    return contracts == operators_to_mutate({}, device_) &&
            std::ranges::all_of(suite_->surveys(), is_intact);
   }
 
   /// Has `check` shrink the failure and save it.
-  void report_breakage(const Contract& contract, const std::string& property, CheckOptions again) {
+  void report_unmutated_failure(const Contract& contract, const std::string& property,
+                                CheckOptions again) {
     again.selection = {{contract.name()}, {property}};
     again.budget.reset();
     again.shard.reset();
@@ -96,15 +99,15 @@ class Campaign {
     std::ranges::copy(check(again, device_).results, std::back_inserter(report_.results));
   }
 
-  report::OperatorMutation mutate_operator(const Survey& survey, const Crew& crew) {
+  report::OperatorMutation mutate_operator(const Survey& survey, const ThreadPool& pool) {
     const std::string& op = survey.contract->name();
     std::ranges::copy(survey.results, std::back_inserter(report_.results));
     if (!survey.broken_property.empty()) {
-      report_breakage(*survey.contract, survey.broken_property, options_.check);
+      report_unmutated_failure(*survey.contract, survey.broken_property, options_.check);
       return {op, fmt::format("its unmutated kernels do not pass {}", survey.broken_property)};
     }
     try {
-      return score_operator(survey, crew);
+      return score_operator(survey, pool);
     } catch (const CannotCheck& error) {
       // The other operators' scores are kept.
       report_.results.push_back({op, "mutate", report::Status::error, error.what()});
@@ -112,7 +115,7 @@ class Campaign {
     }
   }
 
-  report::OperatorMutation score_operator(const Survey& survey, const Crew& crew) {
+  report::OperatorMutation score_operator(const Survey& survey, const ThreadPool& pool) {
     const Contract& contract = *survey.contract;
     if (survey.kernels.empty()) return {contract.name(), "no case that ran launched a kernel"};
     std::vector<Mutant> mutants = suite_->mutants_of(contract);
@@ -125,21 +128,22 @@ class Campaign {
 
     std::vector<std::pair<report::Survivor, Mutant>> survivors;
     std::span<const Mutant> left = mutants;
-    while (!left.empty() && std::chrono::steady_clock::now() < crew.deadline) {
+    while (!left.empty() && std::chrono::steady_clock::now() < pool.deadline) {
       const auto batch =
           left.first(options_.check.budget ? std::min(kBudgetedMutants, left.size()) : left.size());
       left = left.subspan(batch.size());
-      const std::vector<Fate> fates = hunt(batch, *suite_, options_.cap, device_, crew.jobs);
+      const std::vector<MutantResult> results =
+          run_mutants(batch, *suite_, options_.cap, device_, pool.threads);
       const std::vector<char> caught = baseline_kills(batch);
       for (std::size_t k = 0; k < batch.size(); ++k) {
-        const report::Score score{1, fates[k].killer != nullptr ? 1 : 0, caught[k]};
+        const report::Score score{1, results[k].killer != nullptr ? 1 : 0, caught[k]};
         part.score += score;
         add_to(part.kinds, {batch[k].kind, score});
         if (score.killed != 0) {
-          add_to(part.properties, {fates[k].killer->property, 1});
+          add_to(part.properties, {results[k].killer->property, 1});
           continue;
         }
-        survivors.emplace_back(survivor_of(batch[k], *suite_, fates[k]), batch[k]);
+        survivors.emplace_back(survivor_of(batch[k], *suite_, results[k]), batch[k]);
         survivors.back().first.baseline_killed = caught[k] != 0;
       }
     }
@@ -167,7 +171,7 @@ class Campaign {
         tests[k].push_back(&baseline_of(*launcher));
     }
     std::vector<char> kills(mutants.size());
-    Crew{options_.check.jobs}.run(mutants.size(), [&](std::size_t k) {
+    ThreadPool{options_.check.jobs, device_.stop()}.run(mutants.size(), [&](std::size_t k) {
       const auto is_killer = [&](const Baseline* test) { return test->kills(mutants[k]); };
       kills[k] = std::ranges::any_of(tests[k], is_killer) ? 1 : 0;
       return true;
@@ -175,16 +179,16 @@ class Campaign {
     return kills;
   }
 
-  std::vector<Escape> draw_escapes() {
-    std::vector<Escape> escapes;
+  std::vector<Retry> draw_retries() {
+    std::vector<Retry> retries;
     for (const auto& [mutant, op, number] : unkilled_) {
       const auto part =
           std::ranges::find(report_.mutation->operators, op, &report::OperatorMutation::op);
-      escapes.push_back({mutant, &part->survivors[number]});
+      retries.push_back({mutant, &part->survivors[number]});
     }
-    shuffle_with(Random(options_.check.settings.seed).at("longer"), escapes);
-    escapes.resize(std::min(std::ssize(escapes), options_.longer));
-    return escapes;
+    shuffle_with(Random(options_.check.settings.seed).at("longer"), retries);
+    retries.resize(std::min(std::ssize(retries), options_.longer));
+    return retries;
   }
 
   const MutateOptions& options_;
@@ -202,11 +206,11 @@ report::Report mutate(const MutateOptions& options, device::Device& device,
   report::Report report{.environment = environment_of(device, options.check.settings),
                         .shard = options.check.shard,
                         .mutation = report::Mutation{}};
-  const std::vector<const Contract*> contracts = operators_to_mutate(options, device.info());
+  const std::vector<const Contract*> contracts = operators_to_mutate(options, device);
   if (report.shard) report.shard->plan = plan_digest(options, contracts);
   try {
     Campaign(options, device, report).run(contracts, observer);
-  } catch (const device::Interrupted&) {
+  } catch (const Interrupted&) {
     report.complete = false;
   }
   std::ranges::sort(report.results, {}, [](const report::Result& result) {

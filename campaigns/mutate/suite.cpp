@@ -27,7 +27,7 @@ std::vector<const KnownCase*> cases_by_price(const std::vector<Survey>& surveys)
   return cases;
 }
 
-void count_forerunners(Suite::Kernel& kernel) {
+void rate_rarity(Suite::Kernel& kernel) {
   std::vector<int> executed(kernel.trace.coverage.size()), guarded_off(executed.size());
   for (Suite::Visit& visit : kernel.visits) {
     int fewest = INT_MAX;
@@ -36,19 +36,19 @@ void count_forerunners(Suite::Kernel& kernel) {
       if ((bits & emu::kGuardedOff) != 0) fewest = std::min(fewest, guarded_off[i]++);
       ++i;
     }
-    visit.forerunners = fewest;
+    visit.earlier_runs = fewest;
   }
 }
 
 }  // namespace
 
 Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
-             device::Device& device, const Crew& crew, Judging judging) {
+             device::Device& device, const ThreadPool& pool, Judging judging) {
   // Operators run side by side, so that many cores do not wait for each one's dearest case.
-  const int at_once = crew.deadline == Crew::Deadline::max() ? (crew.jobs + 3) / 4 : 1;
+  const int at_once = pool.deadline == ThreadPool::Deadline::max() ? (pool.threads + 3) / 4 : 1;
   surveys_.resize(contracts.size());
-  Crew{at_once}.run(contracts.size(), [&](std::size_t k) {
-    surveys_[k] = survey(*contracts[k], options, device, crew.share(contracts.size() - k), judging);
+  ThreadPool{at_once, device.stop()}.run(contracts.size(), [&](std::size_t k) {
+    surveys_[k] = survey(*contracts[k], options, device, pool.share(contracts.size() - k), judging);
     return true;
   });
   for (const Survey& surveyed : surveys_) {
@@ -66,7 +66,7 @@ Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& 
         kernels_.at(trace.key).visits.push_back({position, &trace.coverage});
     }
   }
-  for (auto& entry : kernels_) count_forerunners(entry.second);
+  for (auto& entry : kernels_) rate_rarity(entry.second);
 }
 
 std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {

@@ -13,7 +13,7 @@ class Suite {
     std::size_t position;  ///< In `cases()`.
     const std::vector<std::uint8_t>* coverage;
     /// Of the instructions and branch outcomes that it runs, how many earlier cases run the rarest.
-    int forerunners = 0;
+    int earlier_runs = 0;
   };
 
   struct Kernel {
@@ -24,7 +24,7 @@ class Suite {
 
   /// Runs every operator's checks on its unmutated kernels.
   Suite(const std::vector<const Contract*>& contracts, const CheckOptions& options,
-        device::Device& device, const Crew& crew, Judging judging = Judging::every_case);
+        device::Device& device, const ThreadPool& pool, Judging judging = Judging::every_case);
   Suite(const Suite&) = delete;
   Suite& operator=(const Suite&) = delete;
 

@@ -36,16 +36,16 @@ class Surveyor {
     });
   }
 
-  Survey run(const Crew& crew) && {
+  Survey run(const ThreadPool& pool) && {
     const std::size_t done =
-        crew.run(entries_.size(), [&](std::size_t k) { return visit(entries_[k]); });
+        pool.run(entries_.size(), [&](std::size_t k) { return visit(entries_[k]); });
     std::vector<std::int64_t> left(plans_.size());
     for (const Entry& entry : std::span(entries_).subspan(done)) ++left[entry.plan];
     for (Entry& entry : std::span(entries_).first(done)) {
       if (entry.is_broken())
         return {.contract = survey_.contract,
                 .broken_property = tallies_[entry.plan].result().property};
-      tallies_[entry.plan].add(entry.finding);
+      tallies_[entry.plan].add(entry.found);
       tallies_[entry.plan].result().seconds += entry.time.count();
       if (entry.known) adopt(std::move(*entry.known));
     }
@@ -63,33 +63,33 @@ class Surveyor {
   struct Entry {
     std::size_t plan;
     std::int64_t number;
-    Finding finding;
+    CaseResult found;
     std::optional<KnownCase> known;
     std::chrono::duration<double> time{};
 
-    bool is_broken() const { return finding.failing || !finding.error.empty(); }
+    bool is_broken() const { return found.failing || !found.error.empty(); }
   };
 
   bool visit(Entry& entry) {
     const auto start = std::chrono::steady_clock::now();
     const properties::Trial trial = plans_[entry.plan].trial(entry.number);
     try {
-      entry.finding = trial.build ? run_trial(trial, entry) : plain_finding(trial);
+      entry.found = trial.build ? run_trial(trial, entry) : plain_result(trial);
     } catch (const MissingOperator&) {
-      entry.finding = plain_finding(trial);
+      entry.found = plain_result(trial);
     } catch (const CannotCheck& error) {
-      entry.finding = {.error = error.what()};
+      entry.found = {.error = error.what()};
     }
     entry.time = std::chrono::steady_clock::now() - start;
     return !entry.is_broken();
   }
 
   /// For a trial that runs nothing.
-  Finding plain_finding(const properties::Trial& trial) {
-    return Finding::of(properties::attempt(trial, device_), false);
+  CaseResult plain_result(const properties::Trial& trial) {
+    return CaseResult::of(properties::attempt(trial, device_), false);
   }
 
-  Finding run_trial(const properties::Trial& trial, Entry& entry) {
+  CaseResult run_trial(const properties::Trial& trial, Entry& entry) {
     properties::Attempt attempt{trial.build(trial.recipe)};
     KnownCase known{survey_.contract, tallies_[entry.plan].result().property, trial};
     attempt.outcome = known.footprint.record(attempt.test, device_);
@@ -103,7 +103,7 @@ class Surveyor {
     known.cost = 5000.0 + bytes +
                  known.footprint.warp_instructions * (attempt.test.checks.races ? 4.0 : 1.0);
     if (attempt.verdict.kind != Verdict::Kind::not_run) entry.known = std::move(known);
-    return Finding::of(std::move(attempt), false);
+    return CaseResult::of(std::move(attempt), false);
   }
 
   void adopt(KnownCase known) {
@@ -118,7 +118,7 @@ class Surveyor {
   void list_kernels(const properties::Trial& trial) {
     const Case test = trial.build(trial.recipe);
     device::Experiment experiment{.op = test.op, .wants_listings = true};
-    device_.run(test, device::Patience::full, &experiment);
+    device_.run(test, device::Timeout::full, &experiment);
     survey_.library = std::move(experiment.library);
     for (device::KernelTrace& trace : experiment.kernels) {
       trace.coverage.resize(trace.listing->code.size());
@@ -144,7 +144,7 @@ bool Footprint::reaches(const Mutant& mutant) const {
 
 Outcome Footprint::record(const Case& test, device::Device& device) {
   device::Experiment experiment{test.op};
-  Outcome outcome = device.run(test, device::Patience::full, &experiment);
+  Outcome outcome = device.run(test, device::Timeout::full, &experiment);
   *this = {std::move(experiment.kernels), experiment.warp_instructions};
   return outcome;
 }
@@ -155,12 +155,12 @@ Outcome Footprint::rerun(const Case& test, const Mutant& mutant, device::Device&
       .faulty_kernel = mutant.kernel,
       .fault = mutant.fault,
       .warp_budget = kEndlessMultiple * warp_instructions + kEndlessMargin};
-  return device.run(test, device::Patience::full, &experiment);
+  return device.run(test, device::Timeout::full, &experiment);
 }
 
 Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,
-              const Crew& crew, Judging judging) {
-  return Surveyor(contract, options, device, judging).run(crew);
+              const ThreadPool& pool, Judging judging) {
+  return Surveyor(contract, options, device, judging).run(pool);
 }
 
 std::uint64_t digest_of(const Outcome& outcome) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "campaigns/check.hpp"
-#include "campaigns/mutate/crew.hpp"
 
 namespace warpcheck::campaigns {
 
@@ -53,7 +53,7 @@ struct Survey {
 enum class Judging { every_case, none };
 
 Survey survey(const Contract& contract, const CheckOptions& options, device::Device& device,
-              const Crew& crew, Judging judging);
+              const ThreadPool& pool, Judging judging);
 
 /// Equal for outcomes that a judge cannot tell apart.
 std::uint64_t digest_of(const Outcome& outcome);

@@ -5,8 +5,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <cstdio>
 #include <deque>
+#include <filesystem>
+#include <mutex>
 #include <thread>
 
 #include "device/cuda/cuda_backend.hpp"
@@ -43,9 +46,9 @@ std::atomic<std::int64_t> ticks_left{-1};
   }
 }
 
-std::int64_t ticks_for(const Case& test, Patience patience, const Options& options) {
+std::int64_t ticks_for(const Case& test, Timeout timeout, const Options& options) {
   double seconds = 1 + 1e-6 * cost_of(test);
-  if (patience == Patience::full) seconds *= 10;
+  if (timeout == Timeout::full) seconds *= 10;
   if (test.stretch) seconds = 30;
   if (!options.wrapper.empty()) seconds *= 20;
   return std::llround(std::min(seconds, 1e6) * 1000 / kTickMilliseconds);
@@ -55,6 +58,10 @@ Refusal refusal_from(auto action) {
   try {
     action();
     return {};
+  } catch (const ContractError& error) {
+    return {Refusal::Kind::contract, error.what()};
+  } catch (const NoGpu& error) {
+    return {Refusal::Kind::no_gpu, error.what()};
   } catch (const InputError& error) {
     return {Refusal::Kind::input, error.what()};
   } catch (const CannotCheck& error) {
@@ -73,12 +80,22 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
   }
 }
 
-[[noreturn]] void serve_timings(Channel& channel, Implementation& implementation,
-                                Backend& backend) {
+/// A call crosses the wire with only the name of its contract.
+const Case& bound_to(const Catalogue& catalogue, Case& test) {
+  for (Step& step : test.steps) {
+    if (auto* device = std::get_if<DeviceStep>(&step)) {
+      for (Call& call : device->calls) call.declared_by = &catalogue.find(call.op);
+    }
+  }
+  return test;
+}
+
+[[noreturn]] void serve_timings(Channel& channel, const Catalogue& catalogue,
+                                Implementation& implementation, Backend& backend) {
   for (Case test; channel.receive(test); test = {}) {
     Timing timing;
-    const Refusal refusal =
-        refusal_from([&] { timing = time_call(test, implementation, backend); });
+    const Refusal refusal = refusal_from(
+        [&] { timing = time_call(bound_to(catalogue, test), implementation, backend); });
     channel.send(refusal, timing);
   }
   ::_exit(0);
@@ -87,7 +104,7 @@ std::unique_ptr<Backend> open_backend(const Options& options) {
 /// The process ends when warpcheck has gone.
 Request receive_request(Channel& channel) {
   Request request;
-  if (!channel.receive(request.test, request.patience, request.experiment)) ::_exit(0);
+  if (!channel.receive(request.test, request.timeout, request.experiment)) ::_exit(0);
   return request;
 }
 
@@ -120,8 +137,8 @@ class Inbox {
   std::deque<Request> requests_;
 };
 
-[[noreturn]] void serve_cases(Channel& channel, const Options& options, const Info& info,
-                              Implementation& implementation, Backend& backend) {
+[[noreturn]] void serve_cases(Channel& channel, const Catalogue& catalogue, const Options& options,
+                              const Info& info, Implementation& implementation, Backend& backend) {
   std::optional<Inbox> inbox;
   if (options.queues_on(info)) inbox.emplace(channel);
   if (!inbox && !info.is_emulated()) channel.stay_awake();
@@ -130,8 +147,8 @@ class Inbox {
     Reply reply{.experiment = std::move(request.experiment)};
     backend.set_experiment(reply.experiment ? &*reply.experiment : nullptr);
     reply.refusal = refusal_from([&] {
-      ticks_left = ticks_for(request.test, request.patience, options);
-      reply.outcome = execute(request.test, request.patience, implementation, backend);
+      ticks_left = ticks_for(bound_to(catalogue, request.test), request.timeout, options);
+      reply.outcome = execute(request.test, request.timeout, implementation, backend);
     });
     ticks_left = -1;
     reply.retires = !backend.usable();
@@ -151,23 +168,28 @@ class Inbox {
 
   Channel channel(kWorkerSocket);
   Options options;
+  std::vector<SentDeclaration> declarations;
+  std::optional<Catalogue> catalogue;
   std::unique_ptr<Backend> backend;
   std::optional<Implementation> implementation;
   Hello hello;
-  if (!channel.receive(options)) ::_exit(0);
+  if (!channel.send(kWireVersion) || !channel.receive(options, declarations)) ::_exit(0);
   hello.refusal = refusal_from([&] {
     implementation.emplace(options.library);
+    catalogue = declare_again(declarations);
+    const std::vector<std::string> operators = implementation->find_operators(*catalogue);
     backend = open_backend(options);
     backend->admit(*implementation);
     hello.info = backend->info();
-    hello.info.operators = implementation->operators();
+    hello.info.operators = operators;
+    hello.info.program = std::filesystem::read_symlink("/proc/self/exe");
     hello.info.records_calls = !implementation->has_static_runtime();
   });
   channel.send(hello);
   if (options.times && hello.refusal.kind == Refusal::Kind::none)
-    serve_timings(channel, *implementation, *backend);
+    serve_timings(channel, *catalogue, *implementation, *backend);
   if (hello.refusal.kind == Refusal::Kind::none)
-    serve_cases(channel, options, hello.info, *implementation, *backend);
+    serve_cases(channel, *catalogue, options, hello.info, *implementation, *backend);
   ::_exit(0);
 }
 

@@ -73,7 +73,7 @@ void Channel::get(void* data, std::size_t size) {
 std::size_t Channel::read(char* data, std::size_t most) {
   const Clock::time_point bedtime = stays_awake_ ? Clock::now() + kAwake : Clock::time_point();
   while (can_receive_) {
-    if (interrupted()) throw Interrupted{};
+    if (stop_.stop_requested()) throw Interrupted{};
     const bool polls = stays_awake_ && Clock::now() < bedtime;
     const ssize_t got = ::recv(socket_, data, most, polls ? MSG_DONTWAIT : 0);
     if (got > 0) return got;

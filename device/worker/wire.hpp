@@ -1,13 +1,14 @@
 #pragma once
 
-// The messages between warpcheck and its workers. Both ends are one executable, so the encoding is
-// the host's own and carries no version.
+// The messages between warpcheck and its workers. Both ends run on one host, so the encoding is
+// the host's own. A worker may be another program, and so first answers for its version.
 
 #include <cstring>
 #include <tuple>
 #include <type_traits>
 
 #include "device/device.hpp"
+#include "device/worker/declarations.hpp"
 
 namespace warpcheck::device {
 
@@ -17,9 +18,12 @@ inline constexpr int kWorkerSocket = 3;
 /// How a worker exits when the implementation runs out of time, and when the device itself does.
 inline constexpr int kHungStatus = 124, kStalledStatus = 125;
 
+/// Goes up with any change to a message.
+inline constexpr std::uint64_t kWireVersion = 1;
+
 /// An exception, on its way across.
 struct Refusal {
-  enum class Kind { none, input, cannot_check };
+  enum class Kind { none, input, contract, cannot_check, no_gpu };
   Kind kind = Kind::none;
   std::string message;
 };
@@ -31,7 +35,7 @@ struct Hello {
 
 struct Request {
   Case test;
-  Patience patience{};
+  Timeout timeout{};
   std::optional<Experiment> experiment;
 };
 
@@ -71,12 +75,15 @@ auto fields(std::same_as<std::pair<int, Bytes>> auto& x) { return std::tie(x.fir
 auto fields(std::same_as<Outcome> auto& x) {
   return std::tie(x.steps, x.fault, x.hung, x.not_run, x.printed);
 }
+auto fields(std::same_as<SentDeclaration> auto& x) {
+  return std::tie(x.name, x.library, x.program, x.offset, x.signature);
+}
 auto fields(std::same_as<Options> auto& x) {
   return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.times, x.queueing);
 }
 auto fields(std::same_as<Info> auto& x) {
   return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,
-                  x.records_calls, x.operators, x.code);
+                  x.records_calls, x.operators, x.code, x.program);
 }
 auto fields(std::same_as<Refusal> auto& x) { return std::tie(x.kind, x.message); }
 auto fields(std::same_as<Hello> auto& x) { return std::tie(x.refusal, x.info); }
@@ -137,6 +144,9 @@ class Channel {
   /// two wake-ups of a case would take as long as its kernels and copies.
   void stay_awake() { stays_awake_ = true; }
 
+  /// From now on a receiver throws Interrupted once that is set.
+  void stop_on(std::stop_token stop) { stop_ = std::move(stop); }
+
   template <typename... T>
   bool send(const T&... values) {
     auto append = [this](const void* data, std::size_t size) { put(data, size); };
@@ -163,6 +173,7 @@ class Channel {
 
   int socket_;
   bool can_send_ = true, can_receive_ = true, stays_awake_ = false;
+  std::stop_token stop_;
   std::string outgoing_, incoming_;
   std::string_view unread_;  ///< Of `incoming_`.
 };

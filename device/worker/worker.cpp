@@ -26,9 +26,29 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
   return pointers;
 }
 
+std::vector<std::string> command_for(const Options& options) {
+  std::vector<std::string> command = options.wrapper;
+  command.insert(command.end(), options.worker.begin(), options.worker.end());
+  if (!options.worker.empty()) return command;
+  // The link still names this program after a rebuild has replaced its file.
+  command.push_back(command.empty() ? "/proc/self/exe"
+                                    : std::filesystem::read_symlink("/proc/self/exe").string());
+  return command;
+}
+
 void rethrow(const Refusal& refusal) {
-  if (refusal.kind == Refusal::Kind::input) throw InputError(refusal.message);
-  if (refusal.kind == Refusal::Kind::cannot_check) throw CannotCheck(refusal.message);
+  switch (refusal.kind) {
+    case Refusal::Kind::none:
+      return;
+    case Refusal::Kind::input:
+      throw InputError(refusal.message);
+    case Refusal::Kind::contract:
+      throw ContractError(refusal.message);
+    case Refusal::Kind::cannot_check:
+      throw CannotCheck(refusal.message);
+    case Refusal::Kind::no_gpu:
+      throw NoGpu(refusal.message);
+  }
 }
 
 std::string last_line(std::string text) {
@@ -53,10 +73,7 @@ Worker::Process::Process(const Options& options)
   socket = ends[0];
   ::fcntl(output, F_SETFL, O_APPEND);
 
-  // The link still names this program after a rebuild has replaced its file.
-  std::vector<std::string> command = options.wrapper;
-  command.push_back(command.empty() ? "/proc/self/exe"
-                                    : std::filesystem::read_symlink("/proc/self/exe").string());
+  std::vector<std::string> command = command_for(options);
   std::vector<std::string> environment = options.environment;
   environment.push_back(fmt::format("{}={}", kWorkerVariable, kWorkerSocket));
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
@@ -95,14 +112,19 @@ int Worker::Process::reap() {
   return status;
 }
 
-Worker::Worker(const Options& options)
+Worker::Worker(const Catalogue& catalogue, const Options& options, const std::stop_token& stop)
     : process_(options), channel_(process_.socket), is_wrapped_(!options.wrapper.empty()) {
+  channel_.stop_on(stop);
+  std::uint64_t version = 0;
+  if (channel_.receive(version) && version != kWireVersion)
+    throw CannotCheck("the worker's program was built with another version of warpcheck");
   Hello hello;
-  if (!channel_.send(options) || !channel_.receive(hello)) {
-    const std::string ending = ending_of(process_.reap()),
-                      said = last_line(take_output(process_.output));
-    throw CannotCheck(fmt::format("a worker {} while it loaded the implementation{}{}", ending,
-                                  said.empty() ? "" : ": ", said));
+  if (!channel_.send(options, to_send(catalogue)) || !channel_.receive(hello)) {
+    const std::string ending = ending_of(process_.reap()), printed = take_output(process_.output),
+                      said = last_line(printed);
+    throw WorkerFailed(fmt::format("a worker {} while it loaded the implementation{}{}", ending,
+                                   said.empty() ? "" : ": ", said),
+                       printed);
   }
   rethrow(hello.refusal);
   info_ = std::move(hello.info);
@@ -121,11 +143,12 @@ std::string Worker::retire() {
   return take_output(process_.output);
 }
 
-std::optional<Outcome> Worker::run(const Case& test, Patience patience, Experiment* experiment) {
+std::optional<Outcome> Worker::run(const Case& test, Timeout timeout, Experiment* experiment,
+                                   const std::stop_token& stop) {
   std::unique_lock sending(sending_);
   const std::uint64_t ticket = sent_++;
   // If this fails, so does the reply.
-  channel_.send(test, patience, experiment != nullptr ? std::optional(*experiment) : std::nullopt);
+  channel_.send(test, timeout, experiment != nullptr ? std::optional(*experiment) : std::nullopt);
   sending.unlock();
 
   std::unique_lock receiving(receiving_);
@@ -134,10 +157,11 @@ std::optional<Outcome> Worker::run(const Case& test, Patience patience, Experime
   ++answered_;
   turn_.notify_all();
   if (!usable_) return std::nullopt;
-  return receive_outcome(experiment);
+  return receive_outcome(experiment, stop);
 }
 
-Outcome Worker::receive_outcome(Experiment* experiment) {
+Outcome Worker::receive_outcome(Experiment* experiment, const std::stop_token& stop) {
+  channel_.stop_on(stop);
   Reply reply;
   bool has_replied = false;
   try {
@@ -147,7 +171,7 @@ Outcome Worker::receive_outcome(Experiment* experiment) {
     throw;
   }
   usable_ = has_replied && !reply.retires;
-  if (!has_replied) return outcome_of_its_end();
+  if (!has_replied) return outcome_of_its_end(stop);
   rethrow(reply.refusal);
   if (experiment != nullptr) *experiment = std::move(*reply.experiment);
   if (queues_) return std::move(reply.outcome);
@@ -156,11 +180,11 @@ Outcome Worker::receive_outcome(Experiment* experiment) {
   return std::move(reply.outcome);
 }
 
-Outcome Worker::outcome_of_its_end() {
+Outcome Worker::outcome_of_its_end(const std::stop_token& stop) {
   const int status = process_.reap();
   // Whoever stopped the run, or ran out of memory, may have reached the worker first.
   if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == SIGTERM)) {
-    if (interrupted()) throw Interrupted{};
+    if (stop.stop_requested()) throw Interrupted{};
     throw CannotCheck("a worker was killed from outside, perhaps for want of memory");
   }
   if (WIFEXITED(status) && WEXITSTATUS(status) == kStalledStatus)
@@ -176,7 +200,8 @@ Outcome Worker::outcome_of_its_end() {
   return outcome;
 }
 
-Timing Worker::time(const Case& test) {
+Timing Worker::time(const Case& test, const std::stop_token& stop) {
+  channel_.stop_on(stop);
   Refusal refusal;
   Timing timing;
   usable_ = false;

@@ -2,21 +2,26 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+
 #include "device/worker/wire.hpp"
 
 namespace warpcheck::device {
 
-/// One worker process, seen from outside: this executable, started again.
+/// One worker process, seen from outside.
 class Worker {
  public:
-  explicit Worker(const Options& options);
+  Worker(const Catalogue& catalogue, const Options& options, const std::stop_token& stop);
 
   const Info& info() const { return info_; }
-  Timing time(const Case& test);
+  Timing time(const Case& test, const std::stop_token& stop);
   bool usable() const { return usable_; }
   /// From many threads, if it queues. Cases are run and answered in order, so a crash or
   /// a hang is that of the first without an answer. Those behind it get nothing: they never ran.
-  std::optional<Outcome> run(const Case& test, Patience patience, Experiment* experiment);
+  std::optional<Outcome> run(const Case& test, Timeout timeout, Experiment* experiment,
+                             const std::stop_token& stop);
   /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.
   std::string retire();
 
@@ -33,8 +38,8 @@ class Worker {
     int reap();
   };
 
-  Outcome receive_outcome(Experiment* experiment);
-  Outcome outcome_of_its_end();
+  Outcome receive_outcome(Experiment* experiment, const std::stop_token& stop);
+  Outcome outcome_of_its_end(const std::stop_token& stop);
 
   Process process_;
   Channel channel_;

@@ -31,7 +31,7 @@ class RuleCheck {
  public:
   RuleCheck(const Rule& rule, SourceTree& tree) : rule_(rule), tree_(tree) {}
 
-  void run(std::vector<Finding>& findings, std::set<std::string>& files,
+  void run(std::vector<Violation>& violations, std::set<std::string>& files,
            std::set<std::string>& not_followed) {
     for (const std::string& glob : rule_.except) {
       for (const auto& path : tree_.matching(glob)) excepted_.insert(&tree_.load(path));
@@ -46,7 +46,7 @@ class RuleCheck {
     }
     for (const auto& [place, message] : found_) {
       const auto& [file, line, column, required] = place;
-      findings.push_back({rule_.name, rule_.reason, file, line, column, message});
+      violations.push_back({rule_.name, rule_.reason, file, line, column, message});
     }
   }
 
@@ -101,7 +101,8 @@ Outcome check_rules(std::span<const Rule> rules, const std::filesystem::path& ro
   std::set<std::string> files, not_followed;
   try {
     SourceTree tree(root);
-    for (const Rule& rule : rules) RuleCheck(rule, tree).run(outcome.findings, files, not_followed);
+    for (const Rule& rule : rules)
+      RuleCheck(rule, tree).run(outcome.violations, files, not_followed);
   } catch (const std::filesystem::filesystem_error& error) {
     throw InputError(printable(error.path1().string() + ": " + error.code().message()));
   }
@@ -110,9 +111,10 @@ Outcome check_rules(std::span<const Rule> rules, const std::filesystem::path& ro
   return outcome;
 }
 
-std::string describe(const Finding& finding) {
-  return printable(fmt::format("{}:{}:{}: {} [{}: {}]", finding.file, finding.line, finding.column,
-                               finding.message, finding.rule, finding.reason));
+std::string describe(const Violation& violation) {
+  return printable(fmt::format("{}:{}:{}: {} [{}: {}]", violation.file, violation.line,
+                               violation.column, violation.message, violation.rule,
+                               violation.reason));
 }
 
 }  // namespace warpcheck::source

@@ -33,17 +33,17 @@ struct Rule {
   std::string origin;  ///< "FILE:LINE", for messages.
 };
 
-struct Finding {
+struct Violation {
   std::string rule, reason;
   std::string file;          ///< Relative to the root.
   int line = 1, column = 1;  ///< From 1; the column counts bytes. 1:1 for something missing.
   std::string message;       ///< "'d_x_out' holds the forbidden word 'd_x'"
-  bool operator==(const Finding&) const = default;
+  bool operator==(const Violation&) const = default;
 };
 
 struct Outcome {
-  std::vector<Finding> findings;   ///< Empty if the rules hold.
-  std::vector<std::string> files;  ///< Every file that was held to a rule.
+  std::vector<Violation> violations;  ///< Empty if the rules hold.
+  std::vector<std::string> files;     ///< Every file that was held to a rule.
   /// Each #include "..." or #include MACRO that led to no file, as a line: it was not checked.
   std::vector<std::string> not_followed;
 };
@@ -59,6 +59,6 @@ std::vector<Rule> rules_for(std::span<const Rule> rules, const std::string& op);
 Outcome check_rules(std::span<const Rule> rules, const std::filesystem::path& root);
 
 /// "FILE:LINE:COLUMN: MESSAGE [RULE: REASON]", on one line.
-std::string describe(const Finding& finding);
+std::string describe(const Violation& violation);
 
 }  // namespace warpcheck::source

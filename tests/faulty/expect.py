@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import shlex
 import subprocess
@@ -29,11 +28,13 @@ def require(condition: bool, complaint: str) -> None:
 def warpcheck(args: argparse.Namespace, status: int, *words: str | Path) -> str:
     """Runs one command, requires its exit status, and returns its stderr."""
     command = [args.warpcheck, *map(str, words), "--device", args.device]
+    if words[0] == "check" and args.device == "cuda":
+        command += ["--skip-status", str(SKIP)]
     print("$", shlex.join(command), flush=True)
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     output = done.stdout + done.stderr
     print(output, flush=True)
-    if args.device == "cuda" and "no CUDA GPU" in output:
+    if done.returncode == SKIP:
         raise NoGpu
     require(done.returncode == status, f"exit status {done.returncode}, expected {status}")
     return done.stderr
@@ -100,7 +101,7 @@ def main() -> int:
     try:
         args.expect(args)
     except NoGpu:
-        return 1 if os.environ.get("WARPCHECK_REQUIRE_GPU") == "1" else SKIP
+        return SKIP
     except Unexpected as complaint:
         print(f"unexpected: {complaint}", file=sys.stderr)
         return 1

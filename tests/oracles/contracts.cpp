@@ -105,7 +105,7 @@ Outcome run_on_host(const Case& test, const Spoil& spoil) {
     const Memory before = memory;
     for (const Call& call : std::get<DeviceStep>(step).calls) {
       if (call.simulated) continue;
-      HostCall made{find_contract(call.op), {call.arguments}, ++calls};
+      HostCall made{call.contract(), {call.arguments}, ++calls};
       for (const auto& [buffer, offset] : call.pointers)
         made.launch.pointers.push_back(memory[buffer].data() +
                                        offset * size_of(test.buffers[buffer].dtype));

@@ -58,7 +58,7 @@ class Search : public testing::Test {
   }
 
   Settings settings;
-  device::Device emulator{{device::Options::Kind::emu}, 1};
+  device::Device emulator{default_catalogue(), {device::Options::Kind::emu}, 1};
 };
 
 TEST_F(Search, AStretchedCaseIsJudgedOnItsSlices) {
@@ -86,6 +86,7 @@ TEST_F(Search, ACrashIsShrunkAndTheDeviceGoesOn) {
 TEST_F(Search, ACrashInAQueueCostsItsOwnCaseAlone) {
   constexpr int kJobs = 4;
   device::Device queueing(
+      default_catalogue(),
       {.kind = device::Options::Kind::emu, .queueing = device::Options::Queueing::always}, kJobs);
   std::vector<std::jthread> jobs(kJobs);
   for (int job = 0; job < kJobs; ++job) {

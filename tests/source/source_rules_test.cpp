@@ -17,20 +17,20 @@ class SourceRules : public InFolder {
     return check_rules(parse_rules(rules, "rules.toml"), folder);
   }
 
-  /// "LINE:COLUMN" of each finding, joined by spaces.
+  /// "LINE:COLUMN" of each violation, joined by spaces.
   std::string places(const std::string& terms, const std::string& code) const {
     write_file(folder / "k.cu", code);
     std::string text;
-    for (const Finding& finding : check(rule_text(terms)).findings) {
+    for (const Violation& violation : check(rule_text(terms)).violations) {
       if (!text.empty()) text += ' ';
-      text += std::to_string(finding.line) + ":" + std::to_string(finding.column);
+      text += std::to_string(violation.line) + ":" + std::to_string(violation.column);
     }
     return text;
   }
 
   static std::vector<std::string> lines_of(const Outcome& outcome) {
-    std::vector<std::string> lines(outcome.findings.size());
-    std::ranges::transform(outcome.findings, lines.begin(), describe);
+    std::vector<std::string> lines(outcome.violations.size());
+    std::ranges::transform(outcome.violations, lines.begin(), describe);
     return lines;
   }
 };
@@ -128,7 +128,7 @@ TEST_F(SourceRules, Version1StillHoldsHoweverItWasSaved) {
              "#include <vendor.h>\nrand d_x_y atomicOr cuda::barrier asm(\"red.\")");
   write_file(folder / "include/vendor.h", "rand");
   const std::string text = read_file(kVersion1 / "rules.toml", 4096);
-  EXPECT_EQ(check(text).findings.size(), 6);
+  EXPECT_EQ(check(text).violations.size(), 6);
   EXPECT_EQ(lines_of(check(with_bom_and_crlf(text))), lines_of(check(text)));
 }
 
@@ -139,8 +139,8 @@ TEST_F(SourceRules, TheShippedRulesCatchWhatTheyForbid) {
   for (const char* shared : {"kernels/gemm.cu", "kernels/reduce.cu"})
     write_file(folder / shared, "");
   write_file(folder / "kernels/trunk_backward.cu", "dx_in_out; idx_in; atomicAdd");
-  EXPECT_EQ(check_rules(rules_for(rules, "scan_bwd"), folder).findings.size(), 3);
-  EXPECT_EQ(check_rules(rules_for(rules, "trunk_bwd"), folder).findings.size(), 1);
+  EXPECT_EQ(check_rules(rules_for(rules, "scan_bwd"), folder).violations.size(), 3);
+  EXPECT_EQ(check_rules(rules_for(rules, "trunk_bwd"), folder).violations.size(), 1);
   EXPECT_THAT(rules_for(rules, "row_sum"), IsEmpty());
   EXPECT_EQ(rules_for(parse_rules(rule_text("forbid = 'a'"), "r"), "row_sum").size(), 1);
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "support/heap.hpp"
 #include "tests/speed/runs.hpp"
 
 namespace warpcheck::speed {
@@ -22,7 +23,7 @@ void measure_memory(const device::Options& options) {
   for (const std::int64_t each : {100, 1000}) {
     std::int64_t cases = 0;
     {
-      device::Device device(options, 1);
+      device::Device device(default_catalogue(), options, 1);
       const report::Report report = campaigns::check(
           {.selection = {.properties = {"reference", "memory", "stream"}},
            .settings = {.cases = each},
@@ -65,7 +66,7 @@ void measure_all(const std::string& device_name) {
   fmt::print(
       "\n| Operator | Size that grows | Elements | Time of a case | Elements grow | Time grows |\n"
       "|---|---|---|---|---|---|\n");
-  device::Device device(options, 1);
+  device::Device device(default_catalogue(), options, 1);
   for (const Growth& growth : std::vector<Growth>{{"relu_squared", {50'000}, 0},
                                                   {"row_sum", {4, 25'000}, 1},
                                                   {"scan_seq_fwd", {8, 96, 64, 32}, 0},
@@ -78,6 +79,7 @@ void measure_all(const std::string& device_name) {
 }  // namespace warpcheck::speed
 
 int main(int argc, char** argv) {
+  warpcheck::keep_freed_memory();
   try {
     warpcheck::speed::measure_all(argc > 1 ? argv[1] : "auto");
   } catch (const std::exception& error) {

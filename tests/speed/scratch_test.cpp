@@ -8,6 +8,7 @@ namespace {
 
 TEST(Scratch, ScanBackwardPassesNeedAtMostTwiceTheirTensors) {
   device::Implementation shipped(with_shipped_kernels("emu").library);
+  shipped.find_operators(default_catalogue());
   for (const char* name : {"scan_bwd", "scan_seq_bwd"}) {
     const Contract& contract = find_contract(name);
     ASSERT_FALSE(contract.spec().production.empty());

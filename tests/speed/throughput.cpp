@@ -6,6 +6,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "support/heap.hpp"
 #include "tests/speed/runs.hpp"
 
 namespace warpcheck::speed {
@@ -26,7 +27,7 @@ std::vector<Sizes> read_sizes(const Contract& contract) {
 
 double cases_a_second(const std::string& device_name, const std::string& op, int jobs) {
   const std::vector<Sizes> sizes = read_sizes(find_contract(op));
-  device::Device device(with_shipped_kernels(device_name), jobs);
+  device::Device device(default_catalogue(), with_shipped_kernels(device_name), jobs);
   // Starting the workers and loading the kernels is left out, as the script leaves out its imports.
   for (double warmed = 0; warmed < 1;)
     warmed += time_check(device, op, sizes, 100 * jobs, jobs).wall;
@@ -38,6 +39,7 @@ double cases_a_second(const std::string& device_name, const std::string& op, int
 }  // namespace warpcheck::speed
 
 int main(int argc, char** argv) {
+  warpcheck::keep_freed_memory();
   try {
     if (argc != 4 || std::stoi(argv[3]) < 1)
       throw std::runtime_error("give DEVICE OPERATOR JOBS, and a line of sizes for each case");

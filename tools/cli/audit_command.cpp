@@ -8,7 +8,7 @@ namespace warpcheck::cli {
 
 int audit(const Flags& flags) {
   const campaigns::CheckOptions options = check_options_from(flags);
-  device::Device device(device_options_from(flags), options.jobs);
+  device::Device device = open_device(device_options_from(flags), options.jobs);
   prepare_run(flags);
   print_start(device.info(), options.settings);
   const std::filesystem::path probes =

@@ -12,7 +12,7 @@ namespace warpcheck::cli {
 namespace {
 
 /// Each implementation to time, by name: this program's own, then `plain`, then the user's.
-std::vector<std::pair<std::string, device::Options>> contenders(const Flags& flags) {
+std::vector<std::pair<std::string, device::Options>> implementations(const Flags& flags) {
   Flags own = flags;
   own.impl.clear();
   std::vector<std::pair<std::string, device::Options>> all{{"shipped", device_options_from(own)}};
@@ -36,9 +36,10 @@ void print_measurement(const campaigns::Measurement& measurement) {
 }  // namespace
 
 int bench(const Flags& flags) {
-  std::vector<const Contract*> operators = campaigns::select_operators(flags.globs);
+  std::vector<const Contract*> operators =
+      campaigns::select_operators(default_catalogue(), flags.globs);
   const properties::Settings settings = settings_from(flags);
-  const device::Device chosen(device_options_from(flags), 1);
+  const device::Device chosen = open_device(device_options_from(flags), 1);
   if (chosen.info().is_emulated())
     throw CannotCheck("no CUDA GPU is in use, and emu models no timing");
   std::erase_if(operators,
@@ -49,8 +50,8 @@ int bench(const Flags& flags) {
 
   report::Report report{campaigns::environment_of(chosen, settings)};
   try {
-    for (const auto& [name, options] : contenders(flags)) {
-      device::Device device(options, 1);
+    for (const auto& [name, options] : implementations(flags)) {
+      device::Device device = open_device(options, 1);
       fmt::print("\n{} on {}\n{:18} {:>12} {:>8} {:>9}  sizes\n", printable(name),
                  device.info().gpu, "operator", "microseconds", "spread", "of floor");
       std::optional<campaigns::Measurement> last;
@@ -63,7 +64,7 @@ int bench(const Flags& flags) {
       fmt::print("A copy moves {:.2f} TB/s, and float32 multiply-adds reach {:.1f} TFLOP/s.\n",
                  last->copy_bytes_per_microsecond / 1e6, last->operations_per_microsecond / 1e6);
     }
-  } catch (const device::Interrupted&) {
+  } catch (const Interrupted&) {
     report.complete = false;
   }
   for (const report::Result& result : report.results) {

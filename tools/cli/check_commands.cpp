@@ -2,12 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
-
 #include "campaigns/tally.hpp"
 #include "fixtures/case_file.hpp"
-#include "report/write.hpp"
-#include "support/files.hpp"
 #include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
@@ -15,42 +11,25 @@
 
 namespace warpcheck::cli {
 
-void prepare_run(const Flags& flags) {
-  struct sigaction action{};
-  action.sa_handler = [](int) { device::interrupt(); };
-  action.sa_flags = SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-  // Under nohup a hang-up must stay ignored.
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);
-  std::signal(SIGXFSZ, SIG_IGN);  // A file that is too large is then an error like a full disk.
-  if (flags.report.empty()) return;
-  const std::filesystem::path probe = std::filesystem::path(flags.report) / ".writable";
-  write_file(probe, "");
-  std::filesystem::remove(probe);
-}
-
-int finish_run(const Flags& flags, report::Report report) {
-  report.environment.command = flags.command_line;
-  print_summary(report);
-  if (!flags.report.empty()) {
-    report::write_report(report, flags.report);
-    fmt::print("Report: {}\n",
-               printable((std::filesystem::path(flags.report) / "report.html").string()));
-  }
-  return report::exit_status(report);
-}
-
 int check(const Flags& flags) {
   const campaigns::CheckOptions options = check_options_from(flags);
-  device::Device device(device_options_from(flags), options.jobs);
-  prepare_run(flags);
-  print_start(device.info(), options.settings);
-  return finish_run(flags, campaigns::check(options, device, terminal_observer()));
+  try {
+    device::Device device = open_device(device_options_from(flags), options.jobs);
+    prepare_run(flags);
+    print_start(device.info(), options.settings);
+    return finish_run(flags, campaigns::check(options, device, terminal_observer()));
+  } catch (const device::NoGpu& error) {
+    print_error(error.what());
+    return campaigns::may_skip_without_gpu() ? flags.skip_status : kNotChecked;
+  } catch (const campaigns::NotImplemented& error) {
+    print_error(error.what());
+    return flags.skip_status;
+  }
 }
 
 int replay(const Flags& flags) {
-  Case test = fixtures::read_case(flags.files[0]);
-  device::Device device(device_options_from(flags), 1);
+  Case test = fixtures::read_case(flags.files[0], default_catalogue());
+  device::Device device = open_device(device_options_from(flags), 1);
   if (test.stretch && device.info().is_emulated())
     throw CannotCheck("this case has a huge tensor, which needs a GPU");
   report::Result result{test.op, test.property};

@@ -17,7 +17,7 @@ struct Flags {
   std::string device = "auto", impl;
   std::string seed = "1", profile = "quick", budget, shard;
   std::int64_t cases = 0;
-  int jobs = 0;
+  int jobs = 0, skip_status = kNotChecked;
   std::int64_t mutants = 0, cap = 0, longer = 0;
   std::string op;
   std::vector<std::string> settings;
@@ -51,8 +51,11 @@ properties::Settings settings_from(const Flags& flags);
 device::Options device_options_from(const Flags& flags);
 campaigns::CheckOptions check_options_from(const Flags& flags);
 
-/// Makes the report's folder now, so that a long run cannot end with nowhere to write; and turns
-/// Ctrl-C and SIGTERM into `device::interrupt`.
+/// For the default catalogue. After `prepare_run`, Ctrl-C stops it.
+device::Device open_device(device::Options options, int jobs);
+
+/// Makes the report's folder now, so that a long run cannot end with nowhere to write; and takes
+/// over Ctrl-C and SIGTERM.
 void prepare_run(const Flags& flags);
 /// Writes the report if asked, prints the summary, and returns the exit status.
 int finish_run(const Flags& flags, report::Report report);

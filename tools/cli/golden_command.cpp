@@ -12,8 +12,9 @@ namespace warpcheck::cli {
 
 int golden_generate(const Flags& flags) {
   const std::uint64_t seed = settings_from(flags).seed;
-  const campaigns::Generated generated = campaigns::generate_golden(
-      flags.golden, flags.globs, seed, flags.cases > 0 ? flags.cases : campaigns::kGoldenCases);
+  const campaigns::Generated generated =
+      campaigns::generate_golden(default_catalogue(), flags.golden, flags.globs, seed,
+                                 flags.cases > 0 ? flags.cases : campaigns::kGoldenCases);
   for (const std::string& line : generated.left_out) fmt::print("left out  {}\n", line);
   if (generated.files == 0) throw CannotCheck("no fixture was written");
   fmt::print("Wrote {} ({} bytes) to {}, seed {}\n", count_of(generated.files, "fixture"),
@@ -23,10 +24,11 @@ int golden_generate(const Flags& flags) {
 
 int golden_verify(const Flags& flags) {
   campaigns::CheckOptions options = check_options_from(flags);
-  const std::vector<std::string> stored = campaigns::golden_operators(flags.golden);
+  const std::vector<std::string> stored =
+      campaigns::golden_operators(default_catalogue(), flags.golden);
   if (stored.empty()) throw CannotCheck(printable(flags.golden) + " holds no fixtures");
   options.selection = {flags.globs.empty() ? stored : flags.globs, {"golden"}};
-  device::Device device(device_options_from(flags), options.jobs);
+  device::Device device = open_device(device_options_from(flags), options.jobs);
   prepare_run(flags);
   print_start(device.info(), options.settings);
   if (flags.record) {

@@ -31,13 +31,14 @@ fixtures::Hints hints_from(const Flags& flags) {
 
 fixtures::Results read_results(const std::string& path, const fixtures::Hints& hints) {
   const fixtures::TensorFile file = fixtures::read_tensor_file(path);
-  return fixtures::naming_file(path, [&] { return fixtures::to_results(file, hints); });
+  return fixtures::naming_file(
+      path, [&] { return fixtures::to_results(file, default_catalogue(), hints); });
 }
 
 ExitStatus judge_file(const std::string& path, const fixtures::Hints& hints) {
   const auto [test, after, ignored] = read_results(path, hints);
   const Call& call = test.main_call();
-  const Contract& contract = find_contract(call.op);
+  const Contract& contract = call.contract();
   if (!contract.has_reference())
     throw CannotCheck(fmt::format("{}: {} has no reference of its own", path, call.op));
   if (!ignored.empty()) {

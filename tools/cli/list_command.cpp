@@ -67,7 +67,7 @@ int list(const Flags& flags) {
   const properties::Settings settings = settings_from(flags);
   nlohmann::ordered_json json{{"schema_version", 1},
                               {"operators", nlohmann::ordered_json::array()}};
-  for (const Contract* contract : campaigns::select_operators(flags.globs)) {
+  for (const Contract* contract : campaigns::select_operators(default_catalogue(), flags.globs)) {
     if (flags.json)
       json["operators"].push_back(describe(*contract, settings));
     else

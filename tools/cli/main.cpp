@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "support/heap.hpp"
 #include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
@@ -34,6 +35,11 @@ class CommandLine {
     add_text(checking, "--shard", flags_.shard, "I/N", "Run part I of N, counted from 1");
     add_text(checking, "--corpus", flags_.corpus, "DIR",
              "Run the cases in DIR first, and keep new failures there");
+    checking
+        .add_option("--skip-status", flags_.skip_status,
+                    "Exit with N, not 3, where a test runner should skip")
+        ->type_name("N")
+        ->check(CLI::Range(3, 125).description(""));
 
     CLI::App& auditing = add(
         app_, "audit", "Probe a card's arithmetic, and run the suite in every way it can", audit);
@@ -228,12 +234,13 @@ class CommandLine {
 
 int main(int argc, char** argv) {
   using namespace warpcheck;
+  keep_freed_memory();
   try {
     return cli::CommandLine().run(argc, argv);
   } catch (const InputError& error) {
     cli::print_error(error.what());
     return cli::kBadInput;
-  } catch (const device::Interrupted&) {
+  } catch (const Interrupted&) {
     cli::print_error("interrupted");
   } catch (const std::exception& error) {
     cli::print_error(error.what());

@@ -57,7 +57,7 @@ int mutate(const Flags& flags) {
   if (flags.mutants > 0) options.sample = flags.mutants;
   if (flags.cap > 0) options.cap = flags.cap;
   options.longer = flags.longer;
-  device::Device device(device_options_from(flags), options.check.jobs);
+  device::Device device = open_device(device_options_from(flags), options.check.jobs);
   prepare_run(flags);
   print_start(device.info(), options.check.settings);
   const report::Report report =

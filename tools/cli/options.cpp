@@ -116,7 +116,7 @@ campaigns::CheckOptions check_options_from(const Flags& flags) {
   campaigns::CheckOptions options{{flags.globs, flags.properties},
                                   settings_from(flags),
                                   flags.jobs > 0 ? flags.jobs : usable_cores()};
-  campaigns::select_operators(flags.globs);
+  campaigns::select_operators(default_catalogue(), flags.globs);
   for (const std::string& name : flags.properties) properties::find_property(name);
   if (!flags.budget.empty()) options.budget = parse_budget(flags.budget);
   if (!flags.shard.empty()) options.shard = parse_shard(flags.shard);

@@ -12,6 +12,8 @@
 
 namespace warpcheck {
 
+class Contract;
+
 using Bytes = std::vector<std::byte>;
 
 struct Buffer {
@@ -78,6 +80,10 @@ struct Call {
   /// The implementation lacks this operator, so its outputs were filled in from the reference.
   bool simulated = false;
 
+  /// The contract of `op`. A call that was put together without it means the default catalogue.
+  const Contract* declared_by = nullptr;
+
+  const Contract& contract() const;
   bool operator==(const Call& other) const;
 };
 
@@ -151,6 +157,8 @@ struct Case {
   std::optional<Stretch> stretch;
   Checks checks;
 
+  /// That of `op`, in the catalogue of the case's calls.
+  const Contract& contract() const;
   /// Every call, in order.
   std::vector<const Call*> calls() const;
   /// The first call of the case's own operator, or else the first of all.

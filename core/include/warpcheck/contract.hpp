@@ -9,6 +9,7 @@
 
 #include "warpcheck/bounded.hpp"
 #include "warpcheck/case.hpp"
+#include "warpcheck/catalogue.hpp"
 #include "warpcheck/handles.hpp"
 #include "warpcheck/verdict.hpp"
 
@@ -175,6 +176,10 @@ class Contract {
   const Spec& spec() const { return spec_; }
   const std::string& name() const { return spec_.name; }
   bool has_reference() const { return std::get<0>(spec_.references) != nullptr; }
+  /// The one that it was declared in; for a contract that was built alone, the default one.
+  Catalogue catalogue() const;
+  /// This contract, or another of its catalogue. Throws InputError.
+  const Contract& related(std::string_view name) const;
   /// Indices, or −1.
   int find_size(std::string_view name) const;
   int find_scalar(std::string_view name) const;
@@ -206,12 +211,14 @@ class Contract {
                           std::vector<Extent> shape);
   void claim_name(const std::string& name) const;
 
+  friend class Catalogue;
+
   Spec spec_;
+  std::weak_ptr<const detail::CatalogueState> catalogue_;
 };
 
-/// Every contract in this program, by name. Throws ContractError if one has a mistake.
+/// `contracts` and `find` of the default catalogue.
 const std::vector<const Contract*>& catalogue();
-/// Throws InputError, naming the nearest operator.
 const Contract& find_contract(std::string_view name);
 /// Throws ContractError for a mistake that shows without running anything.
 void validate(const Contract& contract);
@@ -222,7 +229,8 @@ bool register_contract(const char* name, void (*declare)(Contract&));
 
 }  // namespace warpcheck
 
-/// Declares an operator. The body that follows describes it through `op`, a Contract.
+/// Adds an operator to the default catalogue. The body that follows describes it through `op`, a
+/// Contract.
 #define WARPCHECK_CONTRACT(name)                                               \
   static void warpcheck_declare_##name(::warpcheck::Contract& op);             \
   [[maybe_unused]] static const bool warpcheck_registered_##name =             \

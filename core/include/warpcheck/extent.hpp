@@ -1,7 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,18 +14,27 @@ namespace warpcheck {
 using Sizes = std::vector<std::int64_t>;
 using Shape = std::vector<std::int64_t>;
 
-/// A formula over sizes, such as `heads * head_dim + 2`. It saturates and never overflows.
+/// A formula over sizes, such as `heads * head_dim + 2`, as a tree. It saturates and never
+/// overflows.
 class Extent {
  public:
+  enum class Kind { constant, size, sum, difference, product, quotient };
+
   Extent(std::int64_t constant);
   Extent(int size_index, std::string name);
 
-  std::int64_t operator()(const Sizes& sizes) const { return evaluate_(sizes); }
-  const std::string& text() const { return text_; }
-  bool uses(int size_index) const { return (used_ >> size_index & 1) != 0; }
-  bool is_constant() const { return used_ == 0; }
+  std::int64_t operator()(const Sizes& sizes) const;
+  const std::string& text() const;
+  bool uses(int size_index) const;
+  bool is_constant() const;
   /// Whether this is that size and nothing more.
-  bool is(int size_index) const { return bare_ == size_index; }
+  bool is(int size_index) const { return kind() == Kind::size && number() == size_index; }
+
+  Kind kind() const;
+  /// The value of a constant, or the index of a size.
+  std::int64_t number() const;
+  /// Two for an operation, and otherwise none. Chains lean left: a·(b·c) is held as (a·b)·c.
+  const std::vector<Extent>& operands() const;
 
   friend Extent operator+(const Extent& a, const Extent& b);
   friend Extent operator-(const Extent& a, const Extent& b);
@@ -31,15 +42,18 @@ class Extent {
   /// Rounds down; 0 for a divisor of 0.
   friend Extent operator/(const Extent& a, const Extent& b);
 
- private:
-  Extent(const Extent& a, char symbol, const Extent& b,
-         std::int64_t (*operation)(std::int64_t, std::int64_t));
+  /// Whether two formulas are the same tree. It takes no number, so that `rows == 0` does not
+  /// compile where `call[rows] == 0` was meant.
+  template <std::same_as<Extent> E>
+  friend bool operator==(const E& a, const E& b) {
+    return a.kind() == b.kind() && a.number() == b.number() && a.operands() == b.operands();
+  }
 
-  std::function<std::int64_t(const Sizes&)> evaluate_;
-  std::string text_;
-  std::uint64_t used_ = 0;
-  int bare_ = -1;
-  bool is_sum_ = false;
+ private:
+  struct Node;
+  Extent(Kind operation, const Extent& a, const Extent& b);
+
+  std::shared_ptr<const Node> node_;
 };
 
 Shape evaluate(const std::vector<Extent>& extents, const Sizes& sizes);

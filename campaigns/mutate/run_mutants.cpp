@@ -1,4 +1,4 @@
-#include "campaigns/mutate/hunt.hpp"
+#include "campaigns/mutate/run_mutants.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -17,14 +17,14 @@ constexpr double kCostOfCase = 30'000, kCostOfRoundingCase = 150'000;
 constexpr double kCostOfTask = 3e7;
 
 /// A case, and the mutants that it is to meet.
-struct HuntTask {
+struct MutantTask {
   std::size_t position;
   std::span<const std::uint32_t> mutants;
 };
 
-std::vector<HuntTask> tasks_of(const std::vector<std::vector<std::uint32_t>>& due,
-                               const Suite& suite) {
-  std::vector<HuntTask> tasks;
+std::vector<MutantTask> tasks_of(const std::vector<std::vector<std::uint32_t>>& due,
+                                 const Suite& suite) {
+  std::vector<MutantTask> tasks;
   for (std::size_t position = 0; position < due.size(); ++position) {
     const auto most = static_cast<std::size_t>(4 + kCostOfTask / suite.cases()[position]->cost);
     for (std::span left(due[position]); !left.empty();
@@ -34,8 +34,8 @@ std::vector<HuntTask> tasks_of(const std::vector<std::vector<std::uint32_t>>& du
   return tasks;
 }
 
-/// A mutant during the hunt. Cases run side by side, so the earliest that kills it is kept.
-struct Quarry {
+/// A mutant while it is tried. Cases run side by side, so the earliest that kills it is kept.
+struct MutantState {
   static constexpr std::size_t kAlive = SIZE_MAX;
 
   std::atomic<std::size_t> killed_at = kAlive;
@@ -51,7 +51,7 @@ struct Quarry {
 /// How much faster than the others a case uses up its share of the cap.
 double weight_of(const Suite::Visit& visit, const KnownCase& known, bool only_rounds) {
   if (only_rounds && !known.is_tight) return 16;
-  return visit.forerunners < 2 ? 1.0 / 32 : visit.forerunners < 8 ? 1.0 / 4 : 1;
+  return visit.earlier_runs < 2 ? 1.0 / 32 : visit.earlier_runs < 8 ? 1.0 / 4 : 1;
 }
 
 /// Those that fit under the cap, with as much cost spent on each power of two of cost as on any
@@ -90,44 +90,44 @@ std::vector<Suite::Visit> visits_reaching(const Mutant& mutant, const Suite& sui
 
 }  // namespace
 
-std::vector<Fate> hunt(std::span<const Mutant> mutants, const Suite& suite, std::int64_t cap,
-                       device::Device& device, int jobs) {
-  std::vector<Fate> fates(mutants.size());
+std::vector<MutantResult> run_mutants(std::span<const Mutant> mutants, const Suite& suite,
+                                      std::int64_t cap, device::Device& device, int jobs) {
+  std::vector<MutantResult> results(mutants.size());
   std::vector<std::vector<std::uint32_t>> due(suite.cases().size());
   for (std::uint32_t m = 0; m < mutants.size(); ++m) {
     const std::vector<Suite::Visit> visits = visits_reaching(mutants[m], suite);
-    fates[m].reaching = std::ssize(visits);
+    results[m].reaching = std::ssize(visits);
     const bool only_rounds = mutants[m].kind == "rounding" || mutants[m].kind == "precision";
     for (const std::size_t position : under_cap(visits, suite, cap, only_rounds)) {
       due[position].push_back(m);
-      ++fates[m].cases;
+      ++results[m].cases;
     }
   }
 
-  std::vector<Quarry> quarries(mutants.size());
-  const std::vector<HuntTask> tasks = tasks_of(due, suite);
-  Crew{jobs}.run(tasks.size(), [&](std::size_t k) {
+  std::vector<MutantState> states(mutants.size());
+  const std::vector<MutantTask> tasks = tasks_of(due, suite);
+  ThreadPool{jobs, device.stop()}.run(tasks.size(), [&](std::size_t k) {
     const std::size_t position = tasks[k].position;
     const KnownCase& known = *suite.cases()[position];
     std::optional<Case> test;
     oracles::ReferenceMemo memo;
     for (const std::uint32_t m : tasks[k].mutants) {
-      if (quarries[m].killed_at < position || device::interrupted()) continue;
+      if (states[m].killed_at < position || device.stop().stop_requested()) continue;
       if (!test) test = known.trial.build(known.trial.recipe);
       const Outcome outcome = known.footprint.rerun(*test, mutants[m], device);
       if (digest_of(outcome) == known.digest) continue;
-      quarries[m].changed_bits = true;
-      if (verdict_on(known.trial, *test, outcome).failed()) quarries[m].kill(position);
+      states[m].changed_bits = true;
+      if (verdict_on(known.trial, *test, outcome).failed()) states[m].kill(position);
     }
     return true;
   });
 
   for (std::size_t m = 0; m < mutants.size(); ++m) {
-    fates[m].changed_bits = quarries[m].changed_bits;
-    if (const std::size_t position = quarries[m].killed_at; position != Quarry::kAlive)
-      fates[m].killer = suite.cases()[position];
+    results[m].changed_bits = states[m].changed_bits;
+    if (const std::size_t position = states[m].killed_at; position != MutantState::kAlive)
+      results[m].killer = suite.cases()[position];
   }
-  return fates;
+  return results;
 }
 
 }  // namespace warpcheck::campaigns

@@ -1,4 +1,4 @@
-#include "campaigns/mutate/findings.hpp"
+#include "campaigns/mutate/entries.hpp"
 
 #include <bit>
 #include <fstream>
@@ -42,17 +42,17 @@ report::KernelCoverage kernel_coverage(const device::KernelTrace& trace) {
   return kernel;
 }
 
-report::Survivor survivor_of(const Mutant& mutant, const Suite& suite, const Fate& fate) {
+report::Survivor survivor_of(const Mutant& mutant, const Suite& suite, const MutantResult& result) {
   using report::Survivor;
   const emu::Listing& listing = *suite.kernels().at(mutant.kernel).trace.listing;
   const emu::ListedInstruction& instruction = listing.code[mutant.fault.instruction];
   const emu::Change& change = instruction.changes[mutant.fault.change];
   const report::SourceLine place = source_line_of(listing, instruction);
-  const char* category = fate.reaching == 0  ? Survivor::kNeverReached
-                         : fate.changed_bits ? Survivor::kWithinBound
-                                             : Survivor::kSameBits;
+  const char* category = result.reaching == 0  ? Survivor::kNeverReached
+                         : result.changed_bits ? Survivor::kWithinBound
+                                               : Survivor::kSameBits;
   return {listing.name, place,    instruction.ptx_line, text_at(place), change.kind,
-          change.text,  category, fate.cases,           fate.reaching};
+          change.text,  category, result.cases,         result.reaching};
 }
 
 }  // namespace warpcheck::campaigns

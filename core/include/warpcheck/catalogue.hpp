@@ -1,0 +1,51 @@
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpcheck {
+
+class Contract;
+
+/// An operator's name, and the function that declares it. Worker processes call that function too,
+/// so it captures nothing, and must not depend on what `main` has done.
+struct Declaration {
+  std::string name;
+  void (*declare)(Contract&);
+};
+
+namespace detail {
+struct CatalogueState;
+}
+
+/// Contracts that may call each other by name. Copies share them, and they last as long as any
+/// copy.
+class Catalogue {
+ public:
+  /// Throws ContractError if a contract has a mistake.
+  explicit Catalogue(std::vector<Declaration> declarations);
+  Catalogue(std::initializer_list<Declaration> declarations)
+      : Catalogue(std::vector(declarations)) {}
+
+  /// Both by name.
+  const std::vector<const Contract*>& contracts() const;
+  const std::vector<Declaration>& declarations() const;
+  /// Throws InputError, naming the nearest operator.
+  const Contract& find(std::string_view name) const;
+
+ private:
+  friend class Contract;
+  explicit Catalogue(std::shared_ptr<const detail::CatalogueState> state)
+      : state_(std::move(state)) {}
+
+  std::shared_ptr<const detail::CatalogueState> state_;
+};
+
+/// The WARPCHECK_CONTRACTs of this program, and of the libraries that it has loaded so far. It
+/// lasts as long as the program. Throws ContractError if one has a mistake.
+const Catalogue& default_catalogue();
+
+}  // namespace warpcheck
