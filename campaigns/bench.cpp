@@ -79,8 +79,7 @@ void bench(const std::vector<const Contract*>& operators, const properties::Sett
         const properties::Attempt tried =
             properties::attempt(production_trial(subject, production), device);
         tally.add({tried.verdict, tried.sizes()});
-        if (tried.verdict.failed())
-          tally.result().counterexample = {.sizes = tried.sizes(), .failure = tried.explained()};
+        if (tried.verdict.failed()) tally.result().counterexample = counterexample_of(tried);
         if (tried.verdict.kind != Verdict::Kind::pass) break;
         const Measurement measurement = measure(tried, implementation, device);
         report.benchmarks.push_back(measurement.benchmark);

@@ -104,7 +104,8 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   const NamedSizes original = failing.sizes();
   const properties::Attempt smallest =
       properties::shrink(contract, trial, std::move(failing), device);
-  report::Counterexample counterexample{smallest.sizes(), original, "", "", smallest.explained()};
+  report::Counterexample counterexample = counterexample_of(smallest);
+  counterexample.shrunk_from = original;
   const Case& test = smallest.test;
   if (test.steps.empty()) return counterexample;
 

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "campaigns/check.hpp"
+#include "report/failure_text.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
 #include "support/floating_point.hpp"
@@ -50,7 +51,8 @@ std::string describe(const report::Result& result, const fs::path& folder) {
                        printable(report::cause_of(result)));
   }
   if (const auto& found = result.counterexample) {
-    for (const std::string& line : found->failure.details) text += "\n  " + printable(line);
+    for (const std::string& line : report::aligned(report::lines_of(*found)))
+      text += "\n  " + printable(line);
     if (!found->file.empty()) text += "\n  saved   " + printable((folder / found->file).string());
   }
   for (const std::string& part : result.not_checked)

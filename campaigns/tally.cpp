@@ -4,6 +4,7 @@
 
 #include "campaigns/digest.hpp"
 #include "fixtures/case_file.hpp"
+#include "oracles/mismatch.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -34,6 +35,30 @@ CaseResult CaseResult::of(properties::Attempt attempt, bool with_fingerprints) {
     }
   }
   if (attempt.verdict.failed()) found.failing = std::move(attempt);
+  return found;
+}
+
+report::Counterexample counterexample_of(const properties::Attempt& attempt) {
+  constexpr std::int64_t kMostListed = 8;
+  const Case& test = attempt.test;
+  report::Counterexample found{
+      .sizes = attempt.sizes(), .failure = attempt.verdict.failure, .title = test.title};
+  if (test.steps.empty()) return found;
+  const Call& call = test.main_call();
+  const Contract& contract = call.contract();
+  for (std::size_t i = 0; i < call.arguments.scalars.size(); ++i)
+    found.scalars.emplace_back(contract.spec().scalars[i].name, Number{call.arguments.scalars[i]});
+  for (int i = 0; i < std::ssize(call.pointers) && contract.violation(call).empty(); ++i) {
+    const View view = contract.view(call, i);
+    if (!contract.spec().tensors[i].is_read() || view.is_null()) continue;
+    const Buffer& buffer = test.buffers[view.buffer];
+    if (buffer.poison || view.count() == 0 || view.count() > kMostListed) continue;
+    report::ListedInput& input =
+        found.inputs.emplace_back(report::ListedInput{buffer.name, buffer.dtype});
+    view.for_each([&](std::int64_t, std::int64_t at) {
+      input.values.push_back(oracles::number_at(buffer.dtype, buffer.data.data(), at));
+    });
+  }
   return found;
 }
 

@@ -19,6 +19,9 @@ struct CaseResult {
   static CaseResult of(properties::Attempt attempt, bool with_fingerprints);
 };
 
+/// The attempt's failure, with how its case was made and, where they are few, its inputs.
+report::Counterexample counterexample_of(const properties::Attempt& attempt);
+
 /// Adds the cases of one check up into its result.
 class Tally {
  public:

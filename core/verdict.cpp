@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 namespace warpcheck {
 
 std::string to_string(const NamedSizes& sizes) {
@@ -10,6 +12,12 @@ std::string to_string(const NamedSizes& sizes) {
     text += fmt::format("{}{}={}", text.empty() ? "" : ",", name, value);
   }
   return text;
+}
+
+bool Number::operator==(const Number& other) const {
+  const auto *mine = std::get_if<double>(&value), *theirs = std::get_if<double>(&other.value);
+  return value == other.value ||
+         (mine != nullptr && theirs != nullptr && std::isnan(*mine) && std::isnan(*theirs));
 }
 
 Evidence& Evidence::operator+=(const Evidence& other) {

@@ -22,6 +22,41 @@ std::string code_that_runs(const emu::Target& target) {
                      fmt::join(architectures, " and compute_"));
 }
 
+Failure::Kind kind_of(emu::Finding::Kind kind) {
+  using enum emu::Finding::Kind;
+  switch (kind) {
+    case out_of_bounds:
+    case misaligned:
+    case input_written:
+      return Failure::Kind::memory;
+    case race:
+      return Failure::Kind::race;
+    case uninitialised:
+      return Failure::Kind::uninitialised;
+    case barrier:
+      return Failure::Kind::barrier;
+    case trap:
+      return Failure::Kind::crash;
+    case endless_loop:
+      break;
+  }
+  return Failure::Kind::hang;
+}
+
+Failure failure_of(const emu::Finding& finding) {
+  Failure failure = Failure::of(kind_of(finding.kind), finding.summary);
+  for (const auto& [action, kernel, block, thread, file, line, ptx_line] : finding.sites) {
+    failure.sites.push_back({action,
+                             kernel,
+                             {block.x, block.y, block.z},
+                             {thread.x, thread.y, thread.z},
+                             file,
+                             line,
+                             ptx_line});
+  }
+  return failure;
+}
+
 }  // namespace
 
 Info EmulatedBackend::info() const {
@@ -111,10 +146,7 @@ void EmulatedBackend::poison(std::byte* to, std::uint8_t value, std::size_t byte
 std::optional<Failure> EmulatedBackend::finish(Outcome& outcome) {
   outcome.printed += machine_.take_printed();
   if (!gpu_.refusal().empty()) throw CannotCheck(gpu_.refusal());
-  const std::optional<emu::Finding>& finding = gpu_.finding();
-  if (!finding) return std::nullopt;
-  outcome.hung = finding->kind == emu::Finding::Kind::endless_loop;
-  return Failure{finding->summary, finding->details};
+  return gpu_.finding() ? std::optional(failure_of(*gpu_.finding())) : std::nullopt;
 }
 
 }  // namespace warpcheck::device

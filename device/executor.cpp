@@ -172,8 +172,8 @@ class Execution {
       outcome_.not_run =
           "launches cannot be tried without running them, as the launcher cannot be captured";
     if (!number && all_succeeded(graph.statuses))
-      outcome_.fault = {"the call cannot be captured in a graph",
-                        graph.statuses.back().stream_breaches};
+      outcome_.fault = Failure::of(Failure::Kind::stream, "the call cannot be captured in a graph",
+                                   graph.statuses.back().breaches());
     if (!number || !all_succeeded(graph.statuses) || case_.checks.launch_only)
       return graph.statuses;
     graph.number = *number;

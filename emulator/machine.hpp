@@ -49,6 +49,15 @@ enum class Role {
   scratch,  ///< May hold anything.
 };
 
+/// What one thread did, and where in the code.
+struct Site {
+  std::string action;  ///< Empty for the only site of a finding.
+  std::string kernel;
+  Dim3 block, thread;
+  std::string file;  ///< Empty without `-lineinfo`.
+  std::uint32_t line = 0, ptx_line = 0;
+};
+
 /// Why a launch was stopped.
 struct Finding {
   enum class Kind {
@@ -62,8 +71,8 @@ struct Finding {
     endless_loop,
   };
   Kind kind;
-  std::string summary;               ///< One line, with the tensor and index.
-  std::vector<std::string> details;  ///< One line for each access: kernel, thread, source line.
+  std::string summary;  ///< One line, with the tensor and index.
+  std::vector<Site> sites;
 };
 
 struct RunOptions {

@@ -16,7 +16,7 @@ CallRecord::~CallRecord() { open_record = nullptr; }
 void CallRecord::note(std::string_view call, std::string_view breach) {
   if (open_record == nullptr) return;
   std::vector<std::string>& breaches = open_record->breaches_;
-  std::string line = fmt::format("call    {} {}", call, breach);
+  std::string line = fmt::format("{} {}", call, breach);
   if (std::ranges::find(breaches, line) == breaches.end()) breaches.push_back(std::move(line));
 }
 

@@ -1,5 +1,6 @@
 add_subdirectory(source)
 
 warpcheck_add_component(oracles
-  SOURCES bounds.cpp claims.cpp gradient.cpp judge.cpp ordering.cpp reference_memo.cpp
+  SOURCES bounds.cpp claims.cpp gradient.cpp judge.cpp mismatch.cpp ordering.cpp
+          reference_memo.cpp
   LINK warpcheck_core)

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "core/stored_reals.hpp"
+#include "oracles/mismatch.hpp"
 #include "oracles/ordering.hpp"
 #include "oracles/reference_memo.hpp"
 #include "support/text.hpp"
@@ -36,20 +37,23 @@ bool same_bits(double a, double b) {
   return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
 }
 
-std::string expectation(const Bounded& expected, DType type) {
-  if (expected.kind() == Kind::non_finite) return "expected NaN or an infinity";
-  if (expected.match() == Bounded::Match::bits)
-    return fmt::format("expected the very bits of {}", number_text(expected.value(), type));
-  if (!expected.is_finite()) return "expected " + number_text(expected.value(), type);
-  if (expected.match() == Bounded::Match::exact || expected.error() == 0) {
-    return "expected exactly " + number_text(round_to(type, expected.value()), type);
-  }
-  if (!is_narrow(type))
-    return fmt::format("expected {}, allowed error {:.2g}", number_text(expected.value(), type),
-                       expected.error());
-  const auto [low, high] = legal_results(expected, type);
-  return fmt::format("expected {:.9g}, which as {} is {}{}", expected.value(), name_of(type),
-                     number_text(low, type), low == high ? "" : " to " + number_text(high, type));
+Mismatch::Rule rule_for(const Bounded& expected) {
+  if (expected.kind() == Kind::non_finite) return Mismatch::Rule::non_finite;
+  if (expected.match() == Bounded::Match::bits) return Mismatch::Rule::same_bits;
+  const bool is_fixed = expected.match() == Bounded::Match::exact || expected.error() == 0;
+  return is_fixed ? Mismatch::Rule::exactly : Mismatch::Rule::within;
+}
+
+Mismatch real_mismatch(Element element, DType type, double got, const Bounded& expected) {
+  const Mismatch::Rule rule = rule_for(expected);
+  const double due =
+      rule == Mismatch::Rule::exactly ? round_to(type, expected.value()) : expected.value();
+  Mismatch mismatch = mismatch_of(std::move(element), type, rule, {got}, {due});
+  if (rule != Mismatch::Rule::within) return mismatch;
+  mismatch.allowed = allowed_error(expected, type);
+  if (const auto [low, high] = legal_results(expected, type); is_narrow(type))
+    mismatch.range = {{low}, {high}};
+  return mismatch;
 }
 
 /// What is learnt from the elements of one output.
@@ -72,7 +76,9 @@ class OutputTally {
       const double off = std::abs(got - expected.value());
       count(legal, allowed, std::abs(expected.value()));
       const bool is_legal = got >= legal.low && got <= legal.high;  // False for NaN.
-      if (!is_legal) return reject(k, off, allowed, [&] { return describe(got, expected); });
+      if (!is_legal)
+        return reject(k, off, allowed,
+                      [&] { return real_mismatch(element(k), tensor_.dtype, got, expected); });
       if (error > 0 && !is_narrow(tensor_.dtype))
         ++evidence_.bound_used[static_cast<int>(std::min(9.0, 10 * off / allowed))];
       return;
@@ -81,7 +87,8 @@ class OutputTally {
                                        : Interval{expected.value(), expected.value()},
           0, 0);
     if (!accepts(expected, tensor_.dtype, got))
-      reject(k, INFINITY, 0, [&] { return describe(got, expected); });
+      reject(k, INFINITY, 0,
+             [&] { return real_mismatch(element(k), tensor_.dtype, got, expected); });
   }
 
   void add(Index k, std::int64_t low, std::int64_t high, std::int64_t got) {
@@ -89,8 +96,13 @@ class OutputTally {
           std::abs(static_cast<double>(low)));
     if (got >= low && got <= high) return;
     reject(k, INFINITY, 0, [&] {
-      return fmt::format("got {}, expected {}{}", got, low,
-                         low == high ? "" : fmt::format(" to {}", high));
+      Mismatch mismatch =
+          mismatch_of(element(k), tensor_.dtype, Mismatch::Rule::exactly, {got}, {low});
+      if (low == high) return mismatch;
+      mismatch.rule = Mismatch::Rule::between;
+      mismatch.allowed = static_cast<double>(high - low);
+      mismatch.range = {{low}, {high}};
+      return mismatch;
     });
   }
 
@@ -100,11 +112,12 @@ class OutputTally {
   bool vacuous() const {
     return common_.low <= common_.high && (judged_ != 1 || (common_.low <= 0 && common_.high >= 0));
   }
-  const ErrorMap& map() const { return mapper_->map(); }
 
-  void report(std::vector<std::string>& lines) const {
-    lines.push_back("worst   " + worst_);
-    if (first_ != worst_) lines.push_back("first   " + first_);
+  void add_to(Failure& failure) const {
+    if (failure.worst) return failure.others.push_back(worst_);
+    failure.map = mapper_->map();
+    failure.worst = worst_;
+    if (first_ != worst_) failure.first = first_;
   }
 
  private:
@@ -120,18 +133,15 @@ class OutputTally {
     ++evidence_.tightness[allowed == 0 ? 0 : bin];
   }
 
-  std::string describe(double got, const Bounded& expected) const {
-    return fmt::format("got {}, {}", number_text(got, tensor_.dtype),
-                       expectation(expected, tensor_.dtype));
-  }
+  Element element(Index k) const { return element_at(tensor_.name, shape_, k); }
 
-  [[gnu::noinline, gnu::cold]] void reject(Index k, double off, double allowed, auto describe) {
+  [[gnu::noinline, gnu::cold]] void reject(Index k, double off, double allowed, auto mismatch) {
     const double excess = std::isnan(off) ? INFINITY : off / std::max(allowed, 1e-300);
     if (wrong_ == 0) mapper_.emplace(tensor_.name, shape_);
     mapper_->mark(k);
     if (wrong_++ != 0 && !(excess > worst_excess_)) return;
     worst_excess_ = excess;
-    worst_ = element_name(tensor_.name, shape_, k) + ": " + describe();
+    worst_ = mismatch();
     if (wrong_ == 1) first_ = worst_;
   }
 
@@ -142,7 +152,7 @@ class OutputTally {
   Index judged_ = 0, wrong_ = 0;
   Interval common_{-INFINITY, INFINITY};
   double worst_excess_ = 0;
-  std::string first_, worst_;
+  Mismatch first_, worst_;
   std::optional<ErrorMapper> mapper_;
 };
 
@@ -200,26 +210,6 @@ double allowed_error(const Bounded& expected, DType type) {
   return std::max(std::abs(high - expected.value()), std::abs(expected.value() - low));
 }
 
-std::string number_text(double value, DType type) {
-  if (std::isnan(value)) {
-    std::uint64_t bits = 0;
-    store_real(type, reinterpret_cast<std::byte*>(&bits), 0, value);
-    return fmt::format("nan ({:#x})", bits);
-  }
-  return fmt::format("{:.{}g}", value, traits_of(type).decimal_digits);
-}
-
-ErrorMapper::ErrorMapper(std::string tensor, const Shape& shape) : map_{std::move(tensor), shape} {
-  map_.cols = std::min<Index>(shape.back(), 64);
-  map_.rows = std::min<Index>(element_count(shape) / shape.back(), 32);
-  map_.wrong.resize(map_.rows * map_.cols);
-}
-
-void ErrorMapper::mark(Index element) {
-  const Index cols = map_.shape.back(), rows = element_count(map_.shape) / cols;
-  ++map_.wrong[element / cols * map_.rows / rows * map_.cols + element % cols * map_.cols / cols];
-}
-
 Verdict judge_values(const Case& test, const Call& call, const Memory& before,
                      const Memory& after) {
   const Contract& contract = call.contract();
@@ -243,19 +233,19 @@ Verdict judge_values(const Case& test, const Call& call, const Memory& before,
       view.for_each([&](Index k, Index at) {
         chosen(k) = load_integer(tensor.dtype, after[view.buffer].data(), at);
       });
-      if (auto failure = judge_ranking(tensor.name, chosen, expected.keys))
+      if (auto failure = judge_ranking(tensor, chosen, expected.keys))
         return Verdict::failing(std::move(*failure));
     }
     OutputTally tally(tensor, view, verdict.evidence);
     tally_output(tally, tensor.dtype, view, expected, after[view.buffer].data());
     verdict.vacuous &= tally.vacuous();
     if (tally.wrong() == 0) continue;
-    if (wrong == 0) verdict.failure.map = tally.map();
-    tally.report(verdict.failure.details);
+    tally.add_to(verdict.failure);
     wrong += tally.wrong();
   }
   if (wrong != 0) {
     verdict.kind = Verdict::Kind::fail;
+    verdict.failure.kind = Failure::Kind::value;
     verdict.failure.summary =
         fmt::format("{} of {} {}", wrong, count_of(verdict.evidence.elements, "output"),
                     wrong == 1 ? "exceeds its bound" : "exceed their bounds");

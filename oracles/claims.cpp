@@ -4,8 +4,9 @@
 
 #include <cstring>
 
-#include "oracles/bounds.hpp"
+#include "oracles/mismatch.hpp"
 #include "support/text.hpp"
+#include "warpcheck/evaluation.hpp"
 
 namespace warpcheck::oracles {
 namespace {
@@ -20,16 +21,16 @@ class ClaimJudge {
       return std::nullopt;
     }
     std::optional<ErrorMapper> mapper;
-    Failure failure;
+    Failure failure{.kind = Failure::Kind::claim};
     Index wrong = 0;
     claim.left.for_each([&](Index k, Index at) {
-      const Element left{claim.left.buffer, at}, right{claim.right.buffer, claim.right.position(k)};
+      const Place left{claim.left.buffer, at}, right{claim.right.buffer, claim.right.position(k)};
       const std::optional<bool> holds = holds_for(claim, left, right);
       ++(holds ? evidence.elements : evidence.undecidable);
       if (holds.value_or(true)) return;
       if (wrong++ == 0) {
         mapper.emplace(case_.buffers[left.buffer].name, claim.left.shape);
-        failure.details.push_back("first   " + describe(claim, left, right));
+        failure.first = mismatch(claim, left, right);
       }
       mapper->mark(k);
     });
@@ -41,20 +42,18 @@ class ClaimJudge {
   }
 
  private:
-  struct Element {
+  struct Place {
     int buffer;
     Index at;
   };
 
-  DType type_of(Element element) const { return case_.buffers[element.buffer].dtype; }
-  const std::byte* bytes_of(Element element) const {
-    return memory_[element.buffer].data() + element.at * size_of(type_of(element));
+  DType type_of(Place place) const { return case_.buffers[place.buffer].dtype; }
+  const std::byte* bytes_of(Place place) const {
+    return memory_[place.buffer].data() + place.at * size_of(type_of(place));
   }
-  double value_at(Element element) const {
-    return load_real(type_of(element), bytes_of(element), 0);
-  }
+  double value_at(Place place) const { return load_real(type_of(place), bytes_of(place), 0); }
 
-  bool same_bytes(Element left, Element right, Index count) const {
+  bool same_bytes(Place left, Place right, Index count) const {
     return type_of(left) == type_of(right) &&
            std::memcmp(bytes_of(left), bytes_of(right), count * size_of(type_of(left))) == 0;
   }
@@ -64,17 +63,17 @@ class ClaimJudge {
            same_bytes({left.buffer, left.offset}, {right.buffer, right.offset}, left.count());
   }
 
-  const Bounded& reference_at(Element element) {
+  const Bounded& reference_at(Place place) {
     if (!simulation_) simulation_.emplace(case_).run_all();
-    return simulation_->buffer(element.buffer)[element.at];
+    return simulation_->buffer(place.buffer)[place.at];
   }
 
-  double slack(Element left, Element right) {
+  double slack(Place left, Place right) {
     return reference_at(left).error() + reference_at(right).error();
   }
 
   /// Nothing if the claim is undecidable there. Comparisons are written so that NaN fails.
-  std::optional<bool> holds_for(const Claim& claim, Element left, Element right) {
+  std::optional<bool> holds_for(const Claim& claim, Place left, Place right) {
     switch (claim.kind) {
       case Claim::Kind::same_bits:
         return same_bytes(left, right, 1);
@@ -89,30 +88,39 @@ class ClaimJudge {
     return std::abs(value_at(left) - value_at(right)) <= slack(left, right);
   }
 
-  std::string describe(Element element) const {
-    const Buffer& buffer = case_.buffers[element.buffer];
-    const std::size_t width = size_of(buffer.dtype);
-    const bool is_poison =
-        buffer.poison &&
-        std::memcmp(bytes_of(element), Bytes(width, std::byte{*buffer.poison}).data(), width) == 0;
-    return fmt::format("{} = {}{}", element_name(buffer.name, buffer.shape, element.at),
-                       number_text(value_at(element), buffer.dtype),
-                       is_poison ? ", its poison: it was never written" : "");
+  Element element_of(Place place) const {
+    return element_at(case_.buffers[place.buffer].name, case_.buffers[place.buffer].shape,
+                      place.at);
   }
 
-  std::string describe(const Claim& claim, Element left, Element right) {
-    switch (claim.kind) {
-      case Claim::Kind::same_bits:
-        return fmt::format("{}; {}", describe(left), describe(right));
-      case Claim::Kind::within:
-        return fmt::format("{}, outside [{}, {}]", describe(left), claim.low, claim.high);
-      case Claim::Kind::near_reference:
-        return fmt::format("{}, expected {:.9g}", describe(left), reference_at(left).value());
-      case Claim::Kind::equal:
-        break;
+  bool is_poison(Place place) const {
+    const std::optional<std::uint8_t>& poison = case_.buffers[place.buffer].poison;
+    return poison && std::all_of(bytes_of(place), bytes_of(place) + size_of(type_of(place)),
+                                 [&](std::byte part) { return part == std::byte{*poison}; });
+  }
+
+  Mismatch mismatch(const Claim& claim, Place left, Place right) {
+    const auto number = [&](Place place) { return number_at(type_of(place), bytes_of(place), 0); };
+    const auto expecting = [&](Mismatch::Rule rule, Number expected, double allowed) {
+      Mismatch found = mismatch_of(element_of(left), type_of(left), rule, number(left), expected);
+      found.allowed = allowed;
+      found.unwritten = is_poison(left);
+      return found;
+    };
+    if (claim.kind == Claim::Kind::near_reference)
+      return expecting(Mismatch::Rule::within, {reference_at(left).value()}, claim.high);
+    if (claim.kind == Claim::Kind::within) {
+      Mismatch found = expecting(Mismatch::Rule::between, {claim.low}, claim.high - claim.low);
+      found.range = {{claim.low}, {claim.high}};
+      return found;
     }
-    return fmt::format("{}; {}; allowed difference {:.2g}", describe(left), describe(right),
-                       slack(left, right));
+    // The side that was never written is the wrong one.
+    if (is_poison(right) && !is_poison(left)) std::swap(left, right);
+    Mismatch found = claim.kind == Claim::Kind::equal
+                         ? expecting(Mismatch::Rule::within, number(right), slack(left, right))
+                         : expecting(Mismatch::Rule::same_bits, number(right), 0);
+    found.versus = element_of(right);
+    return found;
   }
 
   const Case& case_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/mistakes.hpp"
+#include "oracles/mismatch.hpp"
 #include "support/text.hpp"
 #include "warpcheck/evaluation.hpp"
 #include "warpcheck/gradient.hpp"
@@ -18,6 +19,15 @@ struct Move {
   double by;
 };
 using Direction = std::vector<Move>;
+
+Failure wrong_gradient(std::string summary, Element element, double got, double expected,
+                       double allowed) {
+  Failure failure = Failure::of(Failure::Kind::gradient, std::move(summary));
+  failure.first =
+      mismatch_of(std::move(element), DType::f32, Mismatch::Rule::within, {got}, {expected});
+  failure.first->allowed = allowed;
+  return failure;
+}
 
 class GradientJudge {
  public:
@@ -193,12 +203,11 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
         (std::isfinite(got) && std::abs(got - slope.value()) <= allowed))
       continue;
     const std::string name = "d_" + input.name;
-    const std::string what = direction.size() == 1
-                                 ? element_name(name, input.gradient.shape, direction[0].element)
-                                 : name + " along a direction of ±1";
-    return Failure{name + " is not the derivative of the forward reference",
-                   {fmt::format("first   {}: got {:.9g}, expected {:.9g}, allowed error {:.2g}",
-                                what, got, slope.value(), allowed)}};
+    const Element element = direction.size() == 1
+                                ? element_at(name, input.gradient.shape, direction[0].element)
+                                : Element{name};
+    return wrong_gradient(name + " is not the derivative of the forward reference", element, got,
+                          slope.value(), allowed);
   }
   return std::nullopt;
 }
@@ -240,11 +249,9 @@ std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidenc
   const double allowed = noise + curvature + rounding + gradient_error + allowance(slope);
   if (!std::isfinite(allowed)) ++evidence.undecidable;
   if (!std::isfinite(allowed) || std::abs(measured - predicted) <= allowed) return std::nullopt;
-  return Failure{
+  return wrong_gradient(
       "the backward kernel disagrees with finite differences of the forward kernel",
-      {fmt::format(
-          "change  forward kernel {:.9g}, from the gradients {:.9g}, allowed difference {:.2g}",
-          measured, predicted, allowed)}};
+      {"the objective"}, predicted, measured, allowed);
 }
 
 }  // namespace

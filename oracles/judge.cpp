@@ -9,6 +9,7 @@
 #include "oracles/bounds.hpp"
 #include "oracles/claims.hpp"
 #include "oracles/gradient.hpp"
+#include "oracles/mismatch.hpp"
 #include "support/text.hpp"
 
 namespace warpcheck::oracles {
@@ -132,8 +133,11 @@ class TraceJudge {
   std::optional<Verdict> judge_status(const Call& call, const Outcome::Status& status,
                                       const Outcome::StepResult& result) const {
     const Contract& contract = call.contract();
-    const auto failing = [](std::string summary, std::vector<std::string> details = {}) {
-      return Verdict::failing({std::move(summary), std::move(details)});
+    const auto failing = [&](std::string summary, std::optional<Mismatch> written = {}) {
+      return Verdict::failing({.summary = std::move(summary),
+                               .kind = Failure::Kind::status,
+                               .first = std::move(written),
+                               .returned = status.name});
     };
     const std::string broken = contract.violation(call);
     if (!broken.empty()) {
@@ -141,7 +145,7 @@ class TraceJudge {
         return failing(
             fmt::format("returned {} where cudaErrorInvalidValue is due: {}", status.name, broken));
       if (auto wrote = stray_change({}, result))
-        return failing("wrote before it rejected the call: " + broken, wrote->details);
+        return failing("wrote before it rejected the call: " + broken, wrote->first);
       if (status.workspace_bytes != 0 && !contract.spec().launch &&
           !contract.violation(call.arguments).empty()) {
         return failing(fmt::format("asks for {} bytes of workspace for invalid arguments: {}",
@@ -150,14 +154,15 @@ class TraceJudge {
       return Verdict{};
     }
     if (case_.checks.stream && !status.stream_breaches.empty())
-      return failing("the launcher breaks the stream rules", status.stream_breaches);
+      return Verdict::failing(Failure::of(
+          Failure::Kind::stream, "the launcher breaks the stream rules", status.breaches()));
     if (status.code == 0) return std::nullopt;
     if (status.code != kNotSupported)
       return failing(fmt::format("returned {} for a valid call", status.name));
     if (contract.in_core(device_sizes(case_, call)))
       return failing("declined sizes that are in the operator's core");
     if (auto wrote = stray_change({}, result))
-      return failing("wrote before it declined the call", wrote->details);
+      return failing("wrote before it declined the call", wrote->first);
     return Verdict{Verdict::Kind::declined};
   }
 
@@ -171,14 +176,14 @@ class TraceJudge {
       const Buffer& buffer = case_.buffers[index];
       const Index at =
           (std::ranges::mismatch(legal, contents).in1 - legal.begin()) / size_of(buffer.dtype);
-      const auto text_in = [&](const Bytes& bytes) {
-        return number_text(load_real(buffer.dtype, bytes.data(), at), buffer.dtype);
-      };
-      return Failure{
-          fmt::format("changed '{}' where it must not: in an input, or between an output's rows",
-                      buffer.name),
-          {fmt::format("first   {}: was {}, is {}", element_name(buffer.name, buffer.shape, at),
-                       text_in(legal), text_in(contents))}};
+      return Failure{.summary = fmt::format(
+                         "changed '{}' where it must not: in an input, or between an output's rows",
+                         buffer.name),
+                     .kind = Failure::Kind::memory,
+                     .first = mismatch_of(element_at(buffer.name, buffer.shape, at), buffer.dtype,
+                                          Mismatch::Rule::same_bits,
+                                          number_at(buffer.dtype, contents.data(), at),
+                                          number_at(buffer.dtype, legal.data(), at))};
     }
     return std::nullopt;
   }
@@ -188,9 +193,8 @@ class TraceJudge {
     const std::vector<const Call*> calls = case_.calls();
     if (verdict.failed() && calls.size() > 1) {
       const auto number = std::ranges::find(calls, &call) - calls.begin() + 1;
-      verdict.failure.details.push_back(
-          fmt::format("in      call {} of {}: {} at {}", number, calls.size(), call.op,
-                      to_string(call.contract().named(call.arguments.sizes))));
+      verdict.failure.call = {number, std::ssize(calls), call.op,
+                              call.contract().named(call.arguments.sizes)};
     }
     return verdict;
   }

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "oracles/bounds.hpp"
+#include "oracles/mismatch.hpp"
 #include "support/text.hpp"
 
 namespace warpcheck::oracles {
@@ -19,26 +19,29 @@ bool may_precede(const Bounded& key, Index id, const Bounded& other, Index other
 }
 
 /// The first place in one row that breaks the order, and how.
-std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen,
-                                                          const Matrix<Bounded>& keys, Index row) {
+std::optional<std::pair<Index, Mismatch>> first_breach(const Integers& chosen,
+                                                       const Matrix<Bounded>& keys, Index row) {
   std::vector<bool> taken(keys.cols());
   // Most rivals may plainly be lower, which settles it.
   std::vector<double> lowest(keys.cols());
   for (Index id = 0; id < keys.cols(); ++id)
     lowest[id] = keys(row, id).is_ordered() ? keys(row, id).lower() : NAN;
-  const auto key_text = [&](Index id) { return number_text(keys(row, id).value(), DType::f32); };
+  using enum Mismatch::Rule;
   for (Index place = 0; place < chosen.cols(); ++place) {
     const Index id = chosen(row, place);
     if (id < 0 || id >= keys.cols())
-      return {{place, fmt::format("got {}, which is outside [0, {})", id, keys.cols())}};
-    if (taken[id]) return {{place, fmt::format("got {} a second time", id)}};
+      return {{place, {.rule = between, .got = {id}, .range = {{Index{0}}, {keys.cols() - 1}}}}};
+    if (taken[id]) return {{place, {.rule = distinct, .got = {id}}}};
     taken[id] = true;
     const double highest = keys(row, id).is_ordered() ? keys(row, id).upper() : NAN;
     for (Index rival = 0; rival < keys.cols(); ++rival) {
       if (lowest[rival] < highest) continue;
       if (taken[rival] || may_precede(keys(row, id), id, keys(row, rival), rival)) continue;
-      return {{place, fmt::format("got {} with key {}, but {} with key {} comes before it", id,
-                                  key_text(id), rival, key_text(rival))}};
+      return {{place,
+               {.rule = ranked,
+                .got = {id},
+                .expected = {rival},
+                .keys = {{keys(row, id).value()}, {keys(row, rival).value()}}}}};
     }
   }
   return std::nullopt;
@@ -46,20 +49,21 @@ std::optional<std::pair<Index, std::string>> first_breach(const Integers& chosen
 
 }  // namespace
 
-std::optional<Failure> judge_ranking(const std::string& tensor, const Integers& chosen,
+std::optional<Failure> judge_ranking(const TensorSpec& tensor, const Integers& chosen,
                                      const Matrix<Bounded>& keys) {
   const Shape shape{chosen.rows(), chosen.cols()};
   std::optional<ErrorMapper> mapper;
-  Failure failure;
+  Failure failure{.kind = Failure::Kind::order};
   Index wrong_rows = 0;
   for (Index row = 0; row < chosen.rows(); ++row) {
     const auto breach = first_breach(chosen, keys, row);
     if (!breach) continue;
     const Index element = row * chosen.cols() + breach->first;
     if (wrong_rows++ == 0) {
-      mapper.emplace(tensor, shape);
-      failure.details.push_back(
-          fmt::format("first   {}: {}", element_name(tensor, shape, element), breach->second));
+      mapper.emplace(tensor.name, shape);
+      failure.first = breach->second;
+      failure.first->element = element_at(tensor.name, shape, element);
+      failure.first->dtype = tensor.dtype;
     }
     mapper->mark(element);
   }

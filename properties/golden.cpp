@@ -8,6 +8,7 @@
 
 #include "fixtures/case_file.hpp"
 #include "oracles/bounds.hpp"
+#include "oracles/mismatch.hpp"
 #include "properties/search.hpp"
 
 namespace warpcheck::properties {
@@ -60,8 +61,8 @@ void check_golden_version(const fixtures::TensorFile& file, const char* key) {
 /// Where today's reference departs from a stored one. Bounds may improve between releases, and
 /// are not compared. Another host's math library may
 /// move the last bits of a float64, which is far less than a millionth of a float32 bound.
-std::vector<std::string> drift_of(const Fixture& fixture) {
-  std::vector<std::string> lines;
+std::vector<Mismatch> drift_of(const Fixture& fixture) {
+  std::vector<Mismatch> drift;
   for (int i = 0; const Expectation& today : expectations_of(fixture.test)) {
     const auto at = [](const Buffer& buffer, Index k) {
       return load_real(buffer.dtype, buffer.data.data(), k);
@@ -75,13 +76,14 @@ std::vector<std::string> drift_of(const Fixture& fixture) {
       const double was = at(stored, k), is = at(today.values, k);
       if (was == is || std::abs(was - is) <= slack(k) || (std::isnan(was) && std::isnan(is)))
         continue;
-      lines.push_back(fmt::format("first   {}: stored {}, now {}",
-                                  element_name(stored.name, stored.shape, k), was, is));
+      drift.push_back(oracles::mismatch_of(oracles::element_at(stored.name, stored.shape, k),
+                                           DType::f64, Mismatch::Rule::within, {is}, {was}));
+      drift.back().allowed = slack(k);
       break;
     }
     ++i;
   }
-  return lines;
+  return drift;
 }
 
 /// The recorded outputs become claims of the case, so a failure replays without the record.
@@ -173,10 +175,13 @@ Plan plan_golden(const Subject& subject) {
   Plan plan;
   for (const auto& path : fixtures_of(subject.settings.golden, subject.contract.name())) {
     Fixture fixture = read_fixture(path, subject.contract.catalogue());
-    if (std::vector<std::string> drift = drift_of(fixture); !drift.empty()) {
-      drift.push_back("file    " + path.string());
-      Verdict verdict = Verdict::failing(
-          {"the reference no longer agrees with a stored fixture", std::move(drift)});
+    if (const std::vector<Mismatch> drift = drift_of(fixture); !drift.empty()) {
+      const Verdict verdict =
+          Verdict::failing({.summary = "the reference no longer agrees with a stored fixture",
+                            .kind = Failure::Kind::fixture,
+                            .first = drift[0],
+                            .others = {drift.begin() + 1, drift.end()},
+                            .notes = {{"file", path.string()}}});
       plan.fixed.push_back({.judge = [verdict](const Case&, const Outcome&) { return verdict; }});
       continue;
     }

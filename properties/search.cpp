@@ -1,12 +1,8 @@
 #include "properties/search.hpp"
 
-#include <fmt/format.h>
-
 #include "core/stretch.hpp"
 #include "generate/generators.hpp"
-#include "oracles/bounds.hpp"
 #include "oracles/judge.hpp"
-#include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::properties {
@@ -15,23 +11,12 @@ namespace {
 /// What shrinking may spend. It counts runs and not seconds, so the result is the same anywhere.
 constexpr std::int64_t kShrinkEffort = 3000;
 
-void list_input(const Buffer& buffer, const View& view, std::vector<std::string>& lines) {
-  constexpr std::int64_t kMostListed = 8;
-  if (buffer.poison || view.count() == 0 || view.count() > kMostListed) return;
-  std::vector<std::string> values;
-  view.for_each([&](std::int64_t, std::int64_t at) {
-    values.push_back(
-        oracles::number_text(load_real(buffer.dtype, buffer.data.data(), at), buffer.dtype));
-  });
-  lines.push_back(fmt::format("input   {} = {}", buffer.name, fmt::join(values, ", ")));
-}
-
 /// A hang costs its whole time limit, and a large case its size.
 std::int64_t effort_of(const Attempt& tried) {
   std::size_t bytes = 0;
   for (const Buffer& buffer : tried.test.buffers)
     bytes += tried.test.checks.launch_only ? 0 : buffer.byte_count();
-  return 1 + static_cast<std::int64_t>(bytes >> 15) + (tried.outcome.hung ? 100 : 0);
+  return 1 + static_cast<std::int64_t>(bytes >> 15) + (tried.outcome.has_hung() ? 100 : 0);
 }
 
 }  // namespace
@@ -39,28 +24,6 @@ std::int64_t effort_of(const Attempt& tried) {
 NamedSizes Attempt::sizes() const {
   if (test.steps.empty()) return {};
   return test.main_call().contract().named(device_sizes(test, test.main_call()));
-}
-
-Failure Attempt::explained() const {
-  Failure failure = verdict.failure;
-  if (test.steps.empty()) return failure;
-  failure.details.push_back("case    " + test.title);
-  const Call& call = test.main_call();
-  const Contract& contract = call.contract();
-  std::vector<std::string> scalars;
-  scalars.reserve(call.arguments.scalars.size());
-  for (const double value : call.arguments.scalars) {
-    scalars.push_back(fmt::format("{}={}", contract.spec().scalars[scalars.size()].name,
-                                  static_cast<float>(value)));
-  }
-  if (!scalars.empty())
-    failure.details.push_back(fmt::format("scalars {}", fmt::join(scalars, ", ")));
-  for (int i = 0; i < std::ssize(call.pointers) && contract.violation(call).empty(); ++i) {
-    const View view = contract.view(call, i);
-    if (contract.spec().tensors[i].is_read() && !view.is_null())
-      list_input(test.buffers[view.buffer], view, failure.details);
-  }
-  return failure;
 }
 
 Attempt attempt(const Trial& trial, device::Device& device, device::Timeout timeout) {
@@ -75,14 +38,14 @@ Attempt attempt(const Trial& trial, device::Device& device, device::Timeout time
   }
   if (trial.build) result.outcome = device.run(result.test, timeout);
   const bool by_the_clock = !device.info().is_emulated() && timeout == device::Timeout::full;
-  if (result.outcome.hung && by_the_clock && !result.test.stretch &&
-      !device.run(result.test).hung) {
+  if (result.outcome.has_hung() && by_the_clock && !result.test.stretch &&
+      !device.run(result.test).has_hung()) {
     throw CannotCheck(
         "a call ran out of time once, and finished when run again: the GPU is busy with other "
         "work, or the kernel can deadlock");
   }
   // No step budget can tell a slow kernel from an endless one at this size.
-  if (result.outcome.hung && result.test.stretch) {
+  if (result.outcome.has_hung() && result.test.stretch) {
     result.outcome.not_run =
         "a huge case, which had not finished after 30 s, at " + to_string(result.sizes());
   }
@@ -104,26 +67,25 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
   const auto still_fails = [&](const Recipe& recipe) {
     if (effort > kShrinkEffort) return false;
     candidate.recipe = recipe;
-    Attempt tried = attempt(candidate, device,
-                            failing.outcome.hung ? device::Timeout::brief : device::Timeout::full);
+    Attempt tried =
+        attempt(candidate, device,
+                failing.outcome.has_hung() ? device::Timeout::brief : device::Timeout::full);
     effort += effort_of(tried);
     // A smaller case must fail in the same way, or a wrong value could turn into an empty launch.
-    const bool same_way =
-        tried.outcome.fault.has_value() == failing.outcome.fault.has_value() &&
-        tried.verdict.failure.map.has_value() == failing.verdict.failure.map.has_value();
-    if (!tried.verdict.failed() || !same_way) return false;
+    if (!tried.verdict.failed() || tried.verdict.failure.kind != failing.verdict.failure.kind)
+      return false;
     best = std::move(tried);
     best_trial.recipe = recipe;
     return true;
   };
   try {
     generate::shrink_recipe(contract, trial.recipe, still_fails);
-    if (best.outcome.hung) best = attempt(best_trial, device);
+    if (best.outcome.has_hung()) best = attempt(best_trial, device);
   } catch (const Interrupted&) {
-    if (best.outcome.hung) return failing;
+    if (best.outcome.has_hung()) return failing;
   } catch (const CannotCheck&) {
     // A smaller case took a path that cannot be run here; the failure stands.
-    if (best.outcome.hung) return failing;
+    if (best.outcome.has_hung()) return failing;
   }
   return best.verdict.failed() ? best : failing;
 }

@@ -12,8 +12,6 @@ struct Attempt {
 
   /// The main call's sizes, as the device had them.
   NamedSizes sizes() const;
-  /// The verdict's failure, with how the case was made and, where they are few, its inputs.
-  Failure explained() const;
 };
 
 Attempt attempt(const Trial& trial, device::Device& device,

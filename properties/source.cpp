@@ -26,10 +26,11 @@ Plan plan_source(const Subject& subject) {
                                                       subject.settings.source_root);
   Verdict verdict;
   if (!outcome.violations.empty())
-    verdict = Verdict::failing(
-        {"the source breaks its rules in " + count_of(std::ssize(outcome.violations), "place")});
+    verdict = Verdict::failing(Failure::of(
+        Failure::Kind::source,
+        "the source breaks its rules in " + count_of(std::ssize(outcome.violations), "place")));
   for (const source::Violation& violation : outcome.violations)
-    verdict.failure.details.push_back(source::describe(violation));
+    verdict.failure.notes.push_back({"at", source::describe(violation)});
   return {.fixed = {{.judge = [verdict](const Case&, const Outcome&) { return verdict; }}},
           .not_checked = outcome.not_followed};
 }

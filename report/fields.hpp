@@ -24,14 +24,91 @@ void describe(auto& object, Evidence& evidence) {
   object.always("tightness", evidence.tightness);
 }
 
+// The names of each enumeration's values, in order.
+inline std::vector<std::string_view> names_of(Failure::Kind /*kind*/) {
+  return {"unknown", "value",  "order",  "claim", "gradient", "memory", "race",   "uninitialised",
+          "barrier", "status", "stream", "crash", "hang",     "source", "fixture"};
+}
+
+inline std::vector<std::string_view> names_of(Mismatch::Rule /*rule*/) {
+  return {"within", "between", "exactly", "same_bits", "non_finite", "ranked", "distinct"};
+}
+
+inline std::vector<std::string_view> names_of(DType /*type*/) {
+  std::vector<std::string_view> names;
+  names.reserve(kElementTypes.size());
+  for (const TypeTraits& traits : kElementTypes) names.push_back(traits.name);
+  return names;
+}
+
+void describe(auto& object, Element& element) {
+  object.required("tensor", element.tensor);
+  object.required("index", element.index);
+}
+
+void describe(auto& object, Mismatch& mismatch) {
+  describe(object, mismatch.element);
+  object.required("got", mismatch.got);
+  object.required("expected", mismatch.expected);
+  object.always("allowed", mismatch.allowed);
+  object.always("rule", mismatch.rule);
+  object.always("dtype", mismatch.dtype);
+  object.optional("range", mismatch.range);
+  object.optional("keys", mismatch.keys);
+  object.optional("got_bits", mismatch.got_bits);
+  object.optional("expected_bits", mismatch.expected_bits);
+  object.optional("versus", mismatch.versus);
+  object.optional("unwritten", mismatch.unwritten);
+}
+
+void describe(auto& object, Site& site) {
+  object.optional("action", site.action);
+  object.always("kernel", site.kernel);
+  object.always("block", site.block);
+  object.always("thread", site.thread);
+  object.optional("file", site.file);
+  object.optional("line", site.line);
+  object.always("ptx_line", site.ptx_line);
+}
+
+void describe(auto& object, CallPlace& call) {
+  object.required("number", call.number);
+  object.required("count", call.count);
+  object.required("operator", call.op);
+  object.always("sizes", call.sizes);
+}
+
+void describe(auto& object, Note& note) {
+  object.required("label", note.label);
+  object.required("text", note.text);
+}
+
+void describe(auto& object, ListedInput& input) {
+  object.required("tensor", input.tensor);
+  object.always("dtype", input.dtype);
+  object.required("values", input.values);
+}
+
 void describe(auto& object, Counterexample& counterexample) {
   object.always("sizes", counterexample.sizes);
   object.optional("shrunk_from", counterexample.shrunk_from);
   object.always("file", counterexample.file);
   object.optional("replay", counterexample.replay);
-  object.optional("summary", counterexample.failure.summary);
-  object.optional("details", counterexample.failure.details);
-  object.optional("error_map", counterexample.failure.map);
+  Failure& failure = counterexample.failure;
+  object.optional("kind", failure.kind);
+  object.optional("summary", failure.summary);
+  object.optional("worst", failure.worst);
+  object.optional("first", failure.first);
+  object.optional("others", failure.others);
+  object.optional("sites", failure.sites);
+  object.optional("returned", failure.returned);
+  object.optional("call", failure.call);
+  object.optional("notes", failure.notes);
+  object.optional("case", counterexample.title);
+  object.optional("scalars", counterexample.scalars);
+  object.optional("inputs", counterexample.inputs);
+  object.optional("details", failure.details);
+  object.optional("error_map", failure.map);
 }
 
 void describe(auto& object, SizeCoverage& coverage) {

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "report/failure_text.hpp"
 #include "report/fields.hpp"
 #include "report/summary.hpp"
 #include "support/files.hpp"
@@ -41,9 +42,17 @@ class ObjectWriter {
   static Json encode(double& number) { return std::isfinite(number) ? Json(number) : Json("inf"); }
   static Json encode(Status& status) { return std::string(status_name(status)); }
 
-  static Json encode(NamedSizes& sizes) {
+  static Json encode(Number& number) {
+    const double* real = std::get_if<double>(&number.value);
+    if (real == nullptr) return std::get<std::int64_t>(number.value);
+    return std::isfinite(*real) ? Json(*real)
+                                : Json(std::isnan(*real) ? "nan" : fmt::format("{}", *real));
+  }
+
+  template <typename T>
+  static Json encode(std::vector<std::pair<std::string, T>>& named) {
     Json object = Json::object();
-    for (const auto& [name, value] : sizes) object[name] = value;
+    for (auto& [name, value] : named) object[name] = encode(value);
     return object;
   }
 
@@ -54,7 +63,9 @@ class ObjectWriter {
 
   template <typename T>
   static Json encode(T& value) {
-    if constexpr (requires { value.begin(); }) {
+    if constexpr (std::is_enum_v<T>) {
+      return std::string(names_of(value)[static_cast<int>(value)]);
+    } else if constexpr (requires { value.begin(); }) {
       Json array = Json::array();
       for (auto& entry : value) array.push_back(encode(entry));
       return array;
@@ -195,10 +206,20 @@ class ObjectReader {
     at.expect(false, "pass, fail, waived, skipped or error");
   }
 
-  static void decode(const Place& at, NamedSizes& sizes) {
-    at.expect(at.value.is_object(), "an object of integers");
+  static void decode(const Place& at, Number& number) {
+    if (at.value.is_number_integer()) return decode(at, number.value.emplace<std::int64_t>());
+    at.expect(at.value.is_number() || at.value == "nan" || at.value == "inf" || at.value == "-inf",
+              "a number");
+    number.value =
+        at.value.is_number() ? at.value.get<double>() : std::stod(at.value.get<std::string>());
+  }
+
+  template <typename T>
+  static void decode(const Place& at, std::vector<std::pair<std::string, T>>& named) {
+    at.expect(at.value.is_object(),
+              std::is_integral_v<T> ? "an object of integers" : "an object of numbers");
     for (auto entry = at.value.begin(); entry != at.value.end(); ++entry) {
-      decode(Place{*entry, &at, entry.key()}, sizes.emplace_back(entry.key(), 0).second);
+      decode(Place{*entry, &at, entry.key()}, named.emplace_back(entry.key(), T{}).second);
     }
   }
 
@@ -209,7 +230,14 @@ class ObjectReader {
 
   template <typename T>
   static void decode(const Place& at, T& value) {
-    if constexpr (requires { value.begin(); }) {
+    if constexpr (std::is_enum_v<T>) {
+      std::string name;
+      decode(at, name);
+      // A name from a later release leaves the default.
+      const std::vector<std::string_view> names = names_of(value);
+      if (const auto known = std::ranges::find(names, name); known != names.end())
+        value = static_cast<T>(known - names.begin());
+    } else if constexpr (requires { value.begin(); }) {
       at.expect(at.value.is_array(), "an array");
       if constexpr (requires { value.clear(); }) value = T(at.value.size());
       if (value.size() != at.value.size()) {
@@ -243,6 +271,14 @@ class ObjectReader {
     }
   }
 
+  static void validate(const Place& at, const Mismatch& mismatch) {
+    if (mismatch.range.size() != 2 &&
+        (mismatch.rule == Mismatch::Rule::between || !mismatch.range.empty()))
+      at.reject("must have two entries in 'range'");
+    if (mismatch.keys.size() != 2 && mismatch.rule == Mismatch::Rule::ranked)
+      at.reject("must have two entries in 'keys'");
+  }
+
   static void validate(const Place& at, const Result& result) {
     if (std::min({result.cases, result.declined, result.undecidable, result.vacuous}) < 0) {
       at.reject("has a negative count of cases");
@@ -259,6 +295,13 @@ void reject_repeated_results(const Report& report) {
       throw InputError(fmt::format("'{}' has two results", name_of(result).substr(0, 160)));
     }
   }
+}
+
+/// The failure in words, for the page and for readers that know no kinds. Ours reads the fields.
+void add_details(Counterexample& counterexample) {
+  if (counterexample.failure.kind == Failure::Kind::unknown) return;
+  for (const Note& line : lines_of(counterexample))
+    counterexample.failure.details.push_back(line.label + ": " + line.text);
 }
 
 Report decode_report(std::string_view text) {
@@ -279,6 +322,10 @@ Report decode_report(std::string_view text) {
   Report report;
   describe(reader, report);
   reject_repeated_results(report);
+  for (Result& result : report.results) {
+    if (result.counterexample && result.counterexample->failure.kind != Failure::Kind::unknown)
+      result.counterexample->failure.details.clear();
+  }
   return report;
 }
 
@@ -289,6 +336,9 @@ std::string to_json(const Report& report) {
   document["schema_version"] = kSchemaVersion;
   ObjectWriter writer(document);
   Report fields = report;  // `describe` serves the reader too, and so takes no const.
+  for (Result& result : fields.results) {
+    if (result.counterexample) add_details(*result.counterexample);
+  }
   describe(writer, fields);
   std::string text;
   lay_out(document, 0, text);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "report/escape.hpp"
+#include "report/failure_text.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
 #include "support/text.hpp"

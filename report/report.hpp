@@ -17,6 +17,16 @@ enum class Status { pass, fail, waived, skipped, error };
 
 std::string_view status_name(Status status);
 
+using NamedNumbers = std::vector<std::pair<std::string, Number>>;
+
+/// An input with so few elements that they are all shown.
+struct ListedInput {
+  std::string tensor;
+  DType dtype = DType::f64;
+  std::vector<Number> values;
+  bool operator==(const ListedInput&) const = default;
+};
+
 struct Counterexample {
   NamedSizes sizes;
   NamedSizes shrunk_from;
@@ -24,6 +34,9 @@ struct Counterexample {
   std::string file;
   std::string replay;  ///< A shell command, already quoted.
   Failure failure;
+  std::string title;  ///< How the case was made.
+  NamedNumbers scalars;
+  std::vector<ListedInput> inputs;
   bool operator==(const Counterexample&) const = default;
 };
 

@@ -151,15 +151,6 @@ std::vector<std::string> caveats_of(const Result& result) {
   return caveats;
 }
 
-std::vector<std::string> details_of(const Counterexample& counterexample) {
-  std::vector<std::string> lines = counterexample.failure.details;
-  if (!counterexample.shrunk_from.empty() && counterexample.shrunk_from != counterexample.sizes) {
-    lines.push_back("shrunk  from " + to_string(counterexample.shrunk_from));
-  }
-  if (!counterexample.replay.empty()) lines.push_back("replay  " + counterexample.replay);
-  return lines;
-}
-
 std::vector<std::pair<std::string_view, std::string>> facts_of(const Report& report) {
   const Environment& run = report.environment;
   std::vector<std::pair<std::string_view, std::string>> facts;

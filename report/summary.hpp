@@ -47,9 +47,6 @@ std::string cause_of(const Probe& probe);
 /// What a result did not see: declined, undecidable and vacuous cases, and parts left out.
 std::vector<std::string> caveats_of(const Result& result);
 
-/// The failure's details and its replay command, a line each.
-std::vector<std::string> details_of(const Counterexample& counterexample);
-
 /// The facts of a run that are known, as label and value.
 std::vector<std::pair<std::string_view, std::string>> facts_of(const Report& report);
 

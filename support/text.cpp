@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <vector>
 
 namespace warpcheck {
 namespace {
@@ -26,8 +25,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
-                         std::int64_t position) {
+std::vector<std::int64_t> index_at(std::span<const std::int64_t> shape, std::int64_t position) {
   std::vector<std::int64_t> index(std::max<std::size_t>(shape.size(), 1));
   for (std::size_t axis = shape.size(); axis-- > 1;) {
     const std::int64_t extent = std::max<std::int64_t>(shape[axis], 1);
@@ -35,7 +33,12 @@ std::string element_name(std::string_view tensor, std::span<const std::int64_t> 
     position /= extent;
   }
   index[0] = position;
-  return fmt::format("{}[{}]", tensor, fmt::join(index, ","));
+  return index;
+}
+
+std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,
+                         std::int64_t position) {
+  return fmt::format("{}[{}]", tensor, fmt::join(index_at(shape, position), ","));
 }
 
 std::string count_of(std::int64_t count, std::string_view noun) {

@@ -4,8 +4,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace warpcheck {
+
+/// The index of a row-major position.
+std::vector<std::int64_t> index_at(std::span<const std::int64_t> shape, std::int64_t position);
 
 /// "y[0,32]" for a row-major position.
 std::string element_name(std::string_view tensor, std::span<const std::int64_t> shape,

@@ -25,8 +25,8 @@ std::vector<Failure> messages_in(std::string_view printed) {
     if (indent == std::string_view::npos) continue;
     if (indent == 0)
       messages.push_back({printable(line)});
-    else if (!messages.empty() && messages.back().details.size() < kKeptDetails)
-      messages.back().details.push_back(printable(line.substr(indent)));
+    else if (!messages.empty() && messages.back().notes.size() < kKeptDetails)
+      messages.back().notes.push_back({"said", printable(line.substr(indent))});
   }
   return messages;
 }
@@ -34,8 +34,8 @@ std::vector<Failure> messages_in(std::string_view printed) {
 /// Every tool says where in a kernel an error lies.
 bool names_a_place(const Failure& message) {
   return message.summary.find("Race reported") != std::string::npos ||
-         std::ranges::any_of(message.details,
-                             [](const std::string& line) { return line.starts_with("at "); });
+         std::ranges::any_of(message.notes,
+                             [](const Note& note) { return note.text.starts_with("at "); });
 }
 
 bool is_routine(std::string_view headline) {

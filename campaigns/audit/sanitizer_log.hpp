@@ -10,7 +10,7 @@ namespace warpcheck::audit {
 
 /// What compute-sanitizer has said, amid a worker's other output.
 struct SanitizerLog {
-  std::optional<Failure> finding;  ///< The first error in a kernel.
+  std::optional<Failure> finding;  ///< The first error in a kernel. Its kind is the tool's.
   /// The first line that is neither a finding nor routine. The tool may then have seen nothing.
   std::string complaint;
   bool is_unsupported = false;  ///< The complaint is that the tool does not work on this device.

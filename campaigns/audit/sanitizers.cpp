@@ -38,12 +38,18 @@ std::vector<std::string> command_for(const std::string& program, const std::stri
   return command;
 }
 
+SanitizerLog log_of(const SanitizerTool& tool, std::string_view printed) {
+  SanitizerLog log = read_sanitizer_log(printed);
+  if (log.finding) log.finding->kind = tool.finds;
+  return log;
+}
+
 /// Values are for the plain suite to judge: under a tool, outputs are not poisoned.
-Verdict judge_sanitized(const Outcome& outcome, device::Device& device) {
-  SanitizerLog log = read_sanitizer_log(outcome.printed);
+Verdict judge_sanitized(const SanitizerTool& tool, const Outcome& outcome, device::Device& device) {
+  SanitizerLog log = log_of(tool, outcome.printed);
   const bool is_quiet = !log.finding && log.complaint.empty() && !outcome.fault;
   // The rest of what the tool has to say about this case must not reach the next one.
-  if (!is_quiet) log = read_sanitizer_log(outcome.printed + device.retire_workers());
+  if (!is_quiet) log = log_of(tool, outcome.printed + device.retire_workers());
   if (log.finding) return Verdict::failing(*log.finding);
   if (outcome.fault) return Verdict::failing(*outcome.fault);
   if (!log.complaint.empty()) throw CannotCheck("compute-sanitizer said: " + log.complaint);
@@ -73,22 +79,22 @@ void add_last_words(std::vector<report::Result>& results, const SanitizerLog& lo
 }
 
 std::vector<report::Result> run_sanitized(const Subject& subject, const device::Options& wrapped,
-                                          const std::string& tool) {
+                                          const SanitizerTool& tool) {
   device::Device device(subject.device.catalogue(), wrapped, 1, subject.device.stop());
   campaigns::CheckOptions options = subject.check;
-  options.variant = tool;
+  options.variant = tool.name;
   options.jobs = 1;
   options.selection.properties = {"memory"};
   options.settings.profile = properties::Profile::named("quick");
   options.settings.cases = options.settings.cases.value_or(kSanitizedCases);
-  options.adjust = [&device](properties::Trial& trial) {
+  options.adjust = [&device, &tool](properties::Trial& trial) {
     trial.shrinks = false;  // Each failure costs a new worker, and seconds to attach to it.
-    trial.judge = [&device](const Case& /*test*/, const Outcome& outcome) {
-      return judge_sanitized(outcome, device);
+    trial.judge = [&device, &tool](const Case& /*test*/, const Outcome& outcome) {
+      return judge_sanitized(tool, outcome, device);
     };
   };
   std::vector<report::Result> results = campaigns::check(options, device, subject.observer).results;
-  add_last_words(results, read_sanitizer_log(device.retire_workers()), subject.observer);
+  add_last_words(results, log_of(tool, device.retire_workers()), subject.observer);
   return results;
 }
 
@@ -120,7 +126,7 @@ Part sanitize(const Subject& subject, const SanitizerTool& tool) {
               .measured = "finds a planted error",
               .inputs = 1,
               .note = fmt::format("its verdicts on the kernels are `memory [{}]`", tool.name)}},
-            run_sanitized(subject, wrapped, tool.name)};
+            run_sanitized(subject, wrapped, tool)};
   } catch (const device::WorkerFailed& error) {
     return cannot_run(read_sanitizer_log(error.printed).is_unsupported, error.what());
   } catch (const CannotCheck& error) {

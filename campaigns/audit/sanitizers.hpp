@@ -10,13 +10,14 @@ namespace warpcheck::audit {
 struct SanitizerTool {
   const char* name;
   Function planted;  ///< An error that it must find before its silence counts.
+  Failure::Kind finds;
 };
 
 inline constexpr std::array<SanitizerTool, 4> kSanitizerTools{{
-    {"memcheck", Function::stray_read},
-    {"racecheck", Function::shared_race},
-    {"initcheck", Function::unwritten_read},
-    {"synccheck", Function::divergent_barrier},
+    {"memcheck", Function::stray_read, Failure::Kind::memory},
+    {"racecheck", Function::shared_race, Failure::Kind::race},
+    {"initcheck", Function::unwritten_read, Failure::Kind::uninitialised},
+    {"synccheck", Function::divergent_barrier, Failure::Kind::barrier},
 }};
 
 /// Runs each operator's first `memory` cases under one tool of compute-sanitizer. The part's probe

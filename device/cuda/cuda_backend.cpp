@@ -164,9 +164,13 @@ class CudaBackend final : public Backend {
     const cudaError_t status = cudaDeviceSynchronize();
     if (status == cudaSuccess) return checks_margins_ ? damaged_margin() : std::nullopt;
     usable_ = false;
-    return Failure{fmt::format("the kernel faulted: {} ({})", cudaGetErrorString(status),
-                               cudaGetErrorName(status)),
-                   {"hint    replay it with --device emu, which names the access"}};
+    const bool is_access = status == cudaErrorIllegalAddress ||
+                           status == cudaErrorMisalignedAddress ||
+                           status == cudaErrorInvalidAddressSpace;
+    return Failure::of(is_access ? Failure::Kind::memory : Failure::Kind::crash,
+                       fmt::format("the kernel faulted: {} ({})", cudaGetErrorString(status),
+                                   cudaGetErrorName(status)),
+                       {{"hint", "replay it with --device emu, which names the access"}});
   }
 
  private:
@@ -216,9 +220,11 @@ class CudaBackend final : public Backend {
           seen[k], [](std::byte value) { return value != std::byte{kMarginByte}; });
       if (changed == seen[k].end()) continue;
       const Allocation& allocation = allocations_[k / 2];
-      return Failure{fmt::format("wrote outside '{}': at byte {} of {}", allocation.name,
-                                 margins[k].data() + (changed - seen[k].begin()) - allocation.begin,
-                                 allocation.bytes)};
+      return Failure::of(
+          Failure::Kind::memory,
+          fmt::format("wrote outside '{}': at byte {} of {}", allocation.name,
+                      margins[k].data() + (changed - seen[k].begin()) - allocation.begin,
+                      allocation.bytes));
     }
     return std::nullopt;
   }

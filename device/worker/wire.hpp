@@ -66,14 +66,19 @@ auto fields(std::same_as<Case> auto& x) {
 auto fields(std::same_as<Timing> auto& x) {
   return std::tie(x.microseconds, x.bytes_per_microsecond, x.operations_per_microsecond);
 }
-auto fields(std::same_as<Failure> auto& x) { return std::tie(x.summary, x.details); }
+auto fields(std::same_as<Site> auto& x) {
+  return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line);
+}
+auto fields(std::same_as<Note> auto& x) { return std::tie(x.label, x.text); }
+/// Without what only the judge fills in.
+auto fields(std::same_as<Failure> auto& x) { return std::tie(x.kind, x.summary, x.sites, x.notes); }
 auto fields(std::same_as<Outcome::Status> auto& x) {
   return std::tie(x.code, x.name, x.workspace_bytes, x.stream_breaches);
 }
 auto fields(std::same_as<Outcome::StepResult> auto& x) { return std::tie(x.calls, x.changed); }
 auto fields(std::same_as<std::pair<int, Bytes>> auto& x) { return std::tie(x.first, x.second); }
 auto fields(std::same_as<Outcome> auto& x) {
-  return std::tie(x.steps, x.fault, x.hung, x.not_run, x.printed);
+  return std::tie(x.steps, x.fault, x.not_run, x.printed);
 }
 auto fields(std::same_as<SentDeclaration> auto& x) {
   return std::tie(x.name, x.library, x.program, x.offset, x.signature);

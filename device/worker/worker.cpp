@@ -189,14 +189,15 @@ Outcome Worker::outcome_of_its_end(const std::stop_token& stop) {
   }
   if (WIFEXITED(status) && WEXITSTATUS(status) == kStalledStatus)
     throw CannotCheck("the device has not answered for ten minutes");
-  Outcome outcome{.hung = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus,
-                  .printed = take_output(process_.output)};
-  outcome.fault = {outcome.hung ? "the call did not finish: an endless loop or a deadlock"
-                                : "the launcher " + ending_of(status)};
+  Outcome outcome{.printed = take_output(process_.output)};
+  outcome.fault = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus
+                      ? Failure::of(Failure::Kind::hang,
+                                    "the call did not finish: an endless loop or a deadlock")
+                      : Failure::of(Failure::Kind::crash, "the launcher " + ending_of(status));
   if (!outcome.printed.empty())
-    outcome.fault->details.push_back("said    " + last_line(outcome.printed));
+    outcome.fault->notes.push_back({"said", last_line(outcome.printed)});
   if (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV)
-    outcome.fault->details.emplace_back("hint    does it read device memory on the host?");
+    outcome.fault->notes.push_back({"hint", "does it read device memory on the host?"});
   return outcome;
 }
 

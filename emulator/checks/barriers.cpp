@@ -88,12 +88,11 @@ class BarrierCheck : public Observer {
 
   [[noreturn]] static void report(std::string summary, const Barrier::Arrival& waiter,
                                   const std::string& verb, const Barrier::Arrival& other) {
-    const auto place = [](const Barrier::Arrival& at) {
-      return at.warp->describe(*at.instruction, first_lane(at.lanes));
+    const auto site = [](const std::string& action, const Barrier::Arrival& at) {
+      return at.warp->site(action, *at.instruction, first_lane(at.lanes));
     };
-    throw Stop{{Finding::Kind::barrier,
-                std::move(summary),
-                {"waits: " + place(waiter), verb + ": " + place(other)}}};
+    throw Stop{
+        {Finding::Kind::barrier, std::move(summary), {site("waits", waiter), site(verb, other)}}};
   }
 
   Launch& launch_;

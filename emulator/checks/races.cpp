@@ -235,8 +235,7 @@ class RaceCheck : public Observer {
     if (!current.stamp.wrote() && earlier.wrote() && follows_a_repeater(earlier, current)) return;
     const auto verb = [](const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; };
     const auto place = [&](const Stamp& stamp, const Instruction& instruction) {
-      return fmt::format("{}: {}", verb(stamp),
-                         launch_.describe(instruction, stamp.block, stamp.thread()));
+      return launch_.site(verb(stamp), instruction, stamp.block, stamp.thread());
     };
     constexpr std::string_view kWhere[] = {"", "lanes of one warp", "warps of one block", "blocks"};
     throw Stop{{Finding::Kind::race,

@@ -318,10 +318,9 @@ class UndefinedCheck : public Observer {
     }
     finding.summary += fmt::format(" {}", use);
     if (from.instruction != nullptr) {
-      finding.details.push_back("read: " +
-                                launch_.describe(*from.instruction, from.block, from.thread));
+      finding.sites.push_back(launch_.site("read", *from.instruction, from.block, from.thread));
     }
-    finding.details.push_back("used: " + warp.describe(instruction, lane));
+    finding.sites.push_back(warp.site("used", instruction, lane));
     return finding;
   }
 

@@ -157,8 +157,8 @@ void Block::report_deadlock() const {
       if (places.size() == kMostPlaces || std::ranges::count(places, path.pc) != 0) continue;
       places.push_back(path.pc);
       const Instruction& instruction = launch.program->code[path.pc - 1];
-      finding.details.push_back(fmt::format("waits in {}: {}", instruction.form->mnemonic,
-                                            warp->describe(instruction, first_lane(path.lanes))));
+      finding.sites.push_back(warp->site("waits in " + instruction.form->mnemonic, instruction,
+                                         first_lane(path.lanes)));
     }
   }
   throw Stop{std::move(finding)};

@@ -118,15 +118,15 @@ void Launch::report_livelock() const {
             first_lane(path.lanes));
 }
 
-std::string Launch::describe(const Instruction& instruction, u64 block, u32 thread) const {
+Site Launch::site(std::string action, const Instruction& instruction, u64 block, u32 thread) const {
   const auto [bx, by, bz] = coordinates(block, shape.grid);
   const auto [tx, ty, tz] = coordinates(thread, shape.block);
   const auto file = program->files.find(instruction.source_file);
-  const std::string place = file != program->files.end() && instruction.source_line != 0
-                                ? fmt::format("{}:{}", file->second, instruction.source_line)
-                                : fmt::format("PTX line {}", instruction.ptx_line);
-  return fmt::format("{}, block ({},{},{}), thread ({},{},{}), {}", program->functions[0].name, bx,
-                     by, bz, tx, ty, tz, place);
+  const bool has_source = file != program->files.end() && instruction.source_line != 0;
+  return {
+      std::move(action),   program->functions[0].name,     {bx, by, bz},
+      {tx, ty, tz},        has_source ? file->second : "", has_source ? instruction.source_line : 0,
+      instruction.ptx_line};
 }
 
 }  // namespace warpcheck::emu

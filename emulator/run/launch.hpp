@@ -18,7 +18,7 @@ class Launch {
            std::span<const std::byte> arguments, const RunOptions& run_options);
 
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
-  std::string describe(const Instruction& instruction, u64 block, u32 thread) const;
+  Site site(std::string action, const Instruction& instruction, u64 block, u32 thread) const;
   bool is_adversarial() const { return options.schedule != 0; }
   bool is_observed() const { return !observers.empty() || options.coverage != nullptr; }
   void shuffle(std::span<u32> values);

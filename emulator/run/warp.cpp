@@ -207,13 +207,13 @@ void Warp::pass_barrier(u32 barrier) {
   }
 }
 
-std::string Warp::describe(const Instruction& instruction, u32 lane) const {
-  return launch.describe(instruction, block.index, thread_index(lane));
+Site Warp::site(std::string action, const Instruction& instruction, u32 lane) const {
+  return launch.site(std::move(action), instruction, block.index, thread_index(lane));
 }
 
 void Warp::stop(Finding::Kind kind, std::string summary, const Instruction& instruction,
                 u32 lane) const {
-  throw Stop{{kind, std::move(summary), {describe(instruction, lane)}}};
+  throw Stop{{kind, std::move(summary), {site("", instruction, lane)}}};
 }
 
 }  // namespace warpcheck::emu

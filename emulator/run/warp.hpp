@@ -134,7 +134,7 @@ class Warp {
   std::span<const Path> parked() const { return paths_; }
 
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
-  std::string describe(const Instruction& instruction, u32 lane) const;
+  Site site(std::string action, const Instruction& instruction, u32 lane) const;
   [[noreturn]] void stop(Finding::Kind kind, std::string summary, const Instruction& instruction,
                          u32 lane) const;
 

@@ -19,7 +19,7 @@ function counterexampleParts(example) {
   const sizes = sizesText(example.sizes);
   const original = sizesText(example.shrunk_from);
   return [
-    example.summary && el("p", { class: "cause" }, example.summary),
+    example.summary && el("p", { class: "cause" }, example.kind && [el("code", {}, example.kind), " "], example.summary),
     sizes && [
       el("h4", {}, "Smallest case"),
       el("p", {}, el("code", {}, sizes)),

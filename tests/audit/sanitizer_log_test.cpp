@@ -19,8 +19,8 @@ TEST(SanitizerLog, KeepsTheFirstFindingWithItsPlace) {
       "========= \n"
       "========= Illegal instruction\n"
       "=========     at sum+0xc0 in sum.cu:24\n");
-  EXPECT_EQ(log.finding,
-            (Failure{"Invalid __global__ read of size 4 bytes", {"at sum+0xb0 in sum.cu:23"}}));
+  EXPECT_EQ(log.finding, (Failure{.summary = "Invalid __global__ read of size 4 bytes",
+                                  .notes = {{"said", "at sum+0xb0 in sum.cu:23"}}}));
 }
 
 TEST(SanitizerLog, ARaceWarningIsAFinding) {

@@ -3,4 +3,4 @@ warpcheck_add_unit_tests(core
   SOURCES contract_test.cpp divisor_test.cpp dtype_test.cpp dual_test.cpp factor_test.cpp soundness_test.cpp
           tightness_test.cpp ../oracles/contracts.cpp ../oracles/gradient_test.cpp
           ../oracles/memo_test.cpp ../oracles/trace_test.cpp ../oracles/values_test.cpp
-  LINK warpcheck_generate warpcheck_oracles CUDA::toolkit)
+  LINK warpcheck_generate warpcheck_oracles warpcheck_report CUDA::toolkit)

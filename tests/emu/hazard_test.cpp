@@ -88,8 +88,9 @@ TEST(EmuHazards, EachFaultIsNamedAndNothingElse) {
         << (finding ? finding->summary : "");
     if (!finding) continue;
     EXPECT_THAT(finding->summary, testing::HasSubstr(hazard.summary));
-    EXPECT_THAT(finding->details, testing::Contains(testing::ContainsRegex(
-                                      hazard.kernel + ", block .*, thread .*hazards.cu:[0-9]+")));
+    EXPECT_TRUE(std::ranges::any_of(finding->sites, [&](const Site& site) {
+      return site.kernel == hazard.kernel && site.file.ends_with("hazards.cu") && site.line > 0;
+    }));
   }
 }
 

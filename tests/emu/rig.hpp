@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "emulator/machine.hpp"
 #include "support/files.hpp"
 
@@ -60,7 +62,13 @@ class Rig {
     const std::optional<Finding> finding = launch(name, shape, arguments...);
     if (!finding) return "";
     std::string text = finding->summary;
-    for (const std::string& line : finding->details) text += "\n" + line;
+    for (const Site& site : finding->sites) {
+      text += fmt::format("\n{}: {}, block ({},{},{}), thread ({},{},{}), {}", site.action,
+                          site.kernel, site.block.x, site.block.y, site.block.z, site.thread.x,
+                          site.thread.y, site.thread.z,
+                          site.file.empty() ? fmt::format("PTX line {}", site.ptx_line)
+                                            : fmt::format("{}:{}", site.file, site.line));
+    }
     return text;
   }
 

@@ -13,7 +13,10 @@ HEADERS = ["core/stretch.hpp", "core/include/warpcheck/case.hpp", "support/text.
 
 def layers(root):
     done = subprocess.run(
-        [sys.executable, ROOT / "tools/layers.py", root], capture_output=True, text=True, check=False
+        [sys.executable, ROOT / "tools/layers.py", root],
+        capture_output=True,
+        text=True,
+        check=False,
     )
     return done.returncode, done.stdout.strip()
 

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "oracles/judge.hpp"
+#include "report/failure_text.hpp"
 #include "warpcheck/errors.hpp"
 #include "warpcheck/warpcheck.hpp"
 
@@ -55,7 +56,7 @@ inline ::testing::AssertionResult says(const std::string& text, std::string_view
 
 inline std::string text_of(const Failure& failure) {
   std::string text = failure.summary;
-  for (const std::string& line : failure.details) text += "\n" + line;
+  for (const std::string& line : report::details_of({.failure = failure})) text += "\n" + line;
   return text;
 }
 

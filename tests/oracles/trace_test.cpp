@@ -60,7 +60,7 @@ TEST(StrayWrites, InAnInputOrBesideAnOutput) {
   script.call({{"y", script.blank("wide", DType::f32, {3}).slice(0, 0, 2)}});
   EXPECT_TRUE(passes(verdict_of(script)));
   EXPECT_TRUE(fails(verdict_of(script, [](const HostCall& call) { call.tensor("x")[4] = 9; }),
-                    "x[1,1]: was"));
+                    "x[1,1]: got 9"));
   EXPECT_TRUE(fails(verdict_of(script, [](const HostCall& call) { call.tensor("y")[2] = NAN; }),
                     "changed 'wide' where it must not"));
 }

@@ -89,6 +89,9 @@ TEST(Values, AFailureSaysWhereAndHowFar) {
   EXPECT_TRUE(fails(verdict, "2 of 3 outputs exceed their bounds"));
   EXPECT_TRUE(fails(verdict, "worst   y[2]: got 60, expected exactly 6"));
   EXPECT_TRUE(fails(verdict, "first   y[1]: got 4.5"));
+  EXPECT_EQ(verdict.failure.kind, Failure::Kind::value);
+  EXPECT_EQ(verdict.failure.worst,
+            (Mismatch{{"y", {2}}, DType::f32, Mismatch::Rule::exactly, {60.0}, {6.0}}));
   EXPECT_EQ(verdict.failure.map.value().wrong, (Shape{0, 1, 1}));
 }
 
@@ -160,8 +163,8 @@ TEST(Ordering, BestFirstTiesByIndexAndNanLast) {
   EXPECT_TRUE(fails(ranked(keys, {3, 1, 4, 0}), "got 0 with key nan"));
   EXPECT_TRUE(fails(ranked(keys, {3, 1, 4, 2, 5}), "got 5 with key nan"));
   EXPECT_TRUE(fails(ranked(keys, {3, 3}), "got 3 a second time"));
-  EXPECT_TRUE(fails(ranked(keys, {-1}), "outside [0, 6)"));
-  EXPECT_TRUE(fails(ranked(keys, {6}), "outside [0, 6)"));
+  EXPECT_TRUE(fails(ranked(keys, {-1}), "expected 0 to 5"));
+  EXPECT_TRUE(fails(ranked(keys, {6}), "expected 0 to 5"));
 }
 
 TEST(Ordering, KeysWithinTheirBoundsMayComeInEitherOrder) {

@@ -47,6 +47,52 @@ TEST(Json, RoundTripsEveryField) {
   EXPECT_THAT(to_json(report), HasSubstr(R"("seed": "18446744073709551615")"));
 }
 
+TEST(Json, AFailureIsWrittenAsFieldsAndReadBack) {
+  Report report = passing_report();
+  using Rule = Mismatch::Rule;
+  report.results[0].status = Status::fail;
+  report.results[0].counterexample = {
+      .failure =
+          {.summary = "wrong",
+           .kind = Failure::Kind::value,
+           .worst = Mismatch{{"y", {0, 32}}, DType::f32, Rule::within, {0.5}, {0.25}, 0.125},
+           .first = Mismatch{.element = {"y", {0, 1}},
+                             .rule = Rule::exactly,
+                             .got = {NAN},
+                             .expected = {-INFINITY},
+                             .got_bits = "0xffffffff"},
+           .others = {{{"ids", {3}}, DType::i64, Rule::exactly, {INT64_MAX}, {INT64_MAX - 1}}},
+           .sites = {{"read", "sum", {1, 0, 0}, {32, 0, 0}, "sum.cu", 7, 90}},
+           .call = CallPlace{2, 3, "sum", {{"rows", 1}}},
+           .notes = {{"hint", "look"}}},
+      .title = "dense values",
+      .scalars = {{"scale", {2.0}}},
+      .inputs = {{"x", DType::bf16, {{1.5}}}}};
+  const std::string json = to_json(report);
+  EXPECT_THAT(json, HasSubstr(R"("kind": "value")"));
+  EXPECT_THAT(
+      json,
+      HasSubstr(R"({"tensor":"y","index":[0,32],"got":0.5,"expected":0.25,"allowed":0.125,)"));
+  EXPECT_THAT(json, HasSubstr(R"("got":"nan","expected":"-inf")"));
+  EXPECT_THAT(json, HasSubstr(R"("worst: y[0,32]: got 0.5, expected 0.25, allowed error 0.12")"));
+  EXPECT_TRUE(parse_report(json, "r") == report);
+  EXPECT_THAT(to_junit(report), HasSubstr("read    sum, block (1,0,0), thread (32,0,0), sum.cu:7"));
+}
+
+TEST(Json, AFailureOfAnUnknownKindIsShownByItsDetails) {
+  const Report report = parse_report(
+      minimal_json(
+          R"("status": "fail", "cases": 3, "counterexample": {"kind": "new", "details": ["so"]})"),
+      "r");
+  EXPECT_THAT(to_junit(report), HasSubstr(">so\n"));
+}
+
+TEST(Json, AMismatchNeedsWhatItsRuleShows) {
+  EXPECT_THAT(json_refusal(minimal_json(R"("status": "fail", "cases": 3, "counterexample": {"first":
+      {"tensor": "y", "index": [], "got": 1, "expected": 2, "rule": "between"}})")),
+              HasSubstr("first must have two entries in 'range'"));
+}
+
 TEST(Json, ReadsAMinimalReportAndIgnoresUnknownKeys) {
   const Report report = parse_report(
       minimal_json(R"("status": "pass", "cases": 3.0, "counterexample": null)", R"(, "new": [{}])"),

@@ -44,6 +44,28 @@ class SchemaTest(unittest.TestCase):
         self.assertGreater(len(report["results"]), 5)
         self.assertEqual(self.mistakes(report), [])
 
+    def test_a_failure_of_each_kind_fits(self) -> None:
+        faulty = Path(self.warpcheck).parent.parent / "lib/faulty"
+        for fault, op, prop, kind, key in [
+            ("bf16_truncation", "gated_rms_norm", "reference", "value", "worst"),
+            ("ties_to_higher_id", "moe_route", "ordering", "order", "first"),
+            ("float_atomics", "axis_sum", "determinism", "claim", "first"),
+            ("reads_past_end", "row_sum", "memory", "memory", "sites"),
+            ("shared_memory_race", "row_sum", "memory", "race", "sites"),
+            ("scratch_never_cleared", "grad_norm", "memory", "uninitialised", "sites"),
+            ("barrier_in_branch", "row_sum", "memory", "barrier", "sites"),
+            ("empty_grid", "relu_squared", "limits", "status", "returned"),
+            ("clears_on_default_stream", "grad_norm", "stream", "stream", "notes"),
+            ("launcher_aborts", "row_sum", "reference", "crash", "summary"),
+            ("endless_loop", "row_sum", "reference", "hang", "sites"),
+        ]:
+            with self.subTest(fault):
+                flags = ("--impl", str(faulty / f"libfaulty_{fault}.so"), "--device", "emu")
+                report = self.report_of("check", op, "--property", prop, *flags)
+                self.assertEqual(self.mistakes(report), [])
+                self.assertEqual(report["results"][0]["counterexample"]["kind"], kind)
+                self.assertIn(key, report["results"][0]["counterexample"])
+
     def test_a_mutation_run_fits(self) -> None:
         report = self.report_of("mutate", "row_sum", "--cases", "2", "--mutants", "30")
         self.assertNotEqual(report["mutation"]["operators"][0]["survivors"], [])

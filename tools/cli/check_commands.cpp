@@ -42,7 +42,7 @@ int replay(const Flags& flags) {
                  to_string(attempt.sizes()), device.info().name);
       return kConforms;
     case Verdict::Kind::fail:
-      result.counterexample = {.sizes = attempt.sizes(), .failure = attempt.explained()};
+      result.counterexample = campaigns::counterexample_of(attempt);
       print_failure(result, device.info().name);
       return kDoesNotConform;
     case Verdict::Kind::declined:

@@ -50,7 +50,7 @@ ExitStatus judge_file(const std::string& path, const fixtures::Hints& hints) {
   const Evidence& seen = verdict.evidence;
   if (verdict.failed()) {
     report::Result result{call.op, "reference"};
-    verdict.failure.details.push_back("file    " + path);
+    verdict.failure.notes.push_back({"file", path});
     result.counterexample = {.sizes = sizes, .failure = verdict.failure};
     print_failure(result, "");
     return kDoesNotConform;

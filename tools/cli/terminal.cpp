@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "report/failure_text.hpp"
 #include "report/summary.hpp"
 #include "support/text.hpp"
 
@@ -148,7 +149,8 @@ void print_failure(const report::Result& result, const std::string& device) {
   if (!found.shrunk_from.empty() && found.shrunk_from != found.sizes)
     fmt::print(" (shrunk from {})", to_string(found.shrunk_from));
   fmt::print("\n  {}\n", printable(found.failure.summary));
-  for (const std::string& line : found.failure.details) fmt::print("  {}\n", printable(line));
+  for (const std::string& line : report::aligned(report::lines_of(found)))
+    fmt::print("  {}\n", printable(line));
   if (!found.replay.empty()) fmt::print("  replay  {}\n", printable(found.replay));
   std::fflush(stdout);
 }

@@ -18,6 +18,13 @@ struct Outcome {
     std::uint64_t workspace_bytes = 0;
     /// Runtime calls that the stream rules forbid, such as "cudaMalloc allocates".
     std::vector<std::string> stream_breaches;
+
+    std::vector<Note> breaches() const {
+      std::vector<Note> notes;
+      notes.reserve(stream_breaches.size());
+      for (const std::string& breach : stream_breaches) notes.push_back({"call", breach});
+      return notes;
+    }
   };
   /// One for each step that was taken. A call that does not succeed is the last.
   struct StepResult {
@@ -27,9 +34,11 @@ struct Outcome {
 
   std::vector<StepResult> steps;
   std::optional<Failure> fault;  ///< A bad access, a crash or a hang ended the case.
-  bool hung = false;
-  std::string not_run;  ///< Why the device could not hold the case.
+  bool hung = false;             ///< Deprecated, and never set; see `has_hung`.
+  std::string not_run;           ///< Why the device could not hold the case.
   std::string printed;
+
+  bool has_hung() const { return fault && fault->kind == Failure::Kind::hang; }
 };
 
 }  // namespace warpcheck
