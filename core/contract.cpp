@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
@@ -186,21 +187,15 @@ double Contract::traffic(const Sizes& sizes) const {
 }
 
 Arithmetic Contract::legal_arithmetic() const {
-  const auto declares = [&](Precision precision) {
-    return std::ranges::count(spec_.precisions, precision) != 0;
-  };
   Arithmetic rules;
   const bool gives_f64 = std::ranges::any_of(spec_.tensors, [](const TensorSpec& tensor) {
     return tensor.is_written() && tensor.dtype == DType::f64;
   });
   // Twice the roundoff: the reference itself is then no more precise than the kernel.
-  if (gives_f64 && !declares(Precision::float32)) rules = {53, 0x1p-52, DBL_MIN, DBL_MAX};
-  if (declares(Precision::tf32_products)) rules.product_operands = Format{11, FLT_MIN, FLT_MAX};
-  if (declares(Precision::f16_products)) rules.product_operands = format_of(DType::f16);
-  if (declares(Precision::bf16_products)) rules.product_operands = format_of(DType::bf16);
-  // Tensor cores truncate each addend and each partial sum, where other units round one of them.
-  if (rules.product_operands) rules.unit *= 4;
-  rules.fast_math = declares(Precision::fast_math);
+  if (gives_f64) rules = {53, 0x1p-52, DBL_MIN, DBL_MAX};
+  // Of several types for products, the one with the fewest digits counts.
+  const std::set<Precision> declared(spec_.precisions.begin(), spec_.precisions.end());
+  for (const Precision precision : declared) rules = allowing(rules, precision);
   rules.rounds = arithmetic().rounds;
   return rules;
 }

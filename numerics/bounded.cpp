@@ -7,6 +7,7 @@
 
 #include "numerics/binary64.hpp"
 #include "numerics/load_bounded.hpp"
+#include "warpcheck/errors.hpp"
 
 namespace warpcheck {
 
@@ -36,6 +37,12 @@ bool holds_exactly(double magnitude, int quantum) {
          power_of_two(quantum) >= current_rules.tiny;
 }
 
+/// Tensor cores can take such a product as it is, however the reference writes it.
+bool suits_tensor_cores(double a, double b) {
+  const std::optional<Format>& format = current_rules.product_operands;
+  return format && std::max(digits_of(a).width, digits_of(b).width) <= format->digits;
+}
+
 Truth compare(const Bounded& a, const Bounded& b, auto before) {
   if (a.kind() == Kind::nan || b.kind() == Kind::nan) return {false, false, false};
   const bool nominal = before(a.value(), b.value());
@@ -44,6 +51,35 @@ Truth compare(const Bounded& a, const Bounded& b, auto before) {
 }
 
 }  // namespace
+
+Arithmetic allowing(Arithmetic rules, Precision precision) {
+  switch (precision) {
+    case Precision::tf32_products:
+      rules.product_operands = Format{11, FLT_MIN, FLT_MAX};
+      break;
+    case Precision::f16_products:
+      rules.product_operands = format_of(DType::f16);
+      break;
+    case Precision::bf16_products:
+      rules.product_operands = format_of(DType::bf16);
+      break;
+    case Precision::fast_math:
+      rules.fast_math = true;
+      break;
+    case Precision::float32:
+      return {.product_operands = rules.product_operands,
+              .fast_math = rules.fast_math,
+              .rounds = rules.rounds};
+  }
+  return rules;
+}
+
+detail::PrecisionScope::PrecisionScope(Precision precision) : previous_(current_rules) {
+  // A sum is charged when it is used, which may be after the scope has ended.
+  if (precision == Precision::float32)
+    throw ContractError("float32 is for a whole operator: use op.precision");
+  current_rules = allowing(current_rules, precision);
+}
 
 ArithmeticScope::ArithmeticScope(const Arithmetic& rules)
     : previous_(current_rules), previously_guessed_(has_guessed) {
@@ -116,9 +152,13 @@ bool Bounded::is_exact() const {
   return error_ == 0 && (count_ <= 1 || holds_exactly(magnitude_, quantum_));
 }
 
+double Bounded::addition_unit() const {
+  return truncates_ != 0 ? kTruncationUnits * current_rules.unit : current_rules.unit;
+}
+
 double Bounded::distributed_error() const {
   if (count_ <= 1) return error_;
-  const double unit = current_rules.unit;
+  const double unit = addition_unit();
   return error_ + count_ * (unit * (1 + unit) * magnitude_ + 2 * current_rules.tiny);
 }
 
@@ -127,7 +167,7 @@ double Bounded::error() const {
   if (is_exact()) return 0;
   if (count_ != 2) return distributed_error();
   // Two terms have only one order, and one rounding.
-  const double unit = current_rules.unit;
+  const double unit = addition_unit();
   return error_ + unit * (1 + unit) * (std::abs(value_) + error_) + current_rules.tiny;
 }
 
@@ -185,10 +225,14 @@ Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
   return definite ? product : Bounded(Kind::non_finite, value);
 }
 
-Bounded Bounded::scaled(double power_of_two) const {
+Bounded Bounded::scaled(double power_of_two, bool truncates) const {
   const double size = std::abs(power_of_two);
-  Terms scaled_terms{error_ * size, magnitude_ * size, gain_ * std::max(1.0, size), count_,
-                     static_cast<std::int16_t>(std::min(quantum_ + digits_of(size).quantum, 2048))};
+  Terms scaled_terms{error_ * size,
+                     magnitude_ * size,
+                     gain_ * std::max(1.0, size),
+                     count_,
+                     static_cast<std::int16_t>(std::min(quantum_ + digits_of(size).quantum, 2048)),
+                     truncates};
   const bool may_flush = error_ != 0 || !holds_exactly(0, scaled_terms.quantum);
   if (size < 1 && may_flush) scaled_terms.error += (count_ + 1) * current_rules.tiny * gain_;
   Bounded product = open_sum(value_ * power_of_two, scaled_terms);
@@ -201,13 +245,14 @@ Bounded operator*(const Bounded& a, const Bounded& b) {
   const auto is_power_of_two = [](const Bounded& x) {
     return x.error_ == 0 && x.count_ == 1 && x.magnitude_ == power_of_two(x.quantum_);
   };
-  if (is_power_of_two(b)) return a.scaled(b.value_);
-  if (is_power_of_two(a)) return b.scaled(a.value_);
+  const bool truncates =
+      (a.truncates_ | b.truncates_) != 0 || suits_tensor_cores(a.value_, b.value_);
+  if (is_power_of_two(b)) return a.scaled(b.value_, truncates);
+  if (is_power_of_two(a)) return b.scaled(a.value_, truncates);
 
   const Arithmetic& rules = current_rules;
   const double size_a = std::abs(a.value_), size_b = std::abs(b.value_);
-  Bounded::Terms terms;
-  terms.gain = a.gain_ * b.gain_;
+  Bounded::Terms terms{.gain = a.gain_ * b.gain_, .truncates = truncates};
   if (a.magnitude_ != 0 && b.magnitude_ != 0) {
     // A scaled sum keeps its terms: they may join an enclosing sum one by one, as in split-K.
     terms.count = std::min(a.count_, b.count_) <= 1 ? std::max({a.count_, b.count_, 1U}) : 1;

@@ -251,12 +251,14 @@ struct BandProducts {
     Bounded::Terms terms{0, magnitude.data()[k], gain};
     terms.count = overlap.size() != 0 ? overlap.data()[k] : std::min(row.non_zero, col.non_zero);
     terms.quantum = row.quantum + col.quantum;
+    terms.truncates = rules.product_operands.has_value();
     const bool exact = row.exact && col.exact && power_of_two(terms.quantum) >= rules.tiny &&
                        terms.magnitude < power_of_two(rules.digits + terms.quantum);
     if (!exact && terms.count != 0) {
       const double inherited = carried.size() != 0 ? carried.data()[k] : 0;
       const double rounding = rounded.size() != 0 ? rounded.data()[k] : terms.magnitude;
-      terms.error = inherited + rules.unit * (1 + rules.unit) * (rounding + inherited) +
+      const double unit = terms.truncates ? kTruncationUnits * rules.unit : rules.unit;
+      terms.error = inherited + unit * (1 + unit) * (rounding + inherited) +
                     terms.count * rules.tiny * terms.gain;
       terms.magnitude += terms.error;
     }
@@ -267,7 +269,10 @@ struct BandProducts {
 Bounded scalar_product(Strided<Bounded> a, const Factor<Bounded>& b, Index i, Index j) {
   Bounded sum;
   for (Index k = 0; k < a.cols; ++k) sum += narrowed(a(i, k)) * narrowed(element_of(b, k, j));
-  return sum;
+  if (!sum.is_finite() || !arithmetic().product_operands) return sum;
+  Bounded::Terms terms = sum.terms();
+  terms.truncates = true;
+  return Bounded::open_sum(sum.value(), terms);
 }
 
 Matrix<Bounded> part_of(Strided<Dual> m, Bounded Dual::* part) {

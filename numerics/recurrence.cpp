@@ -32,7 +32,7 @@ class ScanBound {
     terms_ += terms.count;
 
     // The additions across channels are charged below, but no more of them than there are channels.
-    const bool by_channel = channels_ > 1 && terms.count <= channels_;
+    const bool by_channel = channels_ > 1 && terms.count <= channels_ && !terms.truncates;
     carried_ = most * carried_ + std::abs(value_) * gate_error + rules.unit * decayed +
                0x1p-50 * magnitude + (by_channel ? terms.error : input.error());
     if (peak_ != 0) carried_ += 2 * rules.tiny * channels_ * (1 + peak_);

@@ -13,9 +13,8 @@ WARPCHECK_CONTRACT(gemm_f16) {
   const auto c = op.output("c", {m, n});
   op.work(m * n * k);
 
-  // Without this, the kernel is held to float32 products, and fails.
-  op.precision(Precision::f16_products);
-  op.reference([=](auto& call) { call[c] = matmul(call[a], call[b]); });
+  // Without the precision, the kernel is held to float32 products, and fails.
+  op.reference([=](auto& call) { call[c] = matmul(call[a], call[b], Precision::f16_products); });
 
   op.launch([=](const Launch& on) {
     return gemm_f16(on[a], on[b], on[c], on[m], on[n], on[k], on.stream);

@@ -4,6 +4,7 @@
 
 #include "tests/core/float32.hpp"
 #include "warpcheck/contract.hpp"
+#include "warpcheck/errors.hpp"
 
 namespace warpcheck::testing {
 namespace {
@@ -50,6 +51,31 @@ TEST(Tightness, Tf32OperandsOnSparseInputsUnlessDeclared) {
     EXPECT_TRUE(covers(matrix_dot(a, b), dot_of_truncated(a, b, 11)));
     EXPECT_FALSE(covers(matrix_dot(a, b), dot_of_truncated(a, b, 6)));
   }
+}
+
+TEST(Tightness, TensorCoresLoosenTheirOwnSumsAlone) {
+  const auto elsewhere = [] { return exp(Bounded(0.3F) * 0.7F + 0.9F + 0.1F).error(); };
+  const Floats spread{0x1.004p0F, 0x1.004p-20F, 0x1.004p-30F};
+  const auto looped = [&] { return (scalar_dot(spread, Floats(3, 3)) + 0.1F).error(); };
+  const auto with_bias = [&] { return (matrix_dot(spread, Floats(3, 3)) + 0.1F).error(); };
+  const double strict = elsewhere(), strict_sum = looped();
+
+  const ArithmeticScope scope(allowing({}, Precision::f16_products));
+  EXPECT_EQ(elsewhere(), strict);
+  EXPECT_NEAR(looped(), 4 * strict_sum, strict_sum / 100);
+  EXPECT_GT(with_bias(), 3.9 * strict_sum);
+}
+
+TEST(Tightness, APrecisionHoldsForItsOperationAlone) {
+  const Matrix<Bounded> a = column(Floats(8, 0.3F)).transpose(), b = column(Floats(8, 0.7F));
+  const float cut = dot_of_truncated(Floats(8, 0.3F), Floats(8, 0.7F), 11);
+  EXPECT_TRUE(covers(matmul(a, b, Precision::tf32_products)(0), cut));
+  EXPECT_FALSE(covers(matmul(a, b)(0), cut));
+
+  const float x = 60.3F, fast = std::exp2(x * std::numbers::log2e_v<float>);
+  EXPECT_TRUE(covers(with_precision(Precision::fast_math, [&] { return exp(Bounded(x)); }), fast));
+  EXPECT_FALSE(covers(exp(Bounded(x)), fast));
+  EXPECT_THROW(with_precision(Precision::float32, [] { return 0; }), ContractError);
 }
 
 TEST(Tightness, RoundingTowardZeroOnTwoTermsWithPowersOfTwo) {

@@ -37,15 +37,6 @@ struct Launch : Arguments {
   }
 };
 
-/// Cheaper arithmetic that a kernel may use. Each widens the bounds by rule.
-enum class Precision {
-  tf32_products,  ///< `matmul` on tensor cores: operands cut to that type, sums truncated.
-  f16_products,
-  bf16_products,
-  fast_math,  ///< nvcc's --use_fast_math, or intrinsics such as __expf.
-  float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
-};
-
 /// How `bench` times an operator, and what it counts toward the floor.
 struct Timed {
   Extent operations = 0;        ///< A multiply-add is two.
@@ -123,6 +114,7 @@ class Contract {
   void reference(const Function& function) {
     spec_.references = {function, function, function};
   }
+  /// Allows it in every operation that can have it. `with_precision` allows it in some alone.
   void precision(Precision precision) { spec_.precisions.push_back(precision); }
 
   /// How to call the kernel: a lambda that takes a `Launch` and returns nothing or a cudaError_t.

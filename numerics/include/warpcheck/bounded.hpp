@@ -9,18 +9,30 @@
 
 namespace warpcheck {
 
+/// Cheaper arithmetic that a kernel may use. Each widens the bounds by rule.
+enum class Precision {
+  tf32_products,  ///< `matmul` on tensor cores: operands cut to that type, sums truncated.
+  f16_products,
+  bf16_products,
+  fast_math,  ///< nvcc's --use_fast_math, or intrinsics such as __expf.
+  float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
+};
+
 /// The arithmetic that an implementation may use, which every bound is derived from.
 struct Arithmetic {
   int digits = 24;
   double unit = 0x1p-24;  ///< The relative error of one operation.
   double tiny = FLT_MIN;  ///< Anything smaller may be flushed to zero.
   double largest = FLT_MAX;
-  /// What the operands of a matrix product may be narrowed to.
+  /// What tensor cores may narrow the operands of a product to.
   std::optional<Format> product_operands;
   bool fast_math = false;
   /// Off while differentiating: a rounding step has no useful derivative.
   bool rounds = true;
 };
+
+/// `rules`, and that as well.
+Arithmetic allowing(Arithmetic rules, Precision precision);
 
 namespace detail {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Arithmetic current_rules;
@@ -28,6 +40,9 @@ namespace detail {
 
 /// The arithmetic in force on this thread.
 inline const Arithmetic& arithmetic() { return detail::current_rules; }
+
+/// Tensor cores truncate each addend and each partial sum, where other units round one of them.
+inline constexpr double kTruncationUnits = 4;
 
 /// Puts an arithmetic in force while a reference runs.
 class ArithmeticScope {
@@ -44,6 +59,27 @@ class ArithmeticScope {
   Arithmetic previous_;
   bool previously_guessed_;
 };
+
+namespace detail {
+class PrecisionScope {
+ public:
+  explicit PrecisionScope(Precision precision);
+  PrecisionScope(const PrecisionScope&) = delete;
+  PrecisionScope& operator=(const PrecisionScope&) = delete;
+  ~PrecisionScope() { current_rules = previous_; }
+
+ private:
+  Arithmetic previous_;
+};
+}  // namespace detail
+
+/// Allows a precision in the operations that `compute()` makes, and in no others. It must return
+/// values, not an Eigen expression that is yet to be evaluated.
+template <typename Compute>
+auto with_precision(Precision precision, Compute compute) {
+  const detail::PrecisionScope scope(precision);
+  return compute();
+}
 
 /// The outcome of comparing bounded values. Hand it to `select`, which covers both outcomes of a
 /// near tie. An `if` on a near tie makes the whole call undecidable.
@@ -85,6 +121,7 @@ class Bounded {
     double gain = 1;
     std::uint32_t count = 0;      ///< Terms that are not zero.
     std::int16_t quantum = 2048;  ///< Exact terms are multiples of 2^quantum.
+    bool truncates = false;       ///< Tensor cores may add them, and any that join them.
   };
 
   Bounded() = default;
@@ -104,7 +141,7 @@ class Bounded {
   double lower() const { return value_ - error(); }
   double upper() const { return value_ + error(); }
 
-  Terms terms() const { return {error_, magnitude_, gain_, count_, quantum_}; }
+  Terms terms() const { return {error_, magnitude_, gain_, count_, quantum_, truncates_ != 0}; }
   /// The error when a factor may be applied to each term before they are added.
   double distributed_error() const;
   /// The same value as a single term: later operations may not reach into its sum.
@@ -119,9 +156,11 @@ class Bounded {
 
  private:
   bool is_exact() const;
+  /// The relative error of one of its additions.
+  double addition_unit() const;
   static Bounded add_non_finite(const Bounded& a, const Bounded& b);
   static Bounded multiply_non_finite(const Bounded& a, const Bounded& b);
-  Bounded scaled(double power_of_two) const;
+  Bounded scaled(double power_of_two, bool truncates) const;
 
   double value_ = 0;
   double error_ = 0, magnitude_ = 0, gain_ = 1;
@@ -130,7 +169,8 @@ class Bounded {
   Kind kind_ = Kind::finite;
   std::uint8_t match_ : 2 = 0;
   std::uint8_t is_sum_ : 1 = 0;
-  std::uint8_t is_product_ : 5 = 0;  // It fills the byte, which is then written without a read.
+  std::uint8_t truncates_ : 1 = 0;
+  std::uint8_t is_product_ : 4 = 0;  // It fills the byte, which is then written without a read.
 };
 
 // Inline, since sums are most of what references do. With no product in them, no flag of the
@@ -145,6 +185,7 @@ inline Bounded Bounded::open_sum(double value, const Terms& terms) {
   sum.count_ = terms.count;
   sum.quantum_ = terms.quantum;
   sum.is_sum_ = 1;
+  sum.truncates_ = terms.truncates ? 1 : 0;
   return sum;
 }
 
@@ -157,9 +198,10 @@ inline Bounded operator-(const Bounded& a) {
 
 inline Bounded operator+(const Bounded& a, const Bounded& b) {
   if (!a.is_finite() || !b.is_finite()) return Bounded::add_non_finite(a, b);
-  return Bounded::open_sum(a.value_ + b.value_,
-                           {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_,
-                            a.count_ + b.count_, std::min(a.quantum_, b.quantum_)});
+  return Bounded::open_sum(
+      a.value_ + b.value_,
+      {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_, a.count_ + b.count_,
+       std::min(a.quantum_, b.quantum_), (a.truncates_ | b.truncates_) != 0});
 }
 
 Bounded reciprocal(const Bounded& x);

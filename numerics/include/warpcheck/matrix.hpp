@@ -127,6 +127,12 @@ Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a,
   });
 }
 
+/// A product that may run on tensor cores, in a reference whose other products may not.
+template <typename A, typename B>
+Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a, const B& b, Precision precision) {
+  return with_precision(precision, [&] { return matmul(a, b); });
+}
+
 /// `function` of each coefficient.
 template <typename M, typename Function>
 Matrix<typename M::Scalar> each(const Eigen::DenseBase<M>& matrix, Function function) {
