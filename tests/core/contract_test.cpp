@@ -106,5 +106,22 @@ TEST(ContractMistakes, InAScript) {
                    "'it' compares shapes [3] and [4]"));
 }
 
+TEST(Extents, AreTreesThatPrintAndCompare) {
+  const Extent a(0, "a"), b(1, "b"), c(2, "c");
+  EXPECT_EQ((a * (b / c)).text(), "a*(b/c)");
+  EXPECT_EQ((a * b / c).text(), "a*b/c");
+  EXPECT_EQ(((a + 1) * b - (c - 2)).text(), "(a+1)*b-(c-2)");
+  EXPECT_TRUE(a * (b * c) == a * b * c);
+  EXPECT_TRUE(a + (b - c) == a + b - c);
+  EXPECT_FALSE(a * (b / c) == a * b / c);
+  EXPECT_FALSE(a + 1 == a + 2);
+
+  const Extent formula = a * b + 2;
+  EXPECT_EQ(formula.kind(), Extent::Kind::sum);
+  EXPECT_EQ(formula.operands().at(1).number(), 2);
+  EXPECT_TRUE(formula.operands().at(0).operands().at(1).is(1));
+  EXPECT_EQ(formula({3, 5, 7}), 17);
+}
+
 }  // namespace
 }  // namespace warpcheck::testing

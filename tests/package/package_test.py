@@ -96,6 +96,11 @@ class PackageTest(unittest.TestCase):
     def test_contracts_run_inside_googletest(self) -> None:
         self.assertRegex(self.call("build/consumer_tests"), r"\[  PASSED  \] [1-9]")
 
+    def test_a_project_of_the_first_release_builds_and_passes(self) -> None:
+        self.call(CMAKE, "-S", HERE / "released", "-B", "old", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+        self.call(CMAKE, "--build", "old")
+        self.assertEqual(self.ctest("old", status=0), {"headers": "run", "runner": "run"})
+
     def test_missing_gpu_is_a_skip_unless_required(self) -> None:
         skipped = self.ctest("build/gemm", "-L", "gpu", status=0)
         self.assertEqual(set(skipped.values()), {"notrun"})
