@@ -74,14 +74,6 @@ WARPCHECK_CONTRACT(moe_route) {
   op.production({1, 4096, 512, 22});
   op.production({8, 4096, 512, 22});
   op.timed({.operations = 2 * rows * width * experts, .cold = true});
-  op.prepare([=](Draft& draft) {
-    // A row of zeros ties every score; one NaN spoils them all.
-    for (Index row = 0; row < draft[rows] && draft.values() == ValueClass::ties && draft[width] > 0;
-         ++row) {
-      if (draft.random.one_in(2)) draft.fill(x, row * draft[width], draft[width], 0);
-      if (draft.random.one_in(8)) draft.poison(x, row * draft[width], 1);
-    }
-  });
   op.reference([=](auto& call) {
     call[scores] = reference::expert_scores(call[x], call.factor(w));
     call.rank(indices, reference::expert_keys(call.stored(scores), call[bias]));

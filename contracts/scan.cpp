@@ -20,13 +20,6 @@ struct Scan {
         w(op.input("w", {hidden, state})) {
     op.work(n * steps * hidden * state);
     op.production({256, 96, 256, 32});
-    op.prepare([a = a, count = n * steps * state](Draft& draft) {
-      // After a shut gate the state is exactly b, so the sums over it can have sharp bounds.
-      if (!has_lone_terms(draft.values()) || draft.random.one_in(3)) return;
-      for (Index k = 0; k < draft[count]; ++k) {
-        if (!draft.random.one_in(8)) draft.set(a, k, -200);
-      }
-    });
   }
 };
 

@@ -1,4 +1,4 @@
-// The search for the simplest recipe that still fails.
+#include "generate/shrinking.hpp"
 
 #include <rapidcheck/seq/Create.h>
 #include <rapidcheck/shrinkable/Create.h>
@@ -8,7 +8,6 @@
 #include <bit>
 #include <set>
 
-#include "generate/generators.hpp"
 #include "generate/sizes.hpp"
 
 namespace warpcheck::generate {
@@ -63,9 +62,8 @@ std::vector<Recipe> simpler_recipes(const Contract& contract, const Recipe& reci
     change(candidate);
     if (candidate != recipe) candidates.push_back(std::move(candidate));
   };
-  for (const ValueClass values : {ValueClass::exact, ValueClass::dense}) {
-    if (values < recipe.values) offer([&](Recipe& r) { r.values = values; });
-  }
+  offer([](Recipe& r) { r.values = ValueClass::exact; });
+  if (recipe.values != ValueClass::exact) offer([](Recipe& r) { r.values = ValueClass::dense; });
   for (const Sizes& sizes : smaller_sizes(contract, recipe.sizes, many_values_below))
     offer([&](Recipe& r) { r.sizes = sizes; });
   for (std::size_t k = 0; k < recipe.planted.size(); ++k) {

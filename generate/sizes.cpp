@@ -31,8 +31,17 @@ bool is_satisfiable(const Contract& contract, const Sizes& sizes) {
 
 }  // namespace
 
-int axis_count(const Contract& contract) {
-  return std::ranges::count(contract.spec().sizes, false, &SizeSpec::is_parameter);
+std::vector<int> axes_of(const Contract& contract) {
+  std::vector<int> axes;
+  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
+    if (!contract.spec().sizes[i].is_parameter) axes.push_back(i);
+  }
+  return axes;
+}
+
+std::int64_t greatest_value(const SizeSpec& size) {
+  return std::min(size.core_most,
+                  size.most && size.most->is_constant() ? (*size.most)({}) : kUnbounded);
 }
 
 const std::vector<std::int64_t>& edge_sizes() {
@@ -96,8 +105,7 @@ std::vector<Sizes> corner_sizes(const Contract& contract) {
   std::vector<Sizes> corners;
   for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
     const SizeSpec& spec = contract.spec().sizes[i];
-    const std::int64_t most = std::min(
-        spec.core_most, spec.most && spec.most->is_constant() ? (*spec.most)({}) : kUnbounded);
+    const std::int64_t most = greatest_value(spec);
     if (most > kMaxCost || most == spec.core_least || spec.is_parameter) continue;
     // A size that another one bounds needs that one as large.
     for (const std::int64_t others : {std::int64_t{1}, most}) {

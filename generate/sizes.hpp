@@ -29,6 +29,9 @@ std::vector<Sizes> swept_sizes(const Contract& contract);
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed);
 
 /// The sizes that are extents of tensors, and not parameters.
-int axis_count(const Contract& contract);
+std::vector<int> axes_of(const Contract& contract);
+
+/// The least of a size's constant limit and the end of its core; `kUnbounded` if it has neither.
+std::int64_t greatest_value(const SizeSpec& size);
 
 }  // namespace warpcheck::generate

@@ -5,7 +5,9 @@
 #include <array>
 #include <cfloat>
 
+#include "generate/distributions.hpp"
 #include "generate/lone_pattern.hpp"
+#include "generate/specials.hpp"
 #include "numerics/binary64.hpp"
 #include "support/vector_unit.hpp"
 #include "warpcheck/recipe.hpp"
@@ -13,28 +15,10 @@
 namespace warpcheck {
 namespace {
 
+using generate::Distribution;
+
 /// The most elements that are drawn at a time.
 constexpr std::int64_t kPiece = 1024;
-
-double special_value(DType type, std::uint32_t what) {
-  const Format format = format_of(type);
-  const double smallest = std::ldexp(format.tiny, 1 - format.digits);
-  const std::array<double, Planted::kSpecials> specials{NAN,
-                                                        INFINITY,
-                                                        -INFINITY,
-                                                        -0.0,
-                                                        0.0,
-                                                        smallest,
-                                                        -format.tiny / 2,
-                                                        format.tiny,
-                                                        format.largest,
-                                                        -format.largest,
-                                                        100,
-                                                        -100,
-                                                        std::sqrt(format.largest) / 2,
-                                                        Random(what).nan()};
-  return specials[what % specials.size()];
-}
 
 /// `Random::below` for a count under 2¹⁶, in a form that vectorises: each step is exact.
 class FewBelow {
@@ -78,7 +62,7 @@ class RealSource {
  public:
   RealSource(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes, Random random,
              bool is_lead, const Shape& shape)
-      : domain_(tensor.domain), type_(tensor.dtype), values_(recipe.values), is_lead_(is_lead) {
+      : domain_(tensor.domain), type_(tensor.dtype), values_(recipe.values) {
     std::tie(low_, high_) = domain_.ordinary.value_or(
         std::pair{std::max(domain_.least, -1.0), std::min(domain_.most, 1.0)});
     if (low_ > high_)
@@ -92,7 +76,7 @@ class RealSource {
     const double reach = type_ == DType::f16 ? 100 : 1e6;
     magnitude_ =
         std::make_from_tuple<LogUniform>(domain_.magnitudes.value_or(std::pair{1 / reach, reach}));
-    style_ = random.below(6);
+    distribution_ = generate::pick_distribution(values_, is_lead, random);
     favoured_every_ = domain_.favoured.empty() ? 0 : random.pick(std::array{0, 1, 2, 8});
     scale_ = values_ == ValueClass::extreme ? extreme_scale(random) : magnitude_(random);
     // Which axis is summed is not known here, so cases try each, and the whole tensor.
@@ -112,27 +96,33 @@ class RealSource {
   void draw(Random row, std::int64_t row_number, std::int64_t first,
             std::span<double> values) const {
     const auto each = [&](auto rule) { draw_by(rule, row, first, values); };
-    switch (values_) {
-      case ValueClass::exact:
+    switch (distribution_) {
+      case Distribution::ordinary:
+        break;
+      case Distribution::magnified:
+        return each([this](Random& r, auto) { return ordinary(r) * 16; });
+      case Distribution::exact:
         if (low_ >= 0 || high_ <= 0)
           return each([this](Random& r, auto) { return (low_ >= 0 ? 1 : -1) * exact_size(r); });
         return each([this](Random& r, auto) { return signed_exact(r); });
-      case ValueClass::dense:
-        break;
-      case ValueClass::sparse:
-        if (is_lead_ || style_ < 2)
-          return each([this](Random& r, auto) { return sparse(r, density_); });
-        break;
-      case ValueClass::lone:
-      case ValueClass::trailing:
+      case Distribution::sparse:
+        return each([this](Random& r, auto) { return sparse(r, density_); });
+      case Distribution::lone:
         return draw_lone(row, row_number, first, values);
-      case ValueClass::wide:
-        return draw_wide(each);
-      case ValueClass::ties:
+      case Distribution::any_magnitude:
+        return each([this](Random& r, auto) {
+          const double sign = r.sign();
+          return sign * magnitude_(r);
+        });
+      case Distribution::one_magnitude:
+        return each([this](Random& r, auto) { return scaled(r); });
+      case Distribution::offset:
+        return each([this](Random& r, auto) { return scale_ * (1 + r.uniform(-1, 1) / 64); });
+      case Distribution::equal_rows:
+      case Distribution::few_negative:
+      case Distribution::few_exact:
+      case Distribution::few_special:
         return each([this, row](Random& r, std::int64_t col) { return tied(row, col, r); });
-      case ValueClass::extreme:
-        if (is_lead_ || style_ == 0) return each([this](Random& r, auto) { return scaled(r); });
-        break;
     }
     each([this](Random& r, auto) { return ordinary(r); });
   }
@@ -215,25 +205,6 @@ class RealSource {
             row, first, values);
   }
 
-  void draw_wide(auto each) const {
-    switch (style_) {
-      case 0:
-        return each([this](Random& r, auto) {
-          const double sign = r.sign();
-          return sign * magnitude_(r);
-        });
-      case 1:  // Far from zero, for its spread.
-        return each([this](Random& r, auto) { return scale_ * (1 + r.uniform(-1, 1) / 64); });
-      case 2:
-      case 3:
-        return each([this](Random& r, auto) { return scaled(r); });
-      default:
-        return each([this, factor = is_lead_ ? 16.0 : 1.0](Random& r, auto) {
-          return ordinary(r) * factor;
-        });
-    }
-  }
-
   double extreme_scale(Random& random) const {
     const Format format = format_of(type_);
     return random.pick(std::array{format.largest, format.largest / 4096,
@@ -243,22 +214,21 @@ class RealSource {
   }
 
   double tied(Random row, std::int64_t col, Random& random) const {
-    if (style_ == 0) return ordinary(random);
-    // Equal rows give equal keys after any computation along a row.
-    if (style_ <= 2) return ordinary(random = palette_.at(row.below(palette_size_)).at(col));
+    if (distribution_ == Distribution::equal_rows)
+      return ordinary(random = palette_.at(row.below(palette_size_)).at(col));
     Random entry = palette_.at(random.below(palette_size_));
-    if (style_ == 3) return -std::abs(ordinary(entry)) * scale_;
-    if (style_ == 4 || entry.one_in(3)) return exact(entry);
+    if (distribution_ == Distribution::few_negative) return -std::abs(ordinary(entry)) * scale_;
+    if (distribution_ == Distribution::few_exact || entry.one_in(3)) return exact(entry);
     return entry.pick(std::array<double, 5>{0.0, -0.0, INFINITY, -INFINITY, random.nan()});
   }
 
   const Domain& domain_;
   DType type_;
   ValueClass values_;
-  bool is_lead_;  ///< Each case has one input that surely shows its class.
+  Distribution distribution_ = Distribution::ordinary;
   double low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
   std::optional<LonePattern> lone_;
-  std::int64_t style_ = 0, favoured_every_ = 0, palette_size_ = 1;
+  std::int64_t favoured_every_ = 0, palette_size_ = 1;
   LogUniform magnitude_{1, 1};
   FewBelow exact_count_;
   Random palette_{0};
@@ -283,7 +253,7 @@ std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Siz
   const bool is_signed = traits_of(tensor.dtype).holds == TypeTraits::Class::signed_integer;
   auto [low, high] =
       domain.ordinary.value_or(is_signed ? std::pair{-100.0, 100.0} : std::pair{0.0, 255.0});
-  if (values >= ValueClass::wide && !domain.ordinary && is_signed)
+  if (generate::has_wide_integers(values) && !domain.ordinary && is_signed)
     std::tie(low, high) = std::pair{-0x1p31, 0x1p31 - 1};
   low = std::clamp(low, domain.least, domain.most);
   high = std::clamp(high, domain.least, domain.most);
@@ -311,12 +281,6 @@ void fill_reals(const RealSource& source, Random random, const View& view, Buffe
 
 }  // namespace
 
-std::string_view name_of(ValueClass values) {
-  constexpr std::array<std::string_view, 8> kNames{"exact",    "dense", "sparse", "lone",
-                                                   "trailing", "wide",  "tied",   "extreme"};
-  return kNames[static_cast<int>(values)];
-}
-
 void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes,
                      Random random, int ordinal, int count, const View& view, Buffer& buffer) {
   std::byte* data = buffer.data.data();
@@ -333,7 +297,9 @@ void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes
   fill_reals(source, random, view, buffer);
   for (const Planted& planted : recipe.planted) {
     if (static_cast<int>(planted.tensor % count) != ordinal || total == 0) continue;
-    const double special = source.legal(special_value(tensor.dtype, planted.what));
+    const double value = generate::special_value(tensor.dtype, planted.what);
+    // A multiplication would quieten a signalling NaN.
+    const double special = source.legal(std::isnan(value) ? value : value * planted.scale);
     const std::int64_t step = planted.every == 0                       ? total
                               : planted.every == Planted::kOnADiagonal ? cols + 1
                                                                        : planted.every;

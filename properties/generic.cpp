@@ -3,51 +3,22 @@
 #include <algorithm>
 #include <array>
 
-#include "generate/generators.hpp"
 #include "generate/sizes.hpp"
-#include "properties/far_cases.hpp"
+#include "properties/mixes.hpp"
 #include "properties/property.hpp"
 
 namespace warpcheck::properties {
 namespace {
 
-using enum ValueClass;
-
-/// A property's share of the profile.
-struct Effort {
-  double cases = 1, cost = 1;
-  FarCases far;
-};
-
-Plan generated(const Subject& subject, Effort effort, generate::Appetite appetite,
-               const std::vector<Contract::NamedScript>& scripts) {
-  const Settings& settings = subject.settings;
-  appetite.max_cost = std::llround(settings.profile.max_cost * effort.cost);
-  const std::uint64_t seed =
-      Random(settings.seed).at(subject.contract.name()).at(subject.property).bits();
-  Plan plan{.generated = settings.cases.value_or(std::max<std::int64_t>(
-                std::ssize(scripts), std::llround(settings.profile.cases * effort.cases)))};
-  plan.generate = [=](std::int64_t k) {
-    const Contract::NamedScript& script = scripts[k % scripts.size()];
-    return subject.trial(generate::draw_recipe(subject.contract, appetite,
-                                               seed + k % scripts.size(), k / std::ssize(scripts)),
-                         script.title, script.write, true);
-  };
-  if (settings.cases) return plan;
-  for (Recipe& recipe : far_recipes(subject, effort.far, appetite, seed, std::ssize(scripts))) {
-    const Contract::NamedScript& script = scripts[plan.fixed.size() % scripts.size()];
-    plan.fixed.push_back(subject.trial(std::move(recipe), script.title, script.write, true));
-  }
-  return plan;
-}
-
-Plan generated(const Subject& subject, Effort effort, generate::Appetite appetite,
-               Subject::Write write) {
-  return generated(subject, effort, std::move(appetite), {{"", std::move(write)}});
+template <void (*kWrite)(Script&)>
+Plan plan_with(const Subject& subject) {
+  return plan_mix(subject, {{"", kWrite}});
 }
 
 /// Adds the production shapes, with the batch cut first so that the widths stay.
-Plan with_production(const Subject& subject, Plan plan, const Subject::Write& write) {
+template <void (*kWrite)(Script&)>
+Plan plan_with_production(const Subject& subject) {
+  Plan plan = plan_with<kWrite>(subject);
   const Contract& contract = subject.contract;
   const std::int64_t max_cost = subject.settings.profile.max_cost * 3;
   std::vector<Sizes> seen;
@@ -59,7 +30,7 @@ Plan with_production(const Subject& subject, Plan plan, const Subject::Write& wr
     if (!valid || std::ranges::count(seen, sizes) != 0) continue;
     seen.push_back(sizes);
     plan.fixed.push_back(subject.trial(
-        subject.recipe_at(generate::fitted(contract, *valid, max_cost, 0)), "", write, true));
+        subject.recipe_at(generate::fitted(contract, *valid, max_cost, 0)), "", kWrite, true));
   }
   return plan;
 }
@@ -167,7 +138,7 @@ void write_aliasing(Script& script) {
 
 /// A lone index selects a slice that an overlap may overwrite, so every value meets every overlap.
 Plan plan_aliasing(const Subject& subject) {
-  Plan plan = generated(subject, {1}, {{dense, wide, dense}, true}, write_aliasing);
+  Plan plan = plan_with<write_aliasing>(subject);
   const std::optional<Sizes> sizes = generate::uniform_sizes(subject.contract, 3, true);
   const std::int64_t subsets = overlap_subsets(subject.contract);
   for (const TensorSpec& tensor : subject.contract.spec().tensors) {
@@ -213,7 +184,7 @@ void write_stream(Script& script) {
 Plan plan_stream(const Subject& subject) {
   if (!subject.contract.spec().takes_stream)
     return {.skipped = "the contract says that the launcher takes no stream"};
-  Plan plan = generated(subject, {0.4, 0.25}, {{dense}}, write_stream);
+  Plan plan = plan_with<write_stream>(subject);
   if (!subject.device.records_calls) {
     plan.skipped =
         "graphs replay correctly, but a static CUDA runtime hides its calls; link with nvcc "
@@ -237,7 +208,7 @@ Plan plan_invariances(const Subject& subject) {
       write(s);
     };
   }
-  return generated(subject, {3, 2}, {{dense, wide, dense}}, scripts);
+  return plan_mix(subject, scripts);
 }
 
 void write_gradient(Script& script) { script.differentiate(); }
@@ -248,36 +219,36 @@ constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 constexpr std::array<Property, 15> kProperties{{
     {"reference",
      [](const Contract& c, const Settings&) { return c.has_reference(); },
-     [](const Subject& s) { return with_production(s, generated(s, {4, 1, {.lengthy = 64, .bulky = 19, .lone = 400, .small = 800, .hollow = 60, .slender = true, .sweeps = true}}, {{dense, exact, lone, sparse, wide, lone, wide, lone}}, one_call), one_call); }},
+     plan_with_production<one_call>},
     {"special_values",
      [](const Contract& c, const Settings&) {
        return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_real_input(); });
      },
-     [](const Subject& s) { return generated(s, {2.5, 0.125, {.lengthy = 40, .small = 300, .hollow = 40, .specials = true}}, {{dense, extreme, dense, wide, dense, ties}, true}, one_call); }},
+     plan_with<one_call>},
     {"gradient",
      [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
-     [](const Subject& s) { return with_production(s, generated(s, {1, 0.125}, {{dense, dense, sparse}}, write_gradient), write_gradient); }},
+     plan_with_production<write_gradient>},
     {"ordering",
      [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
-     [](const Subject& s) { return generated(s, {4, 1, {.lengthy = 12}}, {{ties, ties, dense, ties, wide}, true}, one_call); }},
+     plan_with<one_call>},
     {"aliasing",
      [](const Contract& c, const Settings&) {
        return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
      },
      plan_aliasing},
-    {"memory", kAlways, [](const Subject& s) { return generated(s, {1, 0.5, {.lengthy = 4}}, {{dense, dense, wide}}, write_memory); }},
-    {"alignment", kAlways, [](const Subject& s) { return generated(s, {1, 0.25, {.lengthy = 20, .bulky = 4}}, {{dense, exact}}, write_alignment); }},
+    {"memory", kAlways, plan_with<write_memory>},
+    {"alignment", kAlways, plan_with<write_alignment>},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });
      },
-     [](const Subject& s) { return generated(s, {0.5}, {{dense, wide}}, write_determinism); }},
+     plan_with<write_determinism>},
     {"invariance", [](const Contract& c, const Settings&) { return !c.spec().invariances.empty(); }, plan_invariances},
     {"stream", kAlways, plan_stream},
     {"limits", kAlways, plan_limits},
     {"relation",
      [](const Contract& c, const Settings&) { return !c.spec().relations.empty(); },
-     [](const Subject& s) { return generated(s, {0.8, 0.125}, {{dense, sparse, exact}}, s.contract.spec().relations); }},
+     [](const Subject& s) { return plan_mix(s, s.contract.spec().relations); }},
     {"scenario", [](const Contract& c, const Settings&) { return !c.spec().scenarios.empty(); }, plan_scenarios},
     {"source", has_source_rules, plan_source},
     {"golden", [](const Contract& c, const Settings& s) { return c.has_reference() && !s.golden.empty(); }, plan_golden},

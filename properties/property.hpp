@@ -5,6 +5,7 @@
 #include <span>
 
 #include "device/device.hpp"
+#include "generate/recipes.hpp"
 #include "warpcheck/script.hpp"
 
 namespace warpcheck::properties {
@@ -38,6 +39,7 @@ struct Trial {
   bool shrinks = false;
   /// In place of the usual judge. Without `build` nothing runs, and it gets an empty case.
   std::function<Verdict(const Case&, const Outcome&)> judge;
+  generate::Origin origin;  ///< Empty for a fixed case.
 };
 
 /// The cases of one property for one operator. Trial number k depends on nothing but k.

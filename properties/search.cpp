@@ -1,7 +1,7 @@
 #include "properties/search.hpp"
 
 #include "core/stretch.hpp"
-#include "generate/generators.hpp"
+#include "generate/shrinking.hpp"
 #include "oracles/judge.hpp"
 #include "warpcheck/errors.hpp"
 

@@ -16,13 +16,6 @@ namespace {
 /// Under a budget, this many mutants are begun at a time.
 constexpr std::size_t kBudgetedMutants = 16;
 
-/// However many are then taken from the front are a uniform sample.
-template <typename T>
-void shuffle_with(Random random, std::vector<T>& items) {
-  for (std::size_t left = items.size(); left > 1; --left)
-    std::swap(items[left - 1], items[random.below(left)]);
-}
-
 std::vector<const Contract*> operators_to_mutate(const MutateOptions& options,
                                                  const device::Device& device) {
   std::vector<const Contract*> contracts =
@@ -118,8 +111,7 @@ class Campaign {
   report::OperatorMutation score_operator(const Survey& survey, const ThreadPool& pool) {
     const Contract& contract = *survey.contract;
     if (survey.kernels.empty()) return {contract.name(), "no case that ran launched a kernel"};
-    std::vector<Mutant> mutants = suite_->mutants_of(contract);
-    shuffle_with(Random(options_.check.settings.seed).at(contract.name()), mutants);
+    std::vector<Mutant> mutants = suite_->mutants_of(contract, options_.check.settings.seed);
     report::OperatorMutation part{.op = contract.name(), .possible = std::ssize(mutants)};
     mutants.resize(std::min(part.possible, options_.sample.value_or(part.possible)));
     part.baseline_sizes = baseline_of(contract).sizes();

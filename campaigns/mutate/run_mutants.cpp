@@ -91,11 +91,16 @@ std::vector<Suite::Visit> visits_reaching(const Mutant& mutant, const Suite& sui
 }  // namespace
 
 std::vector<MutantResult> run_mutants(std::span<const Mutant> mutants, const Suite& suite,
-                                      std::int64_t cap, device::Device& device, int jobs) {
+                                      std::int64_t cap, device::Device& device, int jobs,
+                                      const std::function<bool(const KnownCase&)>& leaves_out) {
   std::vector<MutantResult> results(mutants.size());
   std::vector<std::vector<std::uint32_t>> due(suite.cases().size());
   for (std::uint32_t m = 0; m < mutants.size(); ++m) {
-    const std::vector<Suite::Visit> visits = visits_reaching(mutants[m], suite);
+    std::vector<Suite::Visit> visits = visits_reaching(mutants[m], suite);
+    if (leaves_out)
+      std::erase_if(visits, [&](const Suite::Visit& visit) {
+        return leaves_out(*suite.cases()[visit.position]);
+      });
     results[m].reaching = std::ssize(visits);
     const bool only_rounds = mutants[m].kind == "rounding" || mutants[m].kind == "precision";
     for (const std::size_t position : under_cap(visits, suite, cap, only_rounds)) {

@@ -13,7 +13,8 @@ struct MutantResult {
 
 /// Gives each mutant the cases that reach it, in the suite's order, until one fails; at most `cap`
 /// of them. The mutants share a case's building and its references.
-std::vector<MutantResult> run_mutants(std::span<const Mutant> mutants, const Suite& suite,
-                                      std::int64_t cap, device::Device& device, int jobs);
+std::vector<MutantResult> run_mutants(
+    std::span<const Mutant> mutants, const Suite& suite, std::int64_t cap, device::Device& device,
+    int jobs, const std::function<bool(const KnownCase&)>& leaves_out = nullptr);
 
 }  // namespace warpcheck::campaigns

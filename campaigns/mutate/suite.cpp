@@ -69,7 +69,7 @@ Suite::Suite(const std::vector<const Contract*>& contracts, const CheckOptions& 
   for (auto& entry : kernels_) rate_rarity(entry.second);
 }
 
-std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {
+std::vector<Mutant> Suite::mutants_of(const Contract& contract, std::uint64_t seed) const {
   std::vector<Mutant> mutants;
   for (const auto& [key, kernel] : kernels_) {
     const std::vector<emu::ListedInstruction>& code = kernel.trace.listing->code;
@@ -80,6 +80,7 @@ std::vector<Mutant> Suite::mutants_of(const Contract& contract) const {
       }
     }
   }
+  shuffle_with(Random(seed).at(contract.name()), mutants);
   return mutants;
 }
 

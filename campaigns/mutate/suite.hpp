@@ -4,6 +4,13 @@
 
 namespace warpcheck::campaigns {
 
+/// However many are then taken from the front are a uniform sample.
+template <typename T>
+void shuffle_with(Random random, std::vector<T>& items) {
+  for (std::size_t left = items.size(); left > 1; --left)
+    std::swap(items[left - 1], items[random.below(left)]);
+}
+
 /// The cases of several operators as one test suite. Operators may share kernels, and a fault in
 /// such a kernel is caught if any of them catches it.
 class Suite {
@@ -35,9 +42,9 @@ class Suite {
   /// By key.
   const std::map<std::string, Kernel>& kernels() const { return kernels_; }
 
-  /// An operator's mutants, reached or not. Those of a shared kernel are dealt among its launchers,
-  /// so that each is counted once.
-  std::vector<Mutant> mutants_of(const Contract& contract) const;
+  /// An operator's mutants, reached or not, shuffled. Those of a shared kernel are dealt among its
+  /// launchers, so that each is counted once.
+  std::vector<Mutant> mutants_of(const Contract& contract, std::uint64_t seed) const;
   /// The names of the implementation's kernels that no case launches.
   std::vector<std::string> unlaunched() const;
 

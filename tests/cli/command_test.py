@@ -18,7 +18,7 @@ from typing import Any
 
 WARPCHECK, FAULTY = (Path(argument).resolve() for argument in sys.argv[1:3])
 DROPS_LAST = FAULTY / "libfaulty_drops_last_element.so"
-PATIENCE = 120  # Seconds. It only keeps a broken build from hanging the suite.
+TIMEOUT = 120  # Seconds. It only keeps a broken build from hanging the suite.
 
 CHECK = ("check", "--device", "emu")
 ONE_CHECK = (*CHECK, "row_sum", "--property", "reference")
@@ -73,12 +73,12 @@ class CommandTest(unittest.TestCase):
     def expect(self, status: int, *words: str | Path, **options: Any) -> tuple[str, str]:
         """Runs the command to its end, and returns its stdout and stderr."""
         process = self.start(*words, **options)
-        out, error = process.communicate(timeout=PATIENCE)
+        out, error = process.communicate(timeout=TIMEOUT)
         self.assertEqual(process.returncode, status, out + error)
         return out, error
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not condition():
             self.assertLess(time.monotonic(), deadline, "it never happened")
             time.sleep(0.01)
@@ -154,7 +154,7 @@ class Endings(CommandTest):
         process = self.start(*LONG_CHECK, "--jobs", "2", *flags)
         workers = self.busy_workers(process)
         process.kill()
-        self.assertEqual(process.wait(PATIENCE), -signal.SIGKILL)
+        self.assertEqual(process.wait(TIMEOUT), -signal.SIGKILL)
         self.wait_until(lambda: workers.isdisjoint(live_processes()))
 
     def test_no_worker_outlives_sigkill(self) -> None:
@@ -169,7 +169,7 @@ class Endings(CommandTest):
                 process = self.start(*LONG_CHECK, "--report", number.name)
                 workers = self.busy_workers(process)
                 process.send_signal(number)
-                self.assertIn("interrupted", process.communicate(timeout=PATIENCE)[1])
+                self.assertIn("interrupted", process.communicate(timeout=TIMEOUT)[1])
                 self.assertEqual(process.returncode, 3)
                 self.assertTrue(workers.isdisjoint(live_processes()))
                 report = self.folder / number.name / "report.json"
@@ -191,7 +191,7 @@ class Endings(CommandTest):
 
     def test_a_budget_ends_the_run_and_says_what_was_left_out(self) -> None:
         process = self.start(*LONG_CHECK, "--budget", "0.5s", "--report", "out")
-        out, _ = process.communicate(timeout=PATIENCE)
+        out, _ = process.communicate(timeout=TIMEOUT)
         self.assertIn("the time budget ran out", out)
         (result,) = results_in(self.folder / "out")
         # On a starved machine no case may finish, and that is no pass.
@@ -235,7 +235,7 @@ class Output(CommandTest):
         with contextlib.suppress(OSError):  # A terminal's end of file.
             while chunk := os.read(reader, 4096):
                 shown += chunk
-        process.wait(PATIENCE)
+        process.wait(TIMEOUT)
         return shown.decode()
 
     def test_colour_and_progress_need_a_terminal(self) -> None:
@@ -245,7 +245,7 @@ class Output(CommandTest):
         self.assertRegex(shown, colour)
         self.assertRegex(shown, progress)
 
-        piped, _ = self.start(*run).communicate(timeout=PATIENCE)
+        piped, _ = self.start(*run).communicate(timeout=TIMEOUT)
         self.assertIn("Checking on", piped)
         self.assertNotRegex(piped, rf"\x1b|{progress}")
 

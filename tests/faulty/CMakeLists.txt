@@ -51,6 +51,8 @@ function(fault name operator property)
   add_faulty_library(${name} cudart ${operator}=${name} ${arg_PARTNERS})
   if(NOT arg_GPU_ONLY)
     add_faulty_test(${name} emu caught ${operator} ${property} ${arg_SIZES})
+    set(listing "${listing}${name} ${operator} ${property} $<TARGET_FILE:faulty_${name}>\n"
+        PARENT_SCOPE)
   endif()
   if(arg_GPU_TOO OR arg_GPU_ONLY)
     add_faulty_test(${name} cuda caught ${operator} ${property} ${arg_SIZES})
@@ -75,7 +77,10 @@ target_compile_definitions(faulty_cluster_barrier PRIVATE CLUSTER_BARRIER)
 add_faulty_library(static_runtime cudart_static row_sum=correct_row_sum)
 add_faulty_library(managed_memory cudart row_sum=managed_memory)
 
+set(listing "")
 include(table.cmake)
+# For strategy_benchmark.
+file(GENERATE OUTPUT faults.txt CONTENT "${listing}")
 
 # What emu refuses for its linking alone still conforms on a GPU.
 add_faulty_test(static_runtime cuda conforms)

@@ -1,11 +1,13 @@
-#include "generate/generators.hpp"
-
 #include <gmock/gmock.h>
 
 #include <set>
 
+#include "generate/recipes.hpp"
+#include "generate/shrinking.hpp"
 #include "generate/sizes.hpp"
-#include "properties/far_cases.hpp"
+#include "generate/specials.hpp"
+#include "generate/strategies.hpp"
+#include "properties/mixes.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::properties {
@@ -14,6 +16,8 @@ namespace {
 using namespace warpcheck::generate;
 using testing::ElementsAre;
 using testing::IsSupersetOf;
+
+constexpr std::int64_t kMaxCost = 1 << 16;
 
 class Generators : public testing::Test {
  protected:
@@ -26,21 +30,23 @@ class Generators : public testing::Test {
     op.output("y", {rows, cols});
   }
 
-  std::vector<Recipe> draw(int count, std::uint64_t seed = 1) const {
-    std::vector<Recipe> recipes;
-    recipes.reserve(count);
-    for (int k = 0; k < count; ++k) recipes.push_back(draw_recipe(op, appetite, seed, k));
+  /// One round if `count` is 0.
+  std::vector<Recipe> draw(std::int64_t count, std::uint64_t seed = 1,
+                           std::string_view sizes = kOrdinary,
+                           std::string_view values = "dense") const {
+    const Recipes source = recipes_of(op, sizes, {{values}}, kMaxCost, Random(seed));
+    std::vector<Recipe> recipes(count == 0 ? source.round : count);
+    for (std::size_t k = 0; k < recipes.size(); ++k) recipes[k] = source.draw(k).first;
     return recipes;
   }
 
   Contract op{"generated"};
-  Appetite appetite{{ValueClass::dense}, false, 1 << 16};
 };
 
 TEST_F(Generators, SizesMeetEveryConstraintAndTheCostLimit) {
   for (const Recipe& recipe : draw(300)) {
     EXPECT_EQ(op.size_violation(recipe.sizes), "");
-    EXPECT_LE(op.cost(recipe.sizes), appetite.max_cost);
+    EXPECT_LE(op.cost(recipe.sizes), kMaxCost);
   }
 }
 
@@ -55,49 +61,69 @@ TEST_F(Generators, SizesFavourTheEdges) {
   EXPECT_GT(*rows.rbegin(), 4096);
 }
 
-TEST_F(Generators, WithAReachEachSizeInTurnIsLarge) {
-  appetite.reach = Appetite::Reach::bulky;
-  const std::vector<Recipe> recipes = draw(40);
-  for (std::size_t k = 0; k < recipes.size(); k += 5) {
-    EXPECT_GT(op.cost(recipes[k].sizes), appetite.max_cost / 3);
-    EXPECT_GT(recipes[k].sizes[0], 300);
-    EXPECT_GE(recipes[k].sizes[1], 16);
-  }
+TEST_F(Generators, BesideTilesEachAxisInTurnIsLong) {
+  const std::vector<Recipe> recipes = draw(200, 1, "many tiles");
+  int long_and_tiled = 0;
+  for (std::size_t k = 0; k < recipes.size(); k += 5)
+    long_and_tiled += recipes[k].sizes[0] > 150 && recipes[k].sizes[1] >= 16 ? 1 : 0;
+  EXPECT_GE(long_and_tiled, 30);
 }
 
-TEST_F(Generators, AtTheUtmostOneSizeHasAllTheCost) {
-  appetite.reach = Appetite::Reach::utmost;
-  const std::vector<Recipe> recipes = draw(100);
+TEST_F(Generators, TheLongestAxisHasAllTheCost) {
+  const std::vector<Recipe> recipes = draw(100, 1, "longest axis");
   int longest = 0;
   for (std::size_t k = 0; k < recipes.size(); k += 5)
-    longest += recipes[k].sizes[0] > appetite.max_cost / 2 ? 1 : 0;
+    longest += recipes[k].sizes[0] > kMaxCost / 2 ? 1 : 0;
   EXPECT_GE(longest, 10);
 }
 
-TEST_F(Generators, FarCasesFillEachInputWithEachSpecialValue) {
+TEST_F(Generators, ARoundFillsEachInputWithEachSpecialValue) {
   op.input("a", {Extent(3)});
   op.input<std::int32_t>("indices", {Extent(3)});
   op.input("b", {Extent(3)});
-  const Settings settings{Profile::named("standard")};
-  const device::Info device;
   std::set<std::pair<std::uint32_t, std::uint32_t>> filled;
-  for (const Recipe& recipe :
-       far_recipes({op, settings, device}, {.specials = true}, appetite, 1, 1)) {
-    if (recipe.planted.size() == 1 && recipe.planted[0].every == 1)
+  for (const Recipe& recipe : draw(0, 1, "small", "special everywhere")) {
+    if (recipe.planted.at(0).every == 1)
       filled.emplace(recipe.planted[0].tensor, recipe.planted[0].what);
   }
   EXPECT_EQ(filled.size(), 2 * Planted::kSpecials);
 }
 
-TEST_F(Generators, FarCasesHaveAnEmptySizeBesideALargeOne) {
-  const Settings settings{Profile::named("standard")};
-  const device::Info device;
+TEST_F(Generators, LoneValuesShutWhatMayBeAGate) {
+  op.input("x", {Extent(3)});
+  op.input("gate", {Extent(3)}).values(-4, 6).magnitudes(1e-3, 100);
+  for (const Recipe& recipe : draw(10, 1, kOrdinary, "lone, shut")) {
+    EXPECT_THAT(recipe.planted,
+                ElementsAre(Planted{1, recipe.planted.at(0).where, kUnderflowsExp, 1}));
+  }
+}
+
+TEST_F(Generators, AnEmptyAxisMeetsALongOne) {
   std::int64_t most_rows = 0;
-  for (const Recipe& recipe : far_recipes({op, settings, device}, {.hollow = 1}, appetite, 1, 1)) {
+  for (const Recipe& recipe : draw(0, 1, "empty beside long")) {
     EXPECT_EQ(op.size_violation(recipe.sizes), "");
     if (recipe.sizes[1] == 0) most_rows = std::max(most_rows, recipe.sizes[0]);
   }
-  EXPECT_GT(most_rows, 100'000);
+  EXPECT_GT(most_rows, kMaxCost / 2);
+}
+
+TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
+  op.input("x", {Extent(3)}).values(-4, 6).magnitudes(1e-3, 100);
+  op.work(Extent(1));
+  const Settings settings{Profile::named("standard")};
+  const device::Info device;
+  std::set<std::string_view> used;
+  for (const char* property : {"reference", "special_values"}) {
+    const Plan plan = plan_mix({op, settings, device, property}, {{"", nullptr}});
+    for (std::int64_t k = 0; k < plan.size(); ++k) {
+      const Origin origin = plan.trial(k).origin;
+      used.insert({origin.sizes, origin.values});
+    }
+  }
+  for (const SizeStrategy& strategy : size_strategies())
+    EXPECT_TRUE(used.contains(strategy.name)) << strategy.name;
+  for (const ValueStrategy& strategy : value_strategies())
+    EXPECT_TRUE(used.contains(strategy.name)) << strategy.name;
 }
 
 TEST_F(Generators, TheSeedAloneDecides) {

@@ -11,6 +11,7 @@ endfunction()
 # Benchmarks, not tests: nothing fails on a slow host. docs/speed.md has their figures.
 speed_program(scaling_benchmark scaling.cpp)
 speed_program(throughput_benchmark throughput.cpp)
+speed_program(strategy_benchmark strategies.cpp)
 
 speed_program(scratch_test scratch_test.cpp)
 target_link_libraries(scratch_test PRIVATE GTest::gtest_main)

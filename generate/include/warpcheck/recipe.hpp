@@ -9,7 +9,7 @@
 
 namespace warpcheck {
 
-/// The kinds of data, simplest first. A sound bound is weak on dense data, so most are chosen to
+/// The kinds of data. A sound bound is weak on dense data, so most are chosen to
 /// make it tight.
 enum class ValueClass {
   exact,     ///< Small dyadic numbers: every order of summation gives the same bits.
@@ -45,6 +45,7 @@ struct Planted {
   std::uint32_t where = 0;   ///< As a fraction of 2³², so that it survives shrinking.
   std::uint32_t what = 0;
   std::uint32_t every = 0;  ///< The distance at which it repeats, both ways; 0 for once.
+  double scale = 1;         ///< Multiplies the value.
   bool operator==(const Planted&) const = default;
 };
 

@@ -147,10 +147,14 @@ class Draft {
 
   std::int64_t operator[](const Extent& extent) const { return invocation_.call.arguments[extent]; }
   float operator[](const Scalar& scalar) const { return invocation_.call.arguments[scalar]; }
+  WARPCHECK_DEPRECATED("a contract should not depend on how its inputs were drawn")
   ValueClass values() const { return script_.recipe().values; }
   /// Whether this case is one that holds NaN, infinities or extremes.
+  WARPCHECK_DEPRECATED("a contract should not depend on how its inputs were drawn")
   bool is_special() const {
-    return !script_.recipe().planted.empty() || values() >= ValueClass::ties;
+    const Recipe& recipe = script_.recipe();
+    return !recipe.planted.empty() || recipe.values == ValueClass::ties ||
+           recipe.values == ValueClass::extreme;
   }
 
   double get(const TensorHandle& tensor, std::int64_t element) const;
