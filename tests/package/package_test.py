@@ -133,6 +133,13 @@ class PackageTest(unittest.TestCase):
                 self.call("ldd", binary, LD_LIBRARY_PATH=""), r"libcudart.* => .*/moved/"
             )
 
+    def test_building_the_command_builds_all_that_is_installed(self) -> None:
+        script = (BUILD / "cmake_install.cmake").read_text(encoding="utf-8")
+        installed = set(re.findall(rf'FILES "{re.escape(str(BUILD))}/([^"]+\.(?:a|so))"', script))
+        built = self.call("ninja", "-C", BUILD, "-t", "inputs", "warpcheck").splitlines()
+        self.assertIn("lib/libwarpcheck_kernels.so", installed)
+        self.assertEqual(installed - set(built), set())
+
     def test_nothing_points_back(self) -> None:
         for path in self.prefix.rglob("*"):
             self.assertFalse(path.is_symlink(), path)
