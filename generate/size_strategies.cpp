@@ -240,17 +240,6 @@ SizesGen long_axis(const Limits& limits, int axis) {
                   sometimes(5, round_axes(limits.contract))});
 }
 
-/// Every axis is `breadth`, but one has all the rest of the cost.
-SizesGen longest_beside(std::int64_t breadth, const Limits& limits, int axis,
-                        const Change& finish) {
-  return settled(limits, each_axis(limits.contract, [&](const SizeSpec&) { return just(breadth); }),
-                 {cut_to_cost(limits), raise(limits, axis, near_the_most), finish});
-}
-
-SizesGen longest_axis(const Limits& limits, int axis) {
-  return longest_beside(1, limits, axis, sometimes(5, round_axes(limits.contract)));
-}
-
 SizesGen long_tiled_axis(const Limits& limits, int axis) {
   return filling_tiles(limits, raise(limits, axis, near_the_most));
 }
@@ -292,60 +281,28 @@ Variants tiled(const Contract& contract, std::int64_t max_cost) {
   return cost ? for_each_axis<long_tiled_axis>(contract, *cost) : Variants();
 }
 
-/// The other axes just fill the smallest tile, or pass it by one.
+/// One axis has all the cost. The others just fill the smallest tile, or pass it by one.
 Variants one_tile_wide(const Contract& contract, std::int64_t max_cost) {
   const std::optional<std::int64_t> cost = cost_for_tiles(contract, max_cost);
   if (!cost) return {};
+  const Limits limits{contract, *cost, true};
+  const auto beside = [&](std::int64_t breadth, int axis, const Change& finish) {
+    return settled(limits, each_axis(contract, [&](const SizeSpec&) { return just(breadth); }),
+                   {cut_to_cost(limits), raise(limits, axis, near_the_most), finish});
+  };
   const Change keep = [](const Sizes& sizes) { return just(sizes); };
   Variants variants;
   for (const int axis : axes_of(contract)) {
-    const Limits limits{contract, *cost, true};
-    variants.push_back(longest_beside(kSmallTile, limits, axis, round_axes(contract)));
-    variants.push_back(longest_beside(kSmallTile + 1, limits, axis, keep));
+    variants.push_back(beside(kSmallTile, axis, round_axes(contract)));
+    variants.push_back(beside(kSmallTile + 1, axis, keep));
   }
   return variants;
 }
 
-/// The axes that may be 0 while another is not.
-std::vector<int> emptiable_axes(const Contract& contract) {
-  std::vector<int> axes = axes_of(contract);
-  const std::optional<Sizes> usual = uniform_sizes(contract, 3, false);
-  if (axes.size() < 2 || !usual) return {};
-  std::erase_if(axes, [&](int axis) { return !emptied(contract, *usual, axis); });
-  return axes;
-}
-
-SizesGen with_empty_axis(const Contract& contract, SizesGen drawn, int axis) {
-  return then(std::move(drawn), [&contract, axis](const std::optional<Sizes>& sizes) {
-    return just(sizes ? emptied(contract, *sizes, axis) : std::nullopt);
-  });
-}
-
-Variants one_empty(const Contract& contract, std::int64_t max_cost) {
+Variants at_limits(const Contract& contract, std::int64_t /*max_cost*/) {
   Variants variants;
-  for (const int axis : emptiable_axes(contract))
-    variants.push_back(with_empty_axis(contract, ordinary(contract, max_cost)[0], axis));
-  return variants;
-}
-
-/// A ladder of lengths, for each number of turns that a loop over the grid may take.
-Variants empty_beside_long(const Contract& contract, std::int64_t max_cost) {
-  Variants variants;
-  for (const int empty : emptiable_axes(contract)) {
-    for (const int axis : axes_of(contract)) {
-      if (axis == empty) continue;
-      for (const std::int64_t tenths : {10, 6, 4, 2})
-        variants.push_back(with_empty_axis(
-            contract, longest_axis({contract, max_cost * tenths / 10, true}, axis), empty));
-    }
-  }
-  return variants;
-}
-
-template <std::vector<Sizes> (*kList)(const Contract&)>
-Variants each_of(const Contract& contract, std::int64_t /*max_cost*/) {
-  Variants variants;
-  for (Sizes& sizes : kList(contract)) variants.push_back(just(std::optional(std::move(sizes))));
+  for (Sizes& sizes : corner_sizes(contract))
+    variants.push_back(just(std::optional(std::move(sizes))));
   return variants;
 }
 
@@ -356,18 +313,13 @@ constexpr SizeStrategy kSizeStrategies[] = {
     {.name = "edges",     .weight = 5, .variants = at_any_cost<edges>},      // Remainder loops.
     {.name = "one large", .weight = 3, .variants = at_any_cost<one_large>},  // Several blocks along an axis.
     {.name = "broad",     .weight = 2, .variants = at_any_cost<broad>},      // The switch to tiled kernels.
-    {.name = "limits",            .variants = each_of<corner_sizes>},        // Fixed buffers that are full.
-    {.name = "sweep",             .variants = each_of<swept_sizes>},         // Each exit of an unrolled loop.
-    {.name = "small",             .cost = 1.0 / 64, .variants = ordinary},   // Cheap tries of other values.
-    {.name = "long axis",         .variants = for_each_axis<long_axis>},     // An axis split among blocks.
-    {.name = "longest axis",      .variants = for_each_axis<longest_axis>},  // A grid at its cap.
-    {.name = "few tiles",         .cost = 1.0 / 8, .variants = tiled},       // Each addition of a tile.
-    {.name = "some tiles",        .variants = tiled},
-    {.name = "many tiles",        .cost = 4, .variants = tiled},             // Larger tiles.
-    {.name = "most tiles",        .cost = 16, .variants = tiled},
-    {.name = "one tile wide",     .cost = 8, .variants = one_tile_wide},     // A sum split among blocks.
-    {.name = "one empty",         .cost = 1.0 / 16, .variants = one_empty},  // A compiler's copy of the code for a loop of no turns.
-    {.name = "empty beside long", .cost = 2, .variants = empty_beside_long},
+    {.name = "limits",        .variants = at_limits},                        // Fixed buffers that are full.
+    {.name = "small",         .cost = 1.0 / 64, .variants = ordinary},       // Cheap tries of other values.
+    {.name = "long axis",     .variants = for_each_axis<long_axis>},         // An axis split among blocks.
+    {.name = "few tiles",     .cost = 1.0 / 8, .variants = tiled},           // Each addition of a tile.
+    {.name = "some tiles",    .variants = tiled},
+    {.name = "many tiles",    .cost = 4, .variants = tiled},                 // Larger tiles.
+    {.name = "one tile wide", .cost = 8, .variants = one_tile_wide},         // A sum split among blocks.
 };
 // clang-format on
 

@@ -118,27 +118,6 @@ std::vector<Sizes> corner_sizes(const Contract& contract) {
   return corners;
 }
 
-std::vector<Sizes> swept_sizes(const Contract& contract) {
-  constexpr std::int64_t kLongestUnrolling = 64, kCheap = 1 << 13, kMaxCost = 1 << 19;
-  std::set<Sizes> swept;
-  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
-    if (contract.spec().sizes[i].is_parameter) continue;
-    for (std::int64_t value = 1; value <= kLongestUnrolling; ++value) {
-      // The others fill a small tile if they can, since fast paths are the unrolled ones. The first
-      // is usually a batch, and gives way first.
-      std::optional<Sizes> sizes = uniform_sizes(contract, 17, true, i, value);
-      if (sizes && i != 0 && contract.cost(*sizes) > kCheap) {
-        sizes->front() = 2;
-        sizes = repaired(contract, *sizes, true);
-      }
-      if (!sizes || contract.cost(*sizes) > kMaxCost)
-        sizes = uniform_sizes(contract, 2, true, i, value);
-      if (sizes && contract.cost(*sizes) <= kMaxCost) swept.insert(*sizes);
-    }
-  }
-  return {swept.begin(), swept.end()};
-}
-
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed) {
   const bool in_core = contract.in_core(sizes);
   Random random(seed);

@@ -22,9 +22,6 @@ std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value,
 /// Each size that has a greatest value, in the core or at all, at that value beside small others.
 std::vector<Sizes> corner_sizes(const Contract& contract);
 
-/// Each size at every small value that the core allows.
-std::vector<Sizes> swept_sizes(const Contract& contract);
-
 /// Cuts sizes, in an order that `seed` picks, until the cost is within the limit or cannot fall.
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed);
 

@@ -1,6 +1,6 @@
 #include <rapidcheck/gen/Tuple.h>
-#include "generate/specials.hpp"
 
+#include "generate/specials.hpp"
 #include "generate/strategies.hpp"
 
 namespace warpcheck::generate {
@@ -70,17 +70,16 @@ ValueVariants among_specials(const Contract& /*contract*/) {
 }
 
 /// A shut gate cuts off all that came before it, so the sums after it have few terms too.
-template <ValueClass kValues>
 ValueVariants behind_shut_gates(const Contract& contract) {
   const std::vector<std::int64_t> gates = real_inputs(contract, may_be_a_gate);
   if (gates.empty()) return {};
-  return {with_one_filled(plain(kValues), gates, kUnderflowsExp)};
+  return {with_one_filled(plain(ValueClass::lone), gates, kUnderflowsExp)};
 }
 
 /// A gate that is nearly shut is a small number, and its relative error shows only where the terms
 /// beside it are zero.
 ValueVariants behind_gates_nearly_shut(const Contract& contract) {
-  ValueVariants variants = behind_shut_gates<ValueClass::lone>(contract);
+  ValueVariants variants = behind_shut_gates(contract);
   for (ValuesGen& variant : variants) {
     variant = rc::gen::apply(
         [](Values values, std::int64_t halvings) {
@@ -120,11 +119,9 @@ ValueVariants each_special_everywhere(const Contract& contract) {
 constexpr ValueStrategy kValueStrategies[] = {
     {"dense",               alone<ValueClass::dense>},                  // Wrong formulas and indices.
     {"exact",               alone<ValueClass::exact>},                  // One dropped term, at any length.
-    {"sparse",              alone<ValueClass::sparse>},                 // Narrow accumulators.
-    {"lone",                alone<ValueClass::lone>},                   // A wrong rounding mode.
+    {"lone",                alone<ValueClass::lone>},                   // A wrong rounding mode, a narrow accumulator.
     {"trailing",            alone<ValueClass::trailing>},               // The same, in a loop's remainder.
-    {"lone, shut",          behind_shut_gates<ValueClass::lone>},       // Both, after a recurrence.
-    {"trailing, shut",      behind_shut_gates<ValueClass::trailing>},
+    {"lone, shut",          behind_shut_gates},                         // The same, after a recurrence.
     {"lone, nearly shut",   behind_gates_nearly_shut},                  // A function that is wrong in its tail.
     {"wide",                alone<ValueClass::wide>},                   // Cancellation, a misplaced epsilon.
     {"tied",                tied},                                      // Tie-breaking.

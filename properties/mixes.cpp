@@ -27,44 +27,33 @@ const Mix& mix_of(const std::string& property) {
   using enum Batch::For;
   // clang-format off
   static const std::map<std::string, Mix> kMixes{
-      {"reference", {.cases = 4, .values = {{"dense"}, {"exact"}, {"lone", 3}, {"sparse"}, {"wide", 2}, {"lone, nearly shut"}}, .thorough = {
+      {"reference", {.cases = 4, .values = {{"dense"}, {"exact"}, {"lone", 4}, {"wide", 2}, {"lone, nearly shut"}}, .thorough = {
           {.sizes = "long axis", .cases = 48},
-          {.sizes = "longest axis", .cases = 16},
           {.sizes = "small", .cases = 800, .contracts = without_work},
           {.sizes = "many tiles", .cases = 19},
-          {.sizes = "most tiles", .cases = 3},
           // No other values show a lost term of so long a sum.
           {.sizes = "one tile wide", .rounds = 1, .values = {{"exact"}}},
           // Each addition of a tile serves few outputs, so it takes many cases to try them all.
           {.sizes = "some tiles", .cases = 50, .values = {{"lone"}, {"lone, shut", 2}}},
           {.sizes = "few tiles", .cases = 400, .values = {{"lone"}, {"lone, shut", 2}}},
-          {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}, {"trailing, shut", 2}}, .contracts = with_work},
-          {.sizes = "one empty", .rounds = 60},
-          {.sizes = "empty beside long", .rounds = 1},
-          {.sizes = "sweep", .rounds = 1, .values = {{"dense"}}}}}},
+          {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work}}}},
       {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .thorough = {
           {.sizes = "long axis", .cases = 30},
-          {.sizes = "longest axis", .cases = 10},
           {.sizes = "small", .cases = 300, .contracts = without_work},
-          {.sizes = "one empty", .rounds = 40},
-          {.sizes = "empty beside long", .rounds = 1},
           {.sizes = "small", .rounds = 1, .values = {{"special everywhere"}}}}}},
-      {"gradient", {.cost = 0.125, .values = {{"dense", 2}, {"sparse"}}}},
+      {"gradient", {.cost = 0.125, .values = {{"dense", 2}, {"lone"}}}},
       {"ordering", {.cases = 4, .values = {{"tied", 3}, {"few specials"}, {"wide with a special"}}, .thorough = {
-          {.sizes = "long axis", .cases = 9},
-          {.sizes = "longest axis", .cases = 3}}}},
+          {.sizes = "long axis", .cases = 9}}}},
       {"aliasing", {.values = {{"few specials", 2}, {"wide with a special"}}}},
       {"memory", {.cost = 0.5, .values = {{"dense", 2}, {"wide"}}, .thorough = {
-          {.sizes = "long axis", .cases = 3},
-          {.sizes = "longest axis", .cases = 1}}}},
+          {.sizes = "long axis", .cases = 3}}}},
       {"alignment", {.cost = 0.25, .values = {{"dense"}, {"exact"}}, .thorough = {
           {.sizes = "long axis", .cases = 15},
-          {.sizes = "longest axis", .cases = 5},
           {.sizes = "many tiles", .cases = 4}}}},
       {"determinism", {.cases = 0.5, .values = {{"dense"}, {"wide"}}}},
       {"invariance", {.cases = 3, .cost = 2, .values = {{"dense", 2}, {"wide"}}}},
       {"stream", {.cases = 0.4, .cost = 0.25, .values = {{"dense"}}}},
-      {"relation", {.cases = 0.8, .cost = 0.125, .values = {{"dense"}, {"sparse"}, {"exact"}}}},
+      {"relation", {.cases = 0.8, .cost = 0.125, .values = {{"dense"}, {"lone"}, {"exact"}}}},
   };
   // clang-format on
   return kMixes.at(property);

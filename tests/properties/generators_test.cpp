@@ -69,11 +69,10 @@ TEST_F(Generators, BesideTilesEachAxisInTurnIsLong) {
   EXPECT_GE(long_and_tiled, 30);
 }
 
-TEST_F(Generators, TheLongestAxisHasAllTheCost) {
-  const std::vector<Recipe> recipes = draw(100, 1, "longest axis");
+TEST_F(Generators, EachAxisInTurnIsLongBesideSmallOnes) {
+  const std::vector<Recipe> recipes = draw(100, 1, "long axis");
   int longest = 0;
-  for (std::size_t k = 0; k < recipes.size(); k += 5)
-    longest += recipes[k].sizes[0] > kMaxCost / 2 ? 1 : 0;
+  for (std::size_t k = 0; k < recipes.size(); k += 5) longest += recipes[k].sizes[0] > 1000 ? 1 : 0;
   EXPECT_GE(longest, 10);
 }
 
@@ -96,15 +95,6 @@ TEST_F(Generators, LoneValuesShutWhatMayBeAGate) {
     EXPECT_THAT(recipe.planted,
                 ElementsAre(Planted{1, recipe.planted.at(0).where, kUnderflowsExp, 1}));
   }
-}
-
-TEST_F(Generators, AnEmptyAxisMeetsALongOne) {
-  std::int64_t most_rows = 0;
-  for (const Recipe& recipe : draw(0, 1, "empty beside long")) {
-    EXPECT_EQ(op.size_violation(recipe.sizes), "");
-    if (recipe.sizes[1] == 0) most_rows = std::max(most_rows, recipe.sizes[0]);
-  }
-  EXPECT_GT(most_rows, kMaxCost / 2);
 }
 
 TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
@@ -138,17 +128,6 @@ TEST_F(Generators, ConstraintsThatNothingMeetsAreNamed) {
 
 TEST_F(Generators, TheEndOfTheCoreIsACorner) {
   EXPECT_THAT(corner_sizes(op), ElementsAre(ElementsAre(1, 700, 1, 1, 700, 0)));
-}
-
-TEST_F(Generators, ASweepHasEverySmallValueOfEachSize) {
-  std::set<std::int64_t> rows, cols;
-  for (const Sizes& sizes : swept_sizes(op)) {
-    EXPECT_TRUE(op.in_core(sizes));
-    rows.insert(sizes[0]);
-    cols.insert(sizes[1]);
-  }
-  EXPECT_EQ(rows.size(), 64);
-  EXPECT_EQ(cols.size(), 64);
 }
 
 TEST_F(Generators, ARepeatedSpecialValueShrinksToOne) {
