@@ -42,7 +42,8 @@ Bounded staged(double got, const Bounded& expected, DType type) {
   if (!std::isfinite(got))
     return expected.kind() == Bounded::Kind::undecidable ? expected : Bounded(got);
   if (is_narrow(type) || expected.error() == 0) return {got};
-  return {got, arithmetic().unit * std::abs(got) + arithmetic().tiny};
+  return Bounded(got, arithmetic().unit * std::abs(got) + arithmetic().tiny)
+      .never_negative(got >= 0);
 }
 
 /// The total order of `rank`.
@@ -183,6 +184,10 @@ Matrix<S> Evaluation<S>::stored(const TensorHandle& tensor) const {
 template <typename S>
 Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool as_stored) const {
   const DType type = contract_.spec().tensors[tensor].dtype;
+  if (!is_real(type)) {
+    throw ContractError(fmt::format("stage and stored read real outputs, and '{}' holds integers",
+                                    contract_.spec().tensors[tensor].name));
+  }
   const View view = contract_.view(call_, tensor);
   values_[tensor].is_staged = true;
   Matrix<S> block = reals(tensor).middleRows(first_row, rows);

@@ -37,6 +37,11 @@ bool holds_exactly(double magnitude, int quantum) {
          power_of_two(quantum) >= current_rules.tiny;
 }
 
+/// Whether a product of exact factors, which has that quantum, is flushed in no association.
+bool never_flushes(int quantum, double gain) {
+  return power_of_two(quantum) >= current_rules.tiny * gain;
+}
+
 /// Tensor cores can take such a product as it is, however the reference writes it.
 bool suits_tensor_cores(double a, double b) {
   const std::optional<Format>& format = current_rules.product_operands;
@@ -112,6 +117,8 @@ Bounded::Bounded(double constant) : value_(constant) {
   } else if (digits.width > current_rules.digits) {
     error_ = current_rules.unit * size;
   }
+  is_inexact_ = error_ != 0 ? 1 : 0;
+  may_be_negative_ = constant < 0 ? 1 : 0;
   magnitude_ = size + error_;
   gain_ = std::max(1.0, size);
   count_ = 1;
@@ -128,7 +135,8 @@ Bounded::Bounded(double constant) : value_(constant) {
   }
 }
 
-Bounded::Bounded(double value, double error) : value_(value), error_(error) {
+Bounded::Bounded(double value, double error)
+    : value_(value), error_(error), is_inexact_(1), may_be_negative_(value < error ? 1 : 0) {
   magnitude_ = std::abs(value) + error;
   if (error == 0) {
     *this = Bounded(value);
@@ -145,11 +153,14 @@ Bounded::Bounded(double value, double error) : value_(value), error_(error) {
 
 Bounded Bounded::between(double low, double nominal, double high) {
   if (low == high) return {low};
-  return {nominal, std::max(nominal - low, high - nominal)};
+  // Where the ends lie far apart, the subtraction may round inwards.
+  const double error = std::max(nominal - low, high - nominal);
+  const bool falls_short = nominal - error > low || nominal + error < high;
+  return Bounded(nominal, falls_short ? error * (1 + 0x1p-51) : error).never_negative(low >= 0);
 }
 
 bool Bounded::is_exact() const {
-  return error_ == 0 && (count_ <= 1 || holds_exactly(magnitude_, quantum_));
+  return is_inexact_ == 0 && (count_ <= 1 || holds_exactly(magnitude_, quantum_));
 }
 
 double Bounded::addition_unit() const {
@@ -172,7 +183,8 @@ double Bounded::error() const {
 }
 
 Bounded Bounded::closed() const {
-  return is_finite() ? Bounded(value_, error()) : Bounded(kind_, value_);
+  return is_finite() ? Bounded(value_, error()).never_negative(may_be_negative_ == 0)
+                     : Bounded(kind_, value_);
 }
 
 Bounded Bounded::matching(Match match) const {
@@ -213,30 +225,42 @@ Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
 
   const Bounded& infinite = a.kind_ == Kind::infinity ? a : b;
   const Bounded& factor = a.kind_ == Kind::infinity ? b : a;
-  if (factor.kind_ == Kind::undecidable || factor.is_sum_) return Bounded(Kind::non_finite, value);
+  const bool meets_terms = factor.is_sum_ || (factor.kind_ == Kind::infinity && infinite.is_sum_);
+  if (factor.kind_ == Kind::undecidable || meets_terms) return Bounded(Kind::non_finite, value);
   Bounded product(Kind::infinity, value);
   product.is_product_ = 1;
   product.is_sum_ = infinite.is_sum_;
   // An infinity's gain is the smallest partial product that it may meet: flushed, that gives NaN.
-  product.gain_ = infinite.gain_ * std::min(1.0, std::abs(factor.value_) - factor.error());
-  product.magnitude_ = infinite.magnitude_ == 0 ? 0 : infinite.magnitude_ * std::abs(factor.value_);
+  product.gain_ =
+      infinite.gain_ *
+      (factor.is_finite() ? std::min(1.0, (std::abs(factor.value_) - factor.error()) / factor.gain_)
+                          : factor.gain_);
+  product.magnitude_ = infinite.magnitude_ == 0
+                           ? 0
+                           : infinite.magnitude_ * std::max(std::abs(factor.value_), factor.gain_);
   const bool definite =
       product.gain_ >= current_rules.tiny && product.magnitude_ <= current_rules.largest;
   return definite ? product : Bounded(Kind::non_finite, value);
 }
 
-Bounded Bounded::scaled(double power_of_two, bool truncates) const {
-  const double size = std::abs(power_of_two);
-  Terms scaled_terms{error_ * size,
-                     magnitude_ * size,
-                     gain_ * std::max(1.0, size),
-                     count_,
-                     static_cast<std::int16_t>(std::min(quantum_ + digits_of(size).quantum, 2048)),
-                     truncates};
-  const bool may_flush = error_ != 0 || !holds_exactly(0, scaled_terms.quantum);
-  if (size < 1 && may_flush) scaled_terms.error += (count_ + 1) * current_rules.tiny * gain_;
-  Bounded product = open_sum(value_ * power_of_two, scaled_terms);
-  product.is_sum_ = is_sum_;
+Bounded Bounded::scaled(const Bounded& power_of_two, bool truncates) const {
+  const double size = std::abs(power_of_two.value_);
+  Terms terms{error_ * size,
+              magnitude_ * size,
+              gain_ * power_of_two.gain_,
+              count_,
+              static_cast<std::int16_t>(std::min(quantum_ + power_of_two.quantum_, 2048)),
+              truncates,
+              is_inexact_ == 0,
+              may_be_negative_ == 0 && power_of_two.value_ > 0};
+  // A power of two that is itself a product may have a factor below 1.
+  const bool may_shrink = size < power_of_two.gain_;
+  if (may_shrink && (is_inexact_ != 0 || !never_flushes(terms.quantum, terms.gain))) {
+    terms.error += (count_ + 1) * current_rules.tiny * terms.gain;
+    terms.is_latent = false;
+  }
+  Bounded product = open_sum(value_ * power_of_two.value_, terms);
+  product.is_sum_ = is_sum_ | power_of_two.is_sum_;
   return product;
 }
 
@@ -247,30 +271,38 @@ Bounded operator*(const Bounded& a, const Bounded& b) {
   };
   const bool truncates =
       (a.truncates_ | b.truncates_) != 0 || suits_tensor_cores(a.value_, b.value_);
-  if (is_power_of_two(b)) return a.scaled(b.value_, truncates);
-  if (is_power_of_two(a)) return b.scaled(a.value_, truncates);
+  if (is_power_of_two(b)) return a.scaled(b, truncates);
+  if (is_power_of_two(a)) return b.scaled(a, truncates);
 
   const Arithmetic& rules = current_rules;
   const double size_a = std::abs(a.value_), size_b = std::abs(b.value_);
   Bounded::Terms terms{.gain = a.gain_ * b.gain_, .truncates = truncates};
+  const bool is_square =
+      &a == &b || (a.value_ == b.value_ && a.error_ == b.error_ && a.count_ <= 1 && b.count_ <= 1);
+  terms.never_negative = is_square || (a.may_be_negative_ | b.may_be_negative_) == 0 ||
+                         a.magnitude_ == 0 || b.magnitude_ == 0;
   if (a.magnitude_ != 0 && b.magnitude_ != 0) {
     // A scaled sum keeps its terms: they may join an enclosing sum one by one, as in split-K.
     terms.count = std::min(a.count_, b.count_) <= 1 ? std::max({a.count_, b.count_, 1U}) : 1;
     terms.quantum = std::min(a.quantum_ + b.quantum_, 2048);
     terms.magnitude = a.magnitude_ * b.magnitude_;
-    if (a.error_ != 0 || b.error_ != 0 || !holds_exactly(terms.magnitude, terms.quantum)) {
-      const double error_a = a.distributed_error(), error_b = b.distributed_error();
-      const double carried = size_a * error_b + size_b * error_a + error_a * error_b;
-      const double spread = std::max(a.magnitude_ * size_b, size_a * b.magnitude_) + carried;
-      // Additions that the count now stands for are not charged twice.
-      const auto uncounted = [&](const Bounded& x, double error) {
-        return terms.count > 2 && x.count_ > 1 ? x.error_ : error;
-      };
-      terms.error = size_a * uncounted(b, error_b) + size_b * uncounted(a, error_a) +
-                    error_a * error_b + rules.unit * (1 + rules.unit) * spread +
-                    std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
-      terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
-    }
+    terms.is_latent = (a.is_inexact_ | b.is_inexact_) == 0 &&
+                      holds_exactly(terms.magnitude, terms.quantum) &&
+                      never_flushes(terms.quantum, terms.gain);
+    const double error_a = a.distributed_error(), error_b = b.distributed_error();
+    // A factor that is applied to each term may err differently with each, as a division does.
+    const double reach_a = a.count_ > 1 && b.count_ <= 1 ? a.magnitude_ : size_a,
+                 reach_b = b.count_ > 1 && a.count_ <= 1 ? b.magnitude_ : size_b;
+    const double carried = reach_a * error_b + reach_b * error_a + error_a * error_b;
+    const double spread = std::max(a.magnitude_ * size_b, size_a * b.magnitude_) + carried;
+    // Additions that the count now stands for are not charged twice.
+    const auto uncounted = [&](const Bounded& x, double error) {
+      return terms.count > 2 && x.count_ > 1 ? x.error_ : error;
+    };
+    terms.error = reach_a * uncounted(b, error_b) + reach_b * uncounted(a, error_a) +
+                  error_a * error_b + rules.unit * (1 + rules.unit) * spread +
+                  std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
+    if (!terms.is_latent) terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
   }
   Bounded product = Bounded::open_sum(a.value_ * b.value_, terms);
   product.is_sum_ = a.is_sum_ | b.is_sum_;
@@ -286,8 +318,9 @@ Bounded reciprocal(const Bounded& x) {
   if (!(size - error >= current_rules.tiny)) return Bounded(Kind::undecidable, value);
   if (error == 0 && digits_of(size).width == 1) return {value};
   const double carried = error / size / (size - error);
-  return {value,
-          carried + 4 * current_rules.unit * (std::abs(value) + carried) + current_rules.tiny};
+  return Bounded(value, carried + 4 * current_rules.unit * (std::abs(value) + carried) +
+                            current_rules.tiny)
+      .never_negative(value > 0);
 }
 
 Truth operator<(const Bounded& a, const Bounded& b) {

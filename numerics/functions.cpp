@@ -3,6 +3,7 @@
 #include "warpcheck/functions.hpp"
 
 #include <algorithm>
+#include <numbers>
 
 namespace warpcheck {
 namespace {
@@ -64,8 +65,11 @@ Bounded periodic(const Bounded& x, double (*function)(double)) {
   const double value = function(x.value());
   if (!x.is_ordered()) return unordered(x, value);
   if (!x.is_finite()) return {value};
-  // `__sinf` and `__cosf` are within 2^−21.19 up to π, and lose the argument's rounding beyond.
-  const double absolute = arithmetic().fast_math ? 7.1 + 4 * size_of_argument(x) : 0;
+  // The PTX manual gives `__sinf` and `__cosf` 2^−20.5 up to 2π, where an H100's cosine errs by
+  // 2^−20.43, and 2^−14.7 up to 100π. Beyond that it promises nothing.
+  const double turns = arithmetic().fast_math ? size_of_argument(x) / (2 * std::numbers::pi) : 0;
+  if (turns > 50) return Bounded(Bounded::Kind::undecidable, value);
+  const double absolute = arithmetic().fast_math ? std::exp2(24 + (turns <= 1 ? -20.4 : -14.7)) : 0;
   return with_rounding(value, std::min(x.error(), 2.0), {kFunctionUnits, absolute});
 }
 
@@ -108,11 +112,13 @@ double float32_product(double a, double b) { return rounded(DType::f32, a * b); 
 double blend(double from, double to, double weight) { return (1 - weight) * from + weight * to; }
 double rounded(DType type, double x) { return arithmetic().rounds ? round_to(type, x) : x; }
 
-Bounded abs(const Bounded& x) { return std::signbit(x.value()) ? -x.closed() : x.closed(); }
+Bounded abs(const Bounded& x) {
+  return (std::signbit(x.value()) ? -x.closed() : x.closed()).never_negative();
+}
 Bounded cos(const Bounded& x) { return periodic(x, std::cos); }
 Bounded sin(const Bounded& x) { return periodic(x, std::sin); }
 Bounded erf(const Bounded& x) { return monotone(x, std::erf, {kFunctionUnits}); }
-Bounded exp(const Bounded& x) { return monotone(x, std::exp, {exp_units(x)}); }
+Bounded exp(const Bounded& x) { return monotone(x, std::exp, {exp_units(x)}).never_negative(); }
 Bounded expm1(const Bounded& x) { return monotone(x, std::expm1, {kFunctionUnits}); }
 Bounded log(const Bounded& x) { return monotone(x, std::log, log_rounding()); }
 Bounded log1p(const Bounded& x) { return monotone(x, std::log1p, {kFunctionUnits}); }
@@ -123,19 +129,17 @@ Bounded tanh(const Bounded& x) {
 }
 
 Bounded sqrt(const Bounded& x) {
-  if (x.is_finite() && x.value() >= 0) {
-    if (x.upper() == 0) return {x.value()};
-    // A sum of squares cannot come out negative, though its bound may reach below zero.
-    return monotone(x, [](double v) { return std::sqrt(std::max(v, 0.0)); }, {kFunctionUnits + 1});
-  }
-  return monotone(x, std::sqrt, {kFunctionUnits + 1});
+  if (!x.is_finite() || x.may_be_negative()) return monotone(x, std::sqrt, {kFunctionUnits + 1});
+  if (x.upper() == 0) return {x.value()};
+  const auto root = [](double v) { return std::sqrt(std::max(v, 0.0)); };
+  return monotone(x, root, {kFunctionUnits + 1}).never_negative();
 }
 
 Bounded rsqrt(const Bounded& x) { return reciprocal(sqrt(x)); }
 
 Bounded sigmoid(const Bounded& x) {
   // An exponential, an addition, and a division by way of a reciprocal.
-  return monotone(x, sigmoid, {exp_units(x) + 1 + kFunctionUnits + 1});
+  return monotone(x, sigmoid, {exp_units(x) + 1 + kFunctionUnits + 1}).never_negative();
 }
 
 Bounded silu(const Bounded& x) { return (x.closed() * sigmoid(x)).closed(); }
@@ -165,9 +169,12 @@ Bounded pow(const Bounded& base, const Bounded& exponent) {
       carried = maximum(carried, std::abs(std::pow(x, y) - value));
     }
   }
-  if (arithmetic().fast_math && base.value() > 0)
-    return either(Bounded(value, carried), exp(exponent * log(base)));
-  return with_rounding(value, carried, {2 * kPowUlps});
+  // `__powf` is 2^(y·log₂ x), which for 0⁰ is NaN.
+  if (arithmetic().fast_math && base.lower() == 0 && exponent.lower() <= 0)
+    return Bounded(Bounded::Kind::undecidable, value);
+  const Bounded accurate = with_rounding(value, carried, {2 * kPowUlps});
+  return arithmetic().fast_math && base.value() > 0 ? either(accurate, exp(exponent * log(base)))
+                                                    : accurate;
 }
 
 Bounded exactly(const Bounded& x) { return x.matching(Bounded::Match::exact); }
@@ -187,7 +194,8 @@ Bounded either(const Bounded& a, const Bounded& b) {
   using Kind = Bounded::Kind;
   if (a.is_finite() && b.is_finite()) {
     return Bounded::between(std::min(a.lower(), b.lower()), a.value(),
-                            std::max(a.upper(), b.upper()));
+                            std::max(a.upper(), b.upper()))
+        .never_negative(!a.may_be_negative() && !b.may_be_negative());
   }
   if (a.kind() == b.kind() && (a.kind() != Kind::infinity || a.value() == b.value()))
     return a.closed();
@@ -208,8 +216,13 @@ Bounded float32_product(const Bounded& a, const Bounded& b) {
 Bounded blend(const Bounded& from, const Bounded& to, const Bounded& weight) {
   // With weight = 1 − β, an implementation holds β itself, and 1 − weight is then exact; the
   // bound of that subtraction covers it.
-  const Bounded start = from.closed(), end = to.closed(), share = weight.closed();
-  return either((1 - share).closed() * start + share * end, start + share * (end - start));
+  // A product stays open, as in ((1 − β)·g)·g.
+  const auto term = [](const Bounded& x) { return x.terms().count > 1 ? x.closed() : x; };
+  const Bounded start = term(from), end = term(to), share = weight.closed();
+  const bool keeps_sign = !start.may_be_negative() && !end.may_be_negative() &&
+                          !share.may_be_negative() && share.upper() <= 1;
+  return either((1 - share).closed() * start + share * end, start + share * (end - start))
+      .never_negative(keeps_sign);
 }
 
 Bounded select(Truth condition, const Bounded& yes, const Bounded& no) {

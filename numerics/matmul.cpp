@@ -165,7 +165,7 @@ struct Planes {
       } else {
         if (!std::exchange(has_error, true)) error.setZero(value.rows(), cols);
         error.data()[start + k] = x.distributed_error();
-        row.exact &= terms.error == 0;
+        row.exact &= terms.are_exact();
       }
       values[k] = x.value();
       magnitudes[k] = terms.magnitude;
@@ -252,15 +252,16 @@ struct BandProducts {
     terms.count = overlap.size() != 0 ? overlap.data()[k] : std::min(row.non_zero, col.non_zero);
     terms.quantum = row.quantum + col.quantum;
     terms.truncates = rules.product_operands.has_value();
-    const bool exact = row.exact && col.exact && power_of_two(terms.quantum) >= rules.tiny &&
+    const bool exact = row.exact && col.exact && power_of_two(terms.quantum) >= rules.tiny * gain &&
                        terms.magnitude < power_of_two(rules.digits + terms.quantum);
-    if (!exact && terms.count != 0) {
+    terms.is_latent = exact;
+    if (terms.count != 0) {
       const double inherited = carried.size() != 0 ? carried.data()[k] : 0;
       const double rounding = rounded.size() != 0 ? rounded.data()[k] : terms.magnitude;
       const double unit = terms.truncates ? kTruncationUnits * rules.unit : rules.unit;
       terms.error = inherited + unit * (1 + unit) * (rounding + inherited) +
                     terms.count * rules.tiny * terms.gain;
-      terms.magnitude += terms.error;
+      if (!exact) terms.magnitude += terms.error;
     }
     return Bounded::open_sum(value.data()[k], terms);
   }
@@ -286,7 +287,14 @@ Matrix<Bounded> part_of(Strided<Dual> m, Bounded Dual::* part) {
 }  // namespace
 
 void reject_reference(const char* condition) {
-  throw ContractError(std::string("an index or shape is wrong: Eigen requires ") + condition);
+  const std::string_view text = condition;
+  // Some of Eigen's conditions end in words of their own; the others on indices have "i >= 0".
+  const std::size_t open = text.find('"'), close = text.rfind('"');
+  const bool is_index = text.find(">= 0") != text.npos || text.find(">=0") != text.npos;
+  throw ContractError("an index or shape is wrong: " +
+                      std::string(open < close ? text.substr(open + 1, close - open - 1)
+                                  : is_index   ? "it reaches outside a matrix"
+                                               : "the shapes of two matrices do not fit"));
 }
 
 Matrix<double> multiply(Strided<double> a, Strided<double> b) {

@@ -40,7 +40,8 @@ void softmax_row(const Bounded* logits, Index count, Bounded* probabilities) {
   const bool known =
       std::all_of(logits, logits + count, [](const Bounded& x) { return x.is_ordered(); });
   if (!known || !peak.is_finite()) {
-    const bool nan = known || peak.kind() == Bounded::Kind::nan;
+    // An infinite peak gives ∞ − ∞, but one that only may overflow decides nothing.
+    const bool nan = (known && peak.is_ordered()) || peak.kind() == Bounded::Kind::nan;
     std::fill_n(probabilities, count,
                 Bounded(nan ? Bounded::Kind::nan : Bounded::Kind::undecidable, NAN));
     return;

@@ -206,6 +206,40 @@ TEST(Soundness, ActivationsByEachUsualFormula) {
   }
 }
 
+TEST(Soundness, AnExactSquareMayBeTakenApartByAFactor) {
+  const float g = 1e4F, share = 1 - 0.999F;
+  Random random(8);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const float weight = trial == 0 ? share : random.uniform(0, 1);
+    const Bounded square = Bounded(g) * Bounded(g);
+    ASSERT_EQ(square.error(), 0);
+    ASSERT_TRUE(covers(Bounded(weight) * square, weight * g * g)) << weight;
+    ASSERT_TRUE(covers(blend(0, square, weight), weight * g * g)) << weight;
+  }
+}
+
+TEST(Soundness, OnlyACertainOverflowMakesASoftmaxNan) {
+  Matrix<Bounded> logits(1, 2);
+  logits << Bounded::open_sum(FLT_MAX, {.error = 1e31, .magnitude = FLT_MAX, .count = 1}), 0;
+  EXPECT_EQ(softmax(logits)(1).kind(), Bounded::Kind::undecidable);
+  logits(0) = INFINITY;
+  EXPECT_EQ(softmax(logits)(1).kind(), Bounded::Kind::nan);
+}
+
+TEST(Soundness, ARootIsUndecidableOnlyWhereItsArgumentMayComeOutNegative) {
+  const Bounded near_zero = Bounded(0.1F) * 0.3F - Bounded(0.3F) * 0.1F;
+  EXPECT_EQ(sqrt(near_zero).kind(), Bounded::Kind::undecidable);
+  EXPECT_TRUE(covers(sqrt(near_zero * near_zero), 0));
+}
+
+TEST(Soundness, FastFunctionsGetWhatThePtxManualPromises) {
+  const ArithmeticScope scope({.fast_math = true});
+  EXPECT_FALSE(covers(sin(Bounded(6)), std::sin(6) + 0x1p-19));
+  EXPECT_TRUE(covers(sin(Bounded(7)), std::sin(7) + 0x1p-15));
+  EXPECT_EQ(cos(Bounded(315)).kind(), Bounded::Kind::undecidable);
+  EXPECT_EQ(pow(Bounded(0), Bounded(0)).kind(), Bounded::Kind::undecidable);
+}
+
 TEST(Soundness, ANearTieMayGoEitherWay) {
   const Bounded near_one(1, 1e-6);
   const Bounded chosen = select(near_one > 1, Bounded(5), Bounded(7));

@@ -122,6 +122,12 @@ class Bounded {
     std::uint32_t count = 0;      ///< Terms that are not zero.
     std::int16_t quantum = 2048;  ///< Exact terms are multiples of 2^quantum.
     bool truncates = false;       ///< Tensor cores may add them, and any that join them.
+    /// The terms are exact products. `error` is what they may come to once they are multiplied by
+    /// something that is not, since that may be applied to any of their factors first.
+    bool is_latent = false;
+    bool never_negative = false;  ///< In any legal evaluation, wherever the bound may reach.
+
+    bool are_exact() const { return error == 0 || is_latent; }
   };
 
   Bounded() = default;
@@ -141,11 +147,29 @@ class Bounded {
   double lower() const { return value_ - error(); }
   double upper() const { return value_ + error(); }
 
-  Terms terms() const { return {error_, magnitude_, gain_, count_, quantum_, truncates_ != 0}; }
+  Terms terms() const {
+    return {error_,
+            magnitude_,
+            gain_,
+            count_,
+            quantum_,
+            truncates_ != 0,
+            is_inexact_ == 0 && error_ != 0,
+            may_be_negative_ == 0};
+  }
   /// The error when a factor may be applied to each term before they are added.
   double distributed_error() const;
   /// The same value as a single term: later operations may not reach into its sum.
   Bounded closed() const;
+  /// Whether some legal evaluation may be below zero. A sum of squares is not, though its bound may
+  /// reach there.
+  bool may_be_negative() const { return may_be_negative_ != 0 && lower() < 0; }
+  /// The same value, if `known`, with the knowledge that none is.
+  Bounded never_negative(bool known = true) const {
+    Bounded same = *this;
+    if (known) same.may_be_negative_ = 0;
+    return same;
+  }
 
   Match match() const { return static_cast<Match>(match_); }
   Bounded matching(Match match) const;
@@ -160,7 +184,7 @@ class Bounded {
   double addition_unit() const;
   static Bounded add_non_finite(const Bounded& a, const Bounded& b);
   static Bounded multiply_non_finite(const Bounded& a, const Bounded& b);
-  Bounded scaled(double power_of_two, bool truncates) const;
+  Bounded scaled(const Bounded& power_of_two, bool truncates) const;
 
   double value_ = 0;
   double error_ = 0, magnitude_ = 0, gain_ = 1;
@@ -170,7 +194,9 @@ class Bounded {
   std::uint8_t match_ : 2 = 0;
   std::uint8_t is_sum_ : 1 = 0;
   std::uint8_t truncates_ : 1 = 0;
-  std::uint8_t is_product_ : 4 = 0;  // It fills the byte, which is then written without a read.
+  std::uint8_t is_inexact_ : 1 = 0;  ///< Some term is, as it stands.
+  std::uint8_t may_be_negative_ : 1 = 0;
+  std::uint8_t is_product_ : 2 = 0;  // It fills the byte, which is then written without a read.
 };
 
 // Inline, since sums are most of what references do. With no product in them, no flag of the
@@ -186,6 +212,8 @@ inline Bounded Bounded::open_sum(double value, const Terms& terms) {
   sum.quantum_ = terms.quantum;
   sum.is_sum_ = 1;
   sum.truncates_ = terms.truncates ? 1 : 0;
+  sum.is_inexact_ = terms.are_exact() ? 0 : 1;
+  sum.may_be_negative_ = terms.never_negative ? 0 : 1;
   return sum;
 }
 
@@ -193,6 +221,7 @@ inline Bounded operator-(const Bounded& a) {
   Bounded negated = a;
   negated.value_ = -a.value_;
   negated.match_ = 0;
+  negated.may_be_negative_ = a.magnitude_ != 0 ? 1 : 0;
   return negated;
 }
 
@@ -201,7 +230,8 @@ inline Bounded operator+(const Bounded& a, const Bounded& b) {
   return Bounded::open_sum(
       a.value_ + b.value_,
       {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_, a.count_ + b.count_,
-       std::min(a.quantum_, b.quantum_), (a.truncates_ | b.truncates_) != 0});
+       std::min(a.quantum_, b.quantum_), (a.truncates_ | b.truncates_) != 0,
+       (a.is_inexact_ | b.is_inexact_) == 0, (a.may_be_negative_ | b.may_be_negative_) == 0});
 }
 
 Bounded reciprocal(const Bounded& x);
