@@ -1,5 +1,6 @@
 warpcheck_add_component(campaigns
-  SOURCES bench.cpp check.cpp digest.cpp environment.cpp golden.cpp run.cpp schedule.cpp tally.cpp
+  SOURCES bench.cpp check.cpp digest.cpp environment.cpp golden.cpp run.cpp schedule.cpp
+          searches.cpp selection.cpp tally.cpp
           mutate/baseline.cpp mutate/entries.cpp mutate/longer_search.cpp mutate/mutate.cpp
           mutate/run_mutants.cpp mutate/suite.cpp mutate/survey.cpp
   LINK warpcheck_properties warpcheck_report)

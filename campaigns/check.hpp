@@ -2,24 +2,11 @@
 
 #include <chrono>
 
+#include "campaigns/selection.hpp"
 #include "properties/property.hpp"
 #include "report/report.hpp"
 
 namespace warpcheck::campaigns {
-
-/// Which operators and properties. An empty list means all.
-struct Selection {
-  std::vector<std::string> globs, properties;
-};
-
-/// Throws InputError for a glob that matches nothing, naming the nearest operator.
-std::vector<const Contract*> select_operators(const Catalogue& catalogue,
-                                              const std::vector<std::string>& globs);
-
-/// The implementation has none of the selected operators.
-class NotImplemented : public CannotCheck {
-  using CannotCheck::CannotCheck;
-};
 
 /// Whether a test runner may count a missing GPU as a skip: unless WARPCHECK_REQUIRE_GPU is 1.
 bool may_skip_without_gpu();

@@ -16,6 +16,10 @@ report::Environment environment_of(const device::Device& device,
   std::tm utc{};
   std::array<char, 32> started{};
   std::strftime(started.data(), started.size(), "%FT%TZ", ::gmtime_r(&now, &utc));
+  std::vector<std::string> left_out;
+  if (!info.other_code.empty()) left_out.push_back(info.other_code);
+  if (settings.cases)
+    left_out.emplace_back("the sizes and values that quick always tries: --cases replaces them");
   return {.device = info.name,
           .gpu = info.gpu,
           .architecture = info.architecture,
@@ -28,7 +32,8 @@ report::Environment environment_of(const device::Device& device,
           .seed = settings.seed,
           .profile = settings.profile.name,
           .started = started.data(),
-          .code = info.code};
+          .code = info.code,
+          .left_out = left_out};
 }
 
 }  // namespace warpcheck::campaigns

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <random>
 
 #include "campaigns/check.hpp"
 #include "report/failure_text.hpp"
+#include "report/folder.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
+#include "support/files.hpp"
 #include "support/floating_point.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
@@ -36,10 +37,7 @@ campaigns::CheckOptions check_options_for(const std::string& op, const RunOption
   check.settings.seed = options.seed;
   check.settings.cases = options.cases;
   check.jobs = options.jobs;
-  check.report_dir =
-      options.report.empty()
-          ? fs::temp_directory_path() / fmt::format("warpcheck-{:08x}", std::random_device()())
-          : fs::path(options.report);
+  check.report_dir = options.report.empty() ? temporary_folder() : fs::path(options.report);
   check.corpus = options.corpus;
   return check;
 }
@@ -71,7 +69,9 @@ RunResult run_or_throw(const std::string& op, const RunOptions& options) {
   const campaigns::CheckOptions check = check_options_for(op, options);
   const Catalogue& catalogue =
       options.catalogue != nullptr ? *options.catalogue : default_catalogue();
-  campaigns::select_operators(catalogue, {op});
+  campaigns::select_with_mistakes(catalogue, {op});
+  std::optional<report::FolderClaim> claim;
+  if (!options.report.empty()) claim.emplace(options.report, op, options.corpus);
   device::Options wanted = device::Options::parse(options.device);
   wanted.library = options.impl;
   wanted.worker = options.worker;
@@ -85,6 +85,11 @@ RunResult run_or_throw(const std::string& op, const RunOptions& options) {
 
   const report::Headline headline = report::headline_of(report);
   std::string text = fmt::format("{}. {}", headline.verdict, headline.counts);
+  // The tests of one program may well share a folder.
+  if (claim && !claim->is_held())
+    text += "\nwarning  another run is writing its report to the same folder";
+  for (const std::string& part : report.environment.left_out)
+    text += "\nnot checked  " + printable(part);
   for (const report::Result& result : report.results) text += describe(result, check.report_dir);
   return {kind_of(report), text};
 }

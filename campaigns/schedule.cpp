@@ -1,7 +1,5 @@
 #include "campaigns/schedule.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <mutex>
@@ -33,11 +31,9 @@ class Scheduler {
     report_.complete = out_of_time_ || !stop_.requested();
     for (Search& search : searches_) {
       if (search.reported) continue;
-      if (!conclude_early_failure(search) && search.settled < search.size()) {
-        search.tally.note(
-            fmt::format("{} of {} cases: {}", search.size() - search.settled, search.size(),
-                        out_of_time_ ? "the time budget ran out" : "the run was interrupted"));
-      }
+      if (!conclude_early_failure(search))
+        search.tally.cut_short(out_of_time_ ? "the time budget ran out"
+                                            : "the run was interrupted");
       publish(search);
     }
     std::ranges::sort(report_.results, {}, [](const report::Result& result) {
@@ -67,14 +63,17 @@ class Scheduler {
     if (observer_.progress) observer_.progress(done, total, current_);
   }
 
-  /// In order; but under a budget the one that is furthest behind, so that all get a share.
+  /// In order. Under a budget quick cases go first and fixed ones next, and among equals the search
+  /// that is furthest behind, so that all get a share.
   Search* next_search() {
+    const auto progress = [](const Search& search) {
+      return std::pair(search.stage(), static_cast<double>(search.issued) / search.size());
+    };
     Search* next = nullptr;
     for (Search& search : searches_) {
       if (search.stopped || search.issued == search.size()) continue;
       if (!options_.budget) return &search;
-      if (next == nullptr || search.issued * next->size() < next->issued * search.size())
-        next = &search;
+      if (next == nullptr || progress(search) < progress(*next)) next = &search;
     }
     return next;
   }
@@ -91,6 +90,8 @@ class Scheduler {
       return CaseResult::of(properties::attempt(search.trial(k), device_), with_fingerprints);
     } catch (const CannotCheck& error) {
       return {.error = error.what()};
+    } catch (const ContractError& error) {
+      return {.error = error.what(), .is_mistake = true};
     }
   }
 
@@ -148,7 +149,7 @@ class Scheduler {
 
   std::vector<Search>& searches_;
   const CheckOptions& options_;
-  NestedStop stop_;  ///< Also set when the budget runs out, or a contract shows a mistake.
+  NestedStop stop_;  ///< Also set when the budget runs out.
   device::Device device_;
   const Conclude& conclude_;
   const CheckObserver& observer_;

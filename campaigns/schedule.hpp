@@ -7,7 +7,7 @@ namespace warpcheck::campaigns {
 
 /// One property of one operator, and how far its search has come.
 struct Search {
-  const Contract* contract;
+  const Contract* contract;  ///< Null where there is only an error to report.
   properties::Plan plan;
   std::vector<properties::Trial> corpus;
   Tally tally;
@@ -17,6 +17,11 @@ struct Search {
   bool stopped = false, reported = false;
 
   std::int64_t size() const { return std::ssize(corpus) + plan.size(); }
+  /// 0 while it has quick cases left, 1 for the other fixed ones, and then 2.
+  int stage() const {
+    const std::int64_t beyond = issued - std::ssize(corpus) - plan.quick_size();
+    return beyond < 0 ? 0 : beyond < std::ssize(plan.further_fixed) ? 1 : 2;
+  }
   properties::Trial trial(std::int64_t k) const {
     return k < std::ssize(corpus) ? corpus[k] : plan.trial(k - std::ssize(corpus));
   }

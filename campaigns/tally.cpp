@@ -1,10 +1,13 @@
 #include "campaigns/tally.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "campaigns/digest.hpp"
 #include "fixtures/case_file.hpp"
 #include "oracles/mismatch.hpp"
+#include "support/text.hpp"
 
 namespace warpcheck::campaigns {
 namespace {
@@ -24,6 +27,8 @@ report::SizeCoverage coverage_of(const std::string& name, const std::set<std::in
 
 CaseResult CaseResult::of(properties::Attempt attempt, bool with_fingerprints) {
   CaseResult found{attempt.verdict, attempt.sizes()};
+  found.is_excused =
+      attempt.test.steps.empty() || attempt.test.checks.launch_only || attempt.test.stretch;
   if (with_fingerprints && attempt.verdict.kind == Verdict::Kind::pass &&
       !attempt.outcome.steps.empty()) {
     const std::string inputs =
@@ -63,13 +68,24 @@ report::Counterexample counterexample_of(const properties::Attempt& attempt) {
 }
 
 Tally::Tally(std::string op, std::string property, const properties::Plan& plan)
-    : result_{std::move(op), std::move(property)}, skipped_(plan.skipped) {
+    : result_{std::move(op), std::move(property)},
+      skipped_(plan.skipped),
+      planned_(plan.size()),
+      quick_(plan.quick_size()) {
   for (const std::string& part : plan.not_checked) note(part);
 }
 
 void Tally::note(const std::string& not_checked) {
-  if (std::ranges::count(result_.not_checked, not_checked) == 0)
+  if (!not_checked.empty() && std::ranges::count(result_.not_checked, not_checked) == 0)
     result_.not_checked.push_back(not_checked);
+}
+
+void Tally::cut_short(const std::string& reason) {
+  if (added_ >= planned_) return;
+  note(fmt::format("{} of {} cases: {}", planned_ - added_, planned_, reason));
+  if (added_ >= quick_) return;
+  quick_missing_ += quick_ - added_;
+  why_missing_ = reason;
 }
 
 void Tally::add(const CaseResult& found) {
@@ -77,9 +93,15 @@ void Tally::add(const CaseResult& found) {
   if (!found.error.empty()) {
     result_.status = report::Status::error;
     result_.reason = found.error;
+    result_.is_mistake = found.is_mistake;
     return;
   }
-  if (verdict.kind == Verdict::Kind::not_run) return note(verdict.reason);
+  const bool is_quick = added_++ < quick_;
+  if (verdict.kind == Verdict::Kind::not_run) {
+    if (!is_quick || found.is_excused) return note(verdict.reason);
+    if (quick_missing_++ == 0) why_missing_ = verdict.reason;
+    return;
+  }
   ++result_.cases;
   result_.declined += verdict.kind == Verdict::Kind::declined ? 1 : 0;
   result_.undecidable += verdict.kind == Verdict::Kind::undecidable ? 1 : 0;
@@ -99,13 +121,18 @@ void Tally::add(const CaseResult& found) {
 report::Result Tally::finish() {
   for (const auto& [name, seen] : sizes_) result_.coverage.push_back(coverage_of(name, seen));
   if (result_.status != report::Status::skipped) return result_;
-  if (!skipped_.empty()) {
+  if (quick_missing_ != 0) {
+    result_.status = report::Status::error;
+    result_.reason = fmt::format("{} of its {} did not run: {}", quick_missing_,
+                                 count_of(quick_, "quick case"), why_missing_);
+  } else if (!skipped_.empty()) {
     result_.reason = skipped_;
   } else if (result_.cases == 0) {
     result_.reason =
         result_.not_checked.empty() ? "no case ran" : "left out: " + result_.not_checked.back();
     if (!result_.not_checked.empty()) result_.not_checked.pop_back();
   } else if (result_.cases == result_.declined + result_.undecidable) {
+    result_.status = report::Status::error;
     result_.reason = "every case was declined or undecidable";
   } else {
     result_.status = report::Status::pass;

@@ -15,6 +15,10 @@ struct CaseResult {
   std::vector<report::Fingerprint> fingerprints;
   std::string error;  ///< Why the check cannot be made at all.
   std::optional<properties::Attempt> failing;
+  bool is_mistake = false;  ///< The error is in the contract.
+  /// It did not run, and need not have: it calls another operator, or its launcher cannot be tried
+  /// without running it.
+  bool is_excused = false;
 
   static CaseResult of(properties::Attempt attempt, bool with_fingerprints);
 };
@@ -29,6 +33,10 @@ class Tally {
 
   void add(const CaseResult& found);
   void note(const std::string& not_checked);
+  /// The search has ended, for that reason, after the cases that were added.
+  void cut_short(const std::string& reason);
+  /// So many cases come ahead of the plan's.
+  void expect_first(std::int64_t cases) { planned_ += cases, quick_ += cases; }
   report::Result& result() { return result_; }
   /// Settles the status and the coverage.
   report::Result finish();
@@ -36,6 +44,9 @@ class Tally {
  private:
   report::Result result_;
   std::string skipped_;
+  std::int64_t planned_, quick_, added_ = 0;
+  std::int64_t quick_missing_ = 0;
+  std::string why_missing_;
   std::vector<std::pair<std::string, std::set<std::int64_t>>> sizes_;
 };
 

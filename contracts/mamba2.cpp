@@ -1,5 +1,7 @@
-#include "reference/mamba2.hpp"
+#include <utility>
+
 #include "reference/gated_rms_norm.hpp"
+#include "reference/mamba2.hpp"
 #include "warpcheck/warpcheck.hpp"
 
 namespace warpcheck {
@@ -18,28 +20,30 @@ View selecting(Script& script, Index slot) {
 void drafting_equals_decoding(Script& script, const Size& rows, const Size& slots) {
   const Index start = script.choose(script[slots]);
   Invocation draft = script.draft("mamba2_verify", {{"selector", selecting(script, start)}});
-  const View conv = script.snapshot(draft["conv_state"].slice(0, start)),
-             ssm = script.snapshot(draft["ssm_state"].slice(0, start));
+  const View conv = script.snapshot(draft["conv_state"]), ssm = script.snapshot(draft["ssm_state"]);
   const View first_slot = selecting(script, 0);
+  View selector = draft["selector"];
   const std::string text = "a drafted row has the bits of one-row decoding";
   for (Index rounds = 1 + script.choose(3); rounds > 0; --rounds) {
     script.run(draft);
     const Index drafted = draft["proj"].shape[0], accepted = drafted - script.choose(drafted);
     for (Index row = 0; row < accepted; ++row) {
-      const Invocation plain = script.vary(draft, {{"rows", 1},
-                                                   {"slots", 1},
-                                                   {"proj", draft["proj"].slice(0, row)},
-                                                   {"selector", first_slot},
-                                                   {"conv_state", conv},
-                                                   {"conv_out", conv},
-                                                   {"ssm_state", ssm},
-                                                   {"ssm_out", ssm}});
+      const Invocation plain =
+          script.vary(draft, {{"rows", 1},
+                              {"proj", draft["proj"].slice(0, row)},
+                              {"selector", std::exchange(selector, first_slot)},
+                              {"conv_state", conv},
+                              {"conv_out", conv},
+                              {"ssm_state", ssm},
+                              {"ssm_out", ssm}});
       script.run(plain);
       for (const char* output : {"xbc", "readout", "y"})
         script.expect_same_bits(draft[output].slice(0, row), plain[output], text);
     }
-    script.expect_same_bits(draft["conv_out"].slice(0, accepted - 1), script.snapshot(conv), text);
-    script.expect_same_bits(draft["ssm_out"].slice(0, accepted - 1), script.snapshot(ssm), text);
+    script.expect_same_bits(draft["conv_out"].slice(0, accepted - 1),
+                            script.snapshot(conv.slice(0, 0)), text);
+    script.expect_same_bits(draft["ssm_out"].slice(0, accepted - 1),
+                            script.snapshot(ssm.slice(0, 0)), text);
     if (rounds == 1) break;
 
     const Index next_rows = script[rows] - script.choose(script[rows]);

@@ -12,6 +12,7 @@ struct detail::CatalogueState {
   std::vector<Declaration> declarations;
   std::deque<Contract> storage;
   std::vector<const Contract*> contracts;
+  std::map<std::string, std::string> mistakes;
 };
 
 namespace {
@@ -26,44 +27,60 @@ Registered& registered() {
   return all;
 }
 
-void blaming(const std::string& name, auto action) {
-  try {
-    action();
-  } catch (const ContractError& error) {
-    throw MistakeIn(name, error.what());
-  }
+void require_no_mistake(const Catalogue& catalogue) {
+  if (!catalogue.mistakes().empty()) throw ContractError(catalogue.mistakes().begin()->second);
 }
 
 }  // namespace
 
-Catalogue::Catalogue(std::vector<Declaration> declarations) {
+Catalogue Catalogue::of_the_sound(std::vector<Declaration> declarations) {
   const auto state = std::make_shared<detail::CatalogueState>();
+  const auto is_sound = [&](const std::string& name, auto check) {
+    try {
+      check();
+      return true;
+    } catch (const ContractError& error) {
+      state->mistakes.emplace(name, MistakeIn(name, error.what()).what());
+      return false;
+    }
+  };
   std::ranges::sort(declarations, {}, &Declaration::name);
+  std::vector<const Contract*> declared;
   for (const Declaration& declaration : declarations) {
-    if (std::ranges::count(declarations, declaration.name, &Declaration::name) != 1)
-      throw MistakeIn(declaration.name, "it is declared twice");
-    Contract& contract = state->storage.emplace_back(declaration.name);
-    contract.catalogue_ = state;
-    blaming(contract.name(), [&] {
+    const auto declare = [&] {
+      if (std::ranges::count(declarations, declaration.name, &Declaration::name) != 1)
+        throw ContractError("it is declared twice");
+      Contract& contract = state->storage.emplace_back(declaration.name);
+      contract.catalogue_ = state;
       declaration.declare(contract);
       validate(contract);
-    });
-    state->contracts.push_back(&contract);
+    };
+    if (is_sound(declaration.name, declare)) declared.push_back(&state->storage.back());
   }
-  for (const Contract* contract : state->contracts) {
-    if (!contract->spec().forward.empty())
-      blaming(contract->name(), [&] { validate_gradient(*contract, state->contracts); });
-  }
+  std::ranges::copy_if(declared, std::back_inserter(state->contracts), [&](const Contract* one) {
+    return one->spec().forward.empty() ||
+           is_sound(one->name(), [&] { validate_gradient(*one, declared); });
+  });
+  std::erase_if(declarations,
+                [&](const Declaration& one) { return state->mistakes.contains(one.name); });
   state->declarations = std::move(declarations);
-  state_ = state;
+  return Catalogue(std::shared_ptr<const detail::CatalogueState>(state));
 }
 
+Catalogue::Catalogue(std::vector<Declaration> declarations)
+    : Catalogue(of_the_sound(std::move(declarations))) {
+  require_no_mistake(*this);
+}
+
+const std::map<std::string, std::string>& Catalogue::mistakes() const { return state_->mistakes; }
 const std::vector<const Contract*>& Catalogue::contracts() const { return state_->contracts; }
 const std::vector<Declaration>& Catalogue::declarations() const { return state_->declarations; }
 
 const Contract& Catalogue::find(std::string_view name) const {
   const auto found = std::ranges::find(contracts(), name, &Contract::name);
   if (found != contracts().end()) return **found;
+  if (const auto mistake = mistakes().find(std::string(name)); mistake != mistakes().end())
+    throw ContractError(mistake->second);
   std::vector<std::string> names;
   for (const Contract* contract : contracts()) names.push_back(contract->name());
   throw InputError(unknown_name("operator", name, names));
@@ -86,13 +103,19 @@ bool detail::register_contract(const char* name, void (*declare)(Contract&)) {
 
 const Catalogue& default_catalogue() {
   static std::deque<Catalogue> versions;  // Callers may still hold the contracts of an earlier one.
+  static std::size_t declared = 0;
   const std::lock_guard lock(registered().mutex);
-  if (versions.empty() || versions.back().contracts().size() != registered().declarations.size())
-    versions.emplace_back(registered().declarations);
+  if (versions.empty() || declared != registered().declarations.size())
+    versions.push_back(Catalogue::of_the_sound(registered().declarations));
+  declared = registered().declarations.size();
   return versions.back();
 }
 
-const std::vector<const Contract*>& catalogue() { return default_catalogue().contracts(); }
+const std::vector<const Contract*>& catalogue() {
+  require_no_mistake(default_catalogue());
+  return default_catalogue().contracts();
+}
+
 const Contract& find_contract(std::string_view name) { return default_catalogue().find(name); }
 
 }  // namespace warpcheck

@@ -6,6 +6,9 @@
 
 namespace warpcheck {
 
+/// A huge case goes on for so many slices beyond the offset that it is to pass.
+inline constexpr std::int64_t kSlicesPastTheWrap = 1000;
+
 /// The axis of a tensor's storage that is this size, if any.
 std::optional<int> axis_of(const TensorSpec& tensor, int size);
 

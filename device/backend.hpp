@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -18,20 +19,32 @@ class Backend {
  public:
   enum class Use { input, output };
   using Range = std::span<const std::byte>;
+  using Runs = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
 
   virtual ~Backend() = default;
 
   virtual Info info() const = 0;
+  virtual bool is_emulated() const { return false; }
   /// Throws CannotCheck if it cannot run this implementation at all.
   virtual void admit(const Implementation& implementation) = 0;
-  /// False once a fault has killed the context.
+  /// False once a fault has killed the context, or a case has left state on it.
   virtual bool usable() const = 0;
-  /// A non-blocking stream.
+  /// Whether the last case has met state that an earlier one left, and must run in a fresh worker.
+  virtual bool must_run_again() const { return false; }
+  /// A non-blocking stream. Under `Checks::stream`, each step has another than the one before.
   virtual CUstream_st* stream() = 0;
 
   /// For the next case; may be null. Only `emu` has a use for these two.
   virtual void set_experiment(Experiment* /*experiment*/) {}
   virtual void begin_call(const Call& /*call*/) {}
+  /// `emu` tells the handler at once of a call that it lacks.
+  virtual void on_refusal(const std::function<void(const std::string&)>& /*handler*/) {}
+  /// In this case `emu` may run just some blocks of a huge grid: those near the stretch's slices.
+  virtual void allow_sampling(const Stretch& /*stretch*/) {}
+  /// If it did, the start and end of each run of bytes that they wrote there, in no order.
+  virtual std::optional<Runs> written_by_sample(const std::byte* /*allocation*/) {
+    return std::nullopt;
+  }
 
   /// Frees all that the last case held.
   virtual void end_case() = 0;
@@ -49,6 +62,13 @@ class Backend {
   virtual void copy(std::byte* to, const std::byte* from, std::size_t bytes) = 0;
   /// Fills memory that still counts as uninitialised.
   virtual void poison(std::byte* to, std::uint8_t value, std::size_t bytes) = 0;
+
+  /// Fills memory with a pattern, over and over.
+  virtual void repeat(std::byte* to, Range pattern, std::size_t bytes) {
+    upload(to, pattern);
+    for (std::size_t done = pattern.size(); done < bytes; done *= 2)
+      copy(to + done, to, std::min(done, bytes - done));
+  }
 
   /// Gives allocations the contents that their buffers begin with.
   virtual void fill(const std::vector<std::pair<std::byte*, const Buffer*>>& placed) {

@@ -12,6 +12,9 @@
 namespace warpcheck::device {
 namespace {
 
+/// For the tensors of a case, whose pages cost nothing until they are touched.
+constexpr std::uint64_t kAddressableBytes = std::uint64_t{200} << 30;
+
 emu::Address emulated(const std::byte* pointer) { return reinterpret_cast<emu::Address>(pointer); }
 
 /// A kernel may hold other code for other cards, under __CUDA_ARCH__, which `emu` never sees.
@@ -20,6 +23,22 @@ std::string code_that_runs(const emu::Target& target) {
   if (architectures.empty()) return "";
   return fmt::format("the PTX for compute_{}, and no path for another architecture",
                      fmt::join(architectures, " and compute_"));
+}
+
+std::string code_that_does_not_run(const emu::Target& target) {
+  const std::vector<std::string> others = interposer::codes_not_run(target);
+  if (others.empty()) return "";
+  return fmt::format("the code for {}: emu runs the PTX for compute_{}", fmt::join(others, ", "),
+                     fmt::join(interposer::ptx_architectures(target), " and compute_"));
+}
+
+/// For the harness's own transfers.
+void mapping(std::size_t bytes, const auto& transfer) {
+  try {
+    transfer();
+  } catch (const emu::Unsupported&) {
+    throw OutOfMemory{bytes};
+  }
 }
 
 Failure::Kind kind_of(emu::Finding::Kind kind) {
@@ -45,7 +64,7 @@ Failure::Kind kind_of(emu::Finding::Kind kind) {
 
 Failure failure_of(const emu::Finding& finding) {
   Failure failure = Failure::of(kind_of(finding.kind), finding.summary);
-  for (const auto& [action, kernel, block, thread, file, line, ptx_line] : finding.sites) {
+  for (const auto& [action, kernel, block, thread, file, line, ptx_line, callers] : finding.sites) {
     failure.sites.push_back({action,
                              kernel,
                              {block.x, block.y, block.z},
@@ -53,6 +72,8 @@ Failure failure_of(const emu::Finding& finding) {
                              file,
                              line,
                              ptx_line});
+    for (const auto& [caller_file, caller_line] : callers)
+      failure.sites.back().inlined_at.push_back({caller_file, caller_line});
   }
   return failure;
 }
@@ -63,7 +84,9 @@ Info EmulatedBackend::info() const {
   return {.name = "emu",
           .architecture = "emu",
           .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
-          .code = code_that_runs(gpu_.target())};
+          .memory_bytes = kAddressableBytes,
+          .code = code_that_runs(gpu_.target()),
+          .other_code = code_that_does_not_run(gpu_.target())};
 }
 
 void EmulatedBackend::admit(const Implementation& implementation) {
@@ -74,6 +97,7 @@ void EmulatedBackend::admit(const Implementation& implementation) {
                     implementation.library()));
   }
   interposer::refuse_unserved_calls();
+  gpu_.keep_state();
   // Say at once if there is nothing to interpret, and not once for each operator.
   if (implementation.library().empty()) return;
   try {
@@ -90,13 +114,28 @@ void EmulatedBackend::begin_call(const Call& call) {
     experiment_->library = interposer::registered_kernels();
 }
 
+void EmulatedBackend::allow_sampling(const Stretch& stretch) {
+  gpu_.sample_with(&sampler_.emplace(stretch.extent, stretch.positions));
+}
+
+std::optional<Backend::Runs> EmulatedBackend::written_by_sample(const std::byte* allocation) {
+  if (!sampler_ || sampler_->writes() == nullptr) return std::nullopt;
+  return (*sampler_->writes())[emulated(allocation)];
+}
+
+void EmulatedBackend::repeat(std::byte* to, Range pattern, std::size_t bytes) {
+  mapping(bytes, [&] { machine_.repeat(emulated(to), pattern, bytes); });
+}
+
 void EmulatedBackend::end_case() {
   gpu_.reset();
+  sampler_.reset();
   for (const emu::Address region : std::exchange(case_regions_, {})) machine_.release(region);
 }
 
 void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,
                                  std::uint64_t instructions) {
+  if (checks.stream) ++turn_;
   const emu::RunOptions options{checks.races, schedule, instructions};
   gpu_.run_with(checks.launch_only ? std::nullopt : std::optional(options));
 }
@@ -139,13 +178,16 @@ void EmulatedBackend::copy(std::byte* to, const std::byte* from, std::size_t byt
 
 void EmulatedBackend::poison(std::byte* to, std::uint8_t value, std::size_t bytes) {
   if (bytes == 0) return;
-  machine_.fill(emulated(to), std::byte{value}, bytes);
+  mapping(bytes, [&] { machine_.fill(emulated(to), std::byte{value}, bytes); });
   machine_.mark_uninitialised(emulated(to), bytes);
 }
 
 std::optional<Failure> EmulatedBackend::finish(Outcome& outcome) {
   outcome.printed += machine_.take_printed();
   if (!gpu_.refusal().empty()) throw CannotCheck(gpu_.refusal());
+  outcome.most_shared_bytes =
+      std::max<std::uint64_t>(outcome.most_shared_bytes, gpu_.most_shared_bytes());
+  if (!gpu_.obstacle().empty()) outcome.not_run = gpu_.obstacle();
   return gpu_.finding() ? std::optional(failure_of(*gpu_.finding())) : std::nullopt;
 }
 

@@ -11,9 +11,17 @@ class EmulatedBackend final : public Backend {
   explicit EmulatedBackend(const emu::Target& target) : gpu_(target) {}
 
   Info info() const override;
+  bool is_emulated() const override { return true; }
   void admit(const Implementation& implementation) override;
-  bool usable() const override { return true; }
-  CUstream_st* stream() override { return reinterpret_cast<CUstream_st*>(this); }
+  bool usable() const override { return !must_run_again() && !gpu_.has_other_state(); }
+  bool must_run_again() const override { return gpu_.has_used_old_state(); }
+  CUstream_st* stream() override { return reinterpret_cast<CUstream_st*>(&streams_[turn_ % 2]); }
+  void on_refusal(const std::function<void(const std::string&)>& handler) override {
+    gpu_.on_refusal(handler);
+  }
+  void allow_sampling(const Stretch& stretch) override;
+  std::optional<Runs> written_by_sample(const std::byte* allocation) override;
+  void repeat(std::byte* to, Range pattern, std::size_t bytes) override;
   void set_experiment(Experiment* experiment) override { experiment_ = experiment; }
   void begin_call(const Call& call) override;
   void end_case() override;
@@ -36,6 +44,9 @@ class EmulatedBackend final : public Backend {
   emu::Machine& machine_ = gpu_.machine();
   Experiment* experiment_ = nullptr;
   std::vector<emu::Address> case_regions_;
+  std::optional<interposer::BlockSampler> sampler_;
+  std::array<char, 2> streams_{};  ///< Their addresses are the handles.
+  unsigned turn_ = 0;
 };
 
 }  // namespace warpcheck::device

@@ -8,8 +8,9 @@
 #include <cstring>
 
 #include "core/stretch.hpp"
-#include "device/stretched.hpp"
+#include "device/sampled.hpp"
 #include "interposer/record.hpp"
+#include "support/floating_point.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::device {
@@ -59,6 +60,7 @@ class Execution {
 
   void place_buffers() {
     if (case_.stretch) {
+      backend_.allow_sampling(*case_.stretch);
       const std::vector<Pointer>& pointers = case_.main_call().pointers;
       for (int i = 0; i < std::ssize(pointers); ++i) {
         if (pointers[i].buffer >= 0) stretched_.try_emplace(pointers[i].buffer, case_, i);
@@ -92,10 +94,12 @@ class Execution {
   }
 
   Workspace workspace_for(const Call& call) {
+    if (!call.contract().violation(call.arguments).empty()) return {};
+    const DefaultFloatingPoint floating_point;
     in_implementation = true;
     const std::size_t bytes = implementation_.workspace_bytes(call.contract(), launch_of(call));
     in_implementation = false;
-    if (bytes == 0 || !call.contract().violation(call.arguments).empty()) return {nullptr, bytes};
+    if (bytes == 0) return {};
     if (bytes > std::size_t{1} << 50) throw OutOfMemory{bytes};
     Buffer scratch{"workspace", DType::u8, {static_cast<std::int64_t>(bytes)}};
     if (!case_.buffers.empty() && case_.buffers[0].placement != Buffer::Placement::pinned_host)
@@ -125,6 +129,7 @@ class Execution {
     cudaGetLastError();
     backend_.begin_call(call);
     interposer::CallRecord record(launch.stream);
+    const DefaultFloatingPoint floating_point;  // The launcher may change the modes.
     int code = implementation_.call(call.contract(), launch);
     // A launcher that ignores a failed launch has still failed.
     const cudaError_t unreported = cudaGetLastError();
@@ -135,7 +140,7 @@ class Execution {
     }
     // The device is open, so only a runtime that bypasses the emulator can find none.
     if ((code == cudaErrorInsufficientDriver || code == cudaErrorNoDevice) &&
-        backend_.info().is_emulated()) {
+        backend_.is_emulated()) {
       throw CannotCheck(
           "the launcher has the static CUDA runtime, which emu cannot serve; call "
           "warpcheck_prepare_kernels on its CMake target, or link it with nvcc -cudart shared");
@@ -159,7 +164,8 @@ class Execution {
     }
     Graph graph{&step};
     for (const Call& call : step.calls) graph.workspaces.push_back(workspace_for(call));
-    const bool captures = step.captured || case_.checks.launch_only;
+    // A capture is how a card takes a launch without running it; `emu` needs none.
+    const bool captures = step.captured || (case_.checks.launch_only && !backend_.is_emulated());
     begin(step, graph.workspaces);
     if (captures) backend_.begin_capture();
     for (std::size_t k = 0; k < step.calls.size() && all_succeeded(graph.statuses); ++k) {
@@ -197,8 +203,13 @@ class Execution {
     result.calls = launch(step);
     if (auto fault = backend_.finish(outcome_)) outcome_.fault = std::move(fault);
     in_implementation = false;
-    if (outcome_.fault || case_.checks.launch_only) return false;
-    note_changes(uses, result);
+    if (outcome_.fault || !outcome_.not_run.empty() || case_.checks.launch_only) return false;
+    std::vector<SampledOutput> outputs;
+    for (const auto& [buffer, tensor] : stretched_) {
+      if (uses.at(buffer) == Backend::Use::output)
+        outputs.push_back({buffer, tensor, addresses_[buffer]});
+    }
+    if (!read_samples(case_, outputs, backend_, outcome_)) note_changes(uses, result);
     return all_succeeded(result.calls);
   }
 
@@ -257,11 +268,13 @@ Outcome execute(const Case& test, Timeout timeout, Implementation& implementatio
                 Backend& backend) {
   Outcome outcome;
   in_implementation = false;
+  const DefaultFloatingPoint floating_point;
   try {
     outcome = Execution(test, timeout, implementation, backend).run();
   } catch (const OutOfMemory& shortage) {
-    outcome.not_run = fmt::format("too little device memory for a buffer of {:.1f} GiB",
-                                  shortage.bytes * 0x1p-30);
+    outcome.not_run =
+        fmt::format("too little device memory for a tensor or workspace of {:.3g} GiB",
+                    shortage.bytes * 0x1p-30);
   } catch (...) {
     backend.end_case();
     throw;

@@ -1,22 +1,38 @@
 #include "device/implementation.hpp"
 
 #include <dlfcn.h>
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "interposer/registry.hpp"
+#include "support/elf.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::device {
+namespace {
+
+/// Whether the library has kernels. Of a cubin, dlopen would say that there is no such file.
+bool inspect(const std::string& library) {
+  const std::string file = read_file(library, std::size_t{4} << 30);
+  const bool is_elf = file.starts_with(ELFMAG) && file.size() >= sizeof(Elf64_Ehdr);
+  if (!is_elf || elf::record_at<Elf64_Ehdr>(file, 0).e_machine == EM_CUDA) {
+    throw InputError(fmt::format(
+        "{}: it is {}; build one with nvcc -shared -Xcompiler -fPIC -cudart shared",
+        printable(library), is_elf ? "a cubin, not a shared library" : "not a shared library"));
+  }
+  return file.find(".nv_fatbin") != std::string::npos;
+}
+
+}  // namespace
 
 Implementation::Implementation(const std::string& library) : library_(printable(library)) {
   if (library.empty()) return;
-  const bool has_kernels =
-      read_file(library, std::size_t{4} << 30).find(".nv_fatbin") != std::string::npos;
+  const bool has_kernels = inspect(library);
   const std::size_t registered = interposer::registry().images.size();
   // Local, or a library's calls to its own wc_* functions could bind to another's.
   handle_ = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -74,9 +90,7 @@ const void* Implementation::pack(const Contract& contract, const Launch& launch)
 
 std::size_t Implementation::workspace_bytes(const Contract& contract, const Launch& launch) {
   if (library_.empty()) {
-    return contract.spec().workspace && contract.violation(launch).empty()
-               ? contract.spec().workspace(launch)
-               : 0;
+    return contract.spec().workspace ? contract.spec().workspace(launch) : 0;
   }
   const auto query = entry_points(contract).workspace;
   return query == nullptr ? 0 : query(pack(contract, launch));

@@ -23,7 +23,8 @@ struct Options {
   /// exact size, and nothing is poisoned, so that the tool sees their ends and what was written.
   std::vector<std::string> wrapper;
 
-  bool times = false;  ///< The worker times cases, and reports no outcome.
+  double load_seconds = 20;  ///< After which a library that is still loading counts as hung.
+  bool times = false;        ///< The worker times cases, and reports no outcome.
   /// Whether a worker is sent further cases while it runs one.
   enum class Queueing { never, on_a_gpu, always };
   Queueing queueing = Queueing::on_a_gpu;
@@ -41,6 +42,7 @@ struct Info {
   std::vector<std::string> operators;  ///< Those that the implementation has.
   std::string code;                    ///< Which version of the kernels `emu` runs.
   std::string program;                 ///< The worker's executable.
+  std::string other_code;              ///< The versions that it does not run, in words.
 
   bool is_emulated() const { return name == "emu"; }
   bool has(const std::string& op) const;

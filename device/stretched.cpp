@@ -60,9 +60,10 @@ void StretchedTensor::fill_background(Backend& backend, std::byte* to) const {
   Bytes pattern = contents_;
   for (std::int64_t k = 0; is_summed_ && k < element_count(buffer_.shape); ++k)
     store_real(buffer_.dtype, pattern.data(), k, tensor_.domain.neutral);
-  backend.upload(to, pattern);
-  for (std::size_t done = pattern.size(); done != 0 && done < total; done *= 2)
-    backend.copy(to + done, to, std::min(done, total - done));
+  const std::size_t period = pattern.size() / std::max<std::size_t>(outer_, 1);
+  for (std::size_t outer = 0; outer < outer_ && period != 0; ++outer)
+    backend.repeat(to + outer * (total / outer_),
+                   std::span(pattern).subspan(outer * period, period), total / outer_);
 }
 
 void StretchedTensor::upload(Backend& backend, std::byte* to) const {
@@ -78,6 +79,56 @@ Bytes StretchedTensor::download(Backend& backend, const std::byte* from) const {
     backend.download(std::span(slices).subspan(near, bytes), from + far);
   });
   return slices == contents_ ? buffer_.contents() : slices;
+}
+
+Backend::Runs intersection(const Backend::Runs& a, const Backend::Runs& b) {
+  Backend::Runs both;
+  for (auto left = a.begin(), right = b.begin(); left != a.end() && right != b.end();) {
+    const std::uint64_t start = std::max(left->first, right->first),
+                        end = std::min(left->second, right->second);
+    if (start < end) both.emplace_back(start, end);
+    ++(left->second < right->second ? left : right);
+  }
+  return both;
+}
+
+Backend::Runs StretchedTensor::whole_slices(const Backend::Runs& bytes) const {
+  Backend::Runs whole{{0, stretch_.extent}};
+  const std::uint64_t length = stretch_.extent * slice_bytes_;
+  for (std::size_t outer = 0; outer < outer_ && length != 0; ++outer) {
+    const std::uint64_t first = outer * length;
+    Backend::Runs here = intersection(bytes, {{first, first + length}});
+    for (auto& [start, end] : here) {
+      start = (start - first + slice_bytes_ - 1) / slice_bytes_;
+      end = (end - first) / slice_bytes_;
+    }
+    whole = intersection(whole, here);
+  }
+  return whole;
+}
+
+std::size_t StretchedTensor::origin_of(std::uint64_t position) const {
+  const auto planted = std::ranges::find(stretch_.positions, static_cast<std::int64_t>(position));
+  return planted != stretch_.positions.end() ? planted - stretch_.positions.begin()
+                                             : position % stretch_.positions.size();
+}
+
+Bytes StretchedTensor::download_slice(Backend& backend, const std::byte* from,
+                                      std::uint64_t position) const {
+  Bytes slice(outer_ * slice_bytes_);
+  for (std::size_t outer = 0; outer < outer_; ++outer) {
+    backend.download(std::span(slice).subspan(outer * slice_bytes_, slice_bytes_),
+                     from + (outer * stretch_.extent + position) * slice_bytes_);
+  }
+  return slice;
+}
+
+void StretchedTensor::put_slice(Backend::Range slice, std::size_t number, Bytes& contents) const {
+  for (std::size_t outer = 0; outer < outer_; ++outer) {
+    std::ranges::copy(
+        slice.subspan(outer * slice_bytes_, slice_bytes_),
+        contents.begin() + (outer * stretch_.positions.size() + number) * slice_bytes_);
+  }
 }
 
 }  // namespace warpcheck::device

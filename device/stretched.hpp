@@ -17,6 +17,16 @@ class StretchedTensor {
   void upload(Backend& backend, std::byte* to) const;
   Bytes download(Backend& backend, const std::byte* from) const;
 
+  // For a case in which only a sample of the blocks ran.
+  bool has_slices() const { return axis_.has_value(); }
+  /// The runs of positions whose slices lie wholly within those runs of bytes. Both are ascending.
+  Backend::Runs whole_slices(const Backend::Runs& bytes) const;
+  /// The number of the case's slice that the one at a position began as.
+  std::size_t origin_of(std::uint64_t position) const;
+  Bytes download_slice(Backend& backend, const std::byte* from, std::uint64_t position) const;
+  /// Puts what that returned into the contents of the case's buffer.
+  void put_slice(Backend::Range slice, std::size_t number, Bytes& contents) const;
+
  private:
   /// Calls `move(offset on the device, offset in the case, bytes)` for each run of adjacent slices.
   template <typename Move>
@@ -31,5 +41,8 @@ class StretchedTensor {
   bool is_summed_ = false;
   Bytes contents_;  ///< With indices moved to where their slices lie.
 };
+
+/// What lies in both. All three are ascending.
+Backend::Runs intersection(const Backend::Runs& a, const Backend::Runs& b);
 
 }  // namespace warpcheck::device

@@ -1,13 +1,14 @@
 warpcheck_add_component(emulator
-  SOURCES decoder.cpp fat_binary.cpp linker.cpp machine.cpp memory.cpp module.cpp program.cpp
-          symbols.cpp
+  SOURCES decoder.cpp fat_binary.cpp linker.cpp machine.cpp memory.cpp module.cpp pages.cpp
+          program.cpp symbols.cpp
           ptx/declarations.cpp ptx/lexer.cpp ptx/parse_body.cpp ptx/parse_module.cpp
           isa/atomic_rows.cpp isa/bit_rows.cpp isa/compare_rows.cpp isa/control_rows.cpp
           isa/convert_rows.cpp isa/float_rows.cpp isa/formats.cpp isa/integer_rows.cpp
           isa/matrix_rows.cpp isa/memory_rows.cpp isa/modes.cpp isa/table.cpp isa/warp_rows.cpp
           run/access.cpp run/block.cpp run/builtins.cpp run/calls.cpp run/launch.cpp
           run/meetings.cpp run/warp.cpp
-          checks/barriers.cpp checks/ordering.cpp checks/races.cpp checks/undefined.cpp
+          checks/barriers.cpp checks/idioms.cpp checks/ordering.cpp checks/races.cpp
+          checks/undefined.cpp checks/write_log.cpp
           faults.cpp
   LINK warpcheck_support $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>)
 # Most of a source's build time goes into the headers that they all share.

@@ -41,6 +41,7 @@ class FunctionDecoder {
       program_.code.push_back(decode(statement));
     }
     function_.end = program_.code.size();
+    function_.callers = body_.callers;
     rank_instructions(program_, function_);
     if (index_ == 0) mark_invariants(program_, function_);
     assign_slots(program_, function_);
@@ -57,7 +58,8 @@ class FunctionDecoder {
     Instruction instruction{.function = index_,
                             .ptx_line = statement.line,
                             .source_file = statement.location.file,
-                            .source_line = statement.location.line};
+                            .source_line = statement.location.line,
+                            .source_caller = statement.location.caller};
     if (statement.guard) {
       const std::optional<Operand> guard = symbols_.find_register(*statement.guard);
       if (!guard || guard->wide) symbols_.refuse("a guard must be a predicate register");
@@ -81,7 +83,8 @@ class FunctionDecoder {
     } else if (!decode_special_move(mnemonic.key, arguments, instruction)) {
       decode_operands(forms, arguments, instruction);
     }
-    program_.has_fence = program_.has_fence || mnemonic.key == "fence" || mnemonic.key == "membar";
+    if (mnemonic.key.starts_with("cp.") && arguments.size() == 4)
+      instruction.modes.may_ignore_source = symbols_.is_predicate(arguments[3].terms[0]);
     return instruction;
   }
 
@@ -173,7 +176,8 @@ class FunctionDecoder {
     }
     std::optional<Operand> operand = symbols_.find_register(term);
     if (!operand) operand = linker_.special_register(term.name);
-    if (operand && (term.value != 0 || (term.negated && letter != 'p'))) {
+    if (operand &&
+        (term.value != 0 || (term.negated && letter != 'p' && !symbols_.is_predicate(term)))) {
       symbols_.refuse(fmt::format("'{}' cannot be part of an expression", term.name));
     }
     if (operand) return *operand;

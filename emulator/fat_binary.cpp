@@ -2,13 +2,16 @@
 
 #include "emulator/fat_binary.hpp"
 
+#include <elf.h>
 #include <fmt/core.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "emulator/bits.hpp"
 #include "emulator/machine.hpp"
+#include "support/elf.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -77,17 +80,43 @@ std::string decompress(Image packed, u64 plain_bytes) {
   return text;
 }
 
-std::string text_of(const FatEntry& entry) {
-  std::string text;
-  if ((entry.flags & kZstdFlag) != 0) {
-    text = decompress(part_of(entry.payload, 0, entry.compressed_bytes), entry.plain_bytes);
-  } else if ((entry.flags & kOtherCompressionFlags) != 0) {
+std::string contents_of(const FatEntry& entry) {
+  if ((entry.flags & kZstdFlag) != 0)
+    return decompress(part_of(entry.payload, 0, entry.compressed_bytes), entry.plain_bytes);
+  if ((entry.flags & kOtherCompressionFlags) != 0)
     refuse_image("its PTX is compressed, but not with zstd");
-  } else {
-    text.assign(reinterpret_cast<const char*>(entry.payload.data()), entry.payload.size());
-  }
+  return {reinterpret_cast<const char*>(entry.payload.data()), entry.payload.size()};
+}
+
+std::string text_of(const FatEntry& entry) {
+  std::string text = contents_of(entry);
   text.resize(std::strlen(text.c_str()));  // The payload is padded with zeros.
   return text;
+}
+
+/// `.nv.info` is a list of attributes. That of a register count has a symbol's index and the count.
+std::map<std::string, int> counts_in(std::string_view cubin) {
+  struct Attribute {
+    u8 format, kind;
+    u16 bytes;
+  };
+  constexpr u8 kSizedFormat = 4, kRegisterCount = 0x2f;
+  const std::string_view info = elf::section_named(cubin, ".nv.info"),
+                         symbols = elf::section_named(cubin, ".symtab"),
+                         names = elf::section_named(cubin, ".strtab");
+  std::map<std::string, int> counts;
+  for (std::size_t at = 0; at < info.size();) {
+    const auto attribute = elf::record_at<Attribute>(info, at);
+    at += sizeof attribute;
+    if (attribute.format != kSizedFormat) continue;
+    if (attribute.kind == kRegisterCount) {
+      const auto [index, count] = elf::record_at<std::array<u32, 2>>(info, at);
+      const auto symbol = elf::record_at<Elf64_Sym>(symbols, index * sizeof(Elf64_Sym));
+      counts[std::string(elf::string_at(names, symbol.st_name))] = std::clamp<u32>(count, 1, 255);
+    }
+    at += attribute.bytes;
+  }
+  return counts;
 }
 
 /// False for the stub that nvcc adds when it links: machine code without a function's section.
@@ -117,10 +146,10 @@ std::vector<FatEntry> entries_of(Image image) {
   return entries;
 }
 
-std::optional<FatEntry> best_ptx(Image image, const Target& target) {
+std::optional<FatEntry> best_entry(Image image, u16 kind, const Target& target) {
   std::optional<FatEntry> best;
   for (const FatEntry& entry : entries_of(image)) {
-    if (entry.kind == kPtxEntry &&
+    if (entry.kind == kind &&
         (!best || suits_better(entry.architecture, best->architecture, target.architecture())))
       best = entry;
   }
@@ -165,13 +194,23 @@ Image fat_binary_at(const void* header) {
 }
 
 std::optional<std::string> extract_ptx(Image image, const Target& target) {
-  const std::optional<FatEntry> best = best_ptx(image, target);
+  const std::optional<FatEntry> best = best_entry(image, kPtxEntry, target);
   return best ? std::optional(text_of(*best)) : std::nullopt;
 }
 
 std::optional<int> ptx_architecture(Image image, const Target& target) {
-  const std::optional<FatEntry> best = best_ptx(image, target);
+  const std::optional<FatEntry> best = best_entry(image, kPtxEntry, target);
   return best ? std::optional<int>(best->architecture) : std::nullopt;
+}
+
+std::map<std::string, int> register_counts(Image image, const Target& target) {
+  const std::optional<FatEntry> best = best_entry(image, kMachineCodeEntry, target);
+  try {
+    if (best) return counts_in(contents_of(*best));
+  } catch (const std::runtime_error&) {
+    return {};  // The PTX can run all the same.
+  }
+  return {};
 }
 
 }  // namespace warpcheck::emu

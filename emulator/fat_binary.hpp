@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,5 +33,9 @@ std::optional<std::string> extract_ptx(std::span<const std::byte> image,
                                        const Target& target = kTargets[0]);
 /// What that PTX was compiled for: 80 for compute_80.
 std::optional<int> ptx_architecture(std::span<const std::byte> image, const Target& target);
+
+/// The registers of each kernel's threads, from the machine code that suits the target best. PTX
+/// does not say, so without readable machine code this is empty.
+std::map<std::string, int> register_counts(std::span<const std::byte> image, const Target& target);
 
 }  // namespace warpcheck::emu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emulator/decoder.hpp"
+#include "emulator/target.hpp"
 #include "support/text.hpp"
 
 namespace warpcheck::emu {
@@ -37,7 +38,7 @@ constexpr LaneRegister kLaneRegisters[] = {
     {"%lanemask_ge", [](u32 lane) { return ~(lane_bit(lane) - 1); }},
     {"%nwarpid", [](u32) { return u32{64}; }},
     {"%smid", [](u32) { return u32{0}; }},
-    {"%nsmid", [](u32) { return u32{108}; }}};
+    {"%nsmid", [](u32) { return u32{kTargets[0].multiprocessors}; }}};
 
 }  // namespace
 
@@ -59,6 +60,11 @@ Program Linker::link(std::string_view kernel) {
     if (functions_[index]->body) decode_function(*this, *functions_[index], index);
   }
   program_.stack_bytes = stack_bytes();
+  program_.signature.blocks_may_communicate =
+      std::ranges::any_of(program_.code, [](const Instruction& one) {
+        return one.kind == Kind::memory && one.modes.order != Order::weak &&
+               one.modes.space != Space::shared && one.modes.space != Space::local;
+      });
   return std::move(program_);
 }
 

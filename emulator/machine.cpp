@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "emulator/checks/checks.hpp"
 #include "emulator/faults.hpp"
 #include "emulator/module.hpp"
+#include "emulator/pages.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -26,7 +28,7 @@ Extent extent_at(const GlobalMemory& memory, Address address, std::size_t bytes,
   if (buffer != nullptr && buffer->holds(address, bytes)) {
     return {buffer->data + (address - buffer->base), buffer->defined + (address - buffer->base)};
   }
-  const std::string what = buffer != nullptr
+  const std::string what = buffer != nullptr && buffer->is_near(address)
                                ? buffer->describe_overrun(address, bytes)
                                : fmt::format("{} bytes at an address in no allocation", bytes);
   return {.finding = Finding{Finding::Kind::out_of_bounds, fmt::format("{} of {}", action, what)}};
@@ -43,6 +45,7 @@ struct Machine::State {
   // A race comes first: it is the cause where a read comes too early and finds nothing written.
   std::array<std::unique_ptr<Observer>, 3> checks{
       make_race_check(launch), make_undefined_check(launch), make_barrier_check(launch)};
+  std::unique_ptr<Observer> write_log = make_write_log(launch);
 };
 
 Machine::Machine() : state_(std::make_unique<State>()) {}
@@ -82,7 +85,7 @@ void Machine::set_role(Address region, Role role) {
 
 void Machine::mark_uninitialised(Address address, std::size_t bytes) {
   const Extent extent = extent_at(state_->memory, address, bytes, "a mark");
-  if (!extent.finding) std::memset(extent.defined, 0, bytes);
+  if (!extent.finding && bytes < kHugeBytes) std::memset(extent.defined, 0, bytes);
 }
 
 bool Machine::contains(Address address) const { return state_->memory.find(address) != nullptr; }
@@ -121,12 +124,26 @@ std::optional<Finding> Machine::copy(Address to, Address from, std::size_t bytes
 }
 
 std::optional<Finding> Machine::fill(Address to, std::byte value, std::size_t bytes) {
+  return repeat(to, {&value, 1}, bytes);
+}
+
+std::optional<Finding> Machine::repeat(Address to, std::span<const std::byte> pattern,
+                                       std::size_t bytes) {
   if (bytes == 0) return std::nullopt;
   const Extent target = extent_at(state_->memory, to, bytes, "a memset");
   if (target.finding) return target.finding;
-  std::memset(target.data, static_cast<int>(value), bytes);
-  std::memset(target.defined, 0xff, bytes);
+  write_pattern(target.data, bytes, pattern);
+  const std::byte defined{0xff};
+  write_pattern(target.defined, bytes, {&defined, 1});
   return std::nullopt;
+}
+
+void Machine::keep_variables() {
+  for (Module& module : state_->modules) module.keep_variables();
+}
+
+bool Machine::variables_have_changed() const {
+  return std::ranges::any_of(state_->modules, &Module::variables_have_changed);
 }
 
 std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape,
@@ -145,6 +162,7 @@ std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape
   if (options.deep_checks) {
     for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());
   }
+  if (options.writes != nullptr) state_->launch.observers.push_back(state_->write_log.get());
   try {
     state_->launch.run(program, shape, parameters, options);
   } catch (Stop& stop) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -56,6 +57,8 @@ struct Site {
   Dim3 block, thread;
   std::string file;  ///< Empty without `-lineinfo`.
   std::uint32_t line = 0, ptx_line = 0;
+  /// The file and line of each call through which the code was inlined, the nearest first.
+  std::vector<std::pair<std::string, std::uint32_t>> inlined_at;
 };
 
 /// Why a launch was stopped.
@@ -75,6 +78,9 @@ struct Finding {
   std::vector<Site> sites;
 };
 
+/// For each region, the start and end of each stretch of bytes that was stored to, in no order.
+using WriteLog = std::map<Address, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+
 struct RunOptions {
   /// Also look for races, uses of uninitialised memory and broken barriers.
   bool deep_checks = false;
@@ -86,6 +92,13 @@ struct RunOptions {
   std::optional<Fault> fault;
   /// Gathers the `CoverageBit`s of each instruction of the kernel's listing.
   std::vector<std::uint8_t>* coverage = nullptr;
+  /// As `warp_budget`, for all warps together.
+  std::uint64_t launch_budget = UINT64_MAX;
+  /// How many blocks the card holds at once.
+  std::uint64_t resident_blocks = 128;
+  /// If there are any, these alone run, by their position in the grid.
+  std::vector<std::uint64_t> only_blocks;
+  WriteLog* writes = nullptr;
 };
 
 struct KernelSignature {
@@ -95,7 +108,8 @@ struct KernelSignature {
   std::vector<Parameter> parameters;
   std::size_t parameter_bytes = 0;
   std::size_t static_shared_bytes = 0;
-  std::uint32_t max_threads = 1024;  ///< From `__launch_bounds__`.
+  std::uint32_t max_threads = 1024;     ///< From `__launch_bounds__`.
+  bool blocks_may_communicate = false;  ///< It has atomic or volatile accesses to global memory.
 };
 
 /// A GPU's insides: global memory, loaded modules, and launches that run to their end.
@@ -131,6 +145,12 @@ class Machine {
   std::optional<Finding> read(std::span<std::byte> to, Address from) const;
   std::optional<Finding> copy(Address to, Address from, std::size_t bytes);
   std::optional<Finding> fill(Address to, std::byte value, std::size_t bytes);
+  /// Fills with a pattern, over and over. A huge stretch costs nothing until its pages are touched.
+  std::optional<Finding> repeat(Address to, std::span<const std::byte> pattern, std::size_t bytes);
+
+  /// Takes what the variables of all modules hold now as their initial values.
+  void keep_variables();
+  bool variables_have_changed() const;
 
   /// Runs a launch whose shape the caller has held to the hardware's limits.
   std::optional<Finding> launch(KernelId kernel, const LaunchShape& shape,

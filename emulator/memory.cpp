@@ -2,7 +2,6 @@
 
 #include <cxxabi.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <cstdlib>
 
@@ -11,7 +10,6 @@
 namespace warpcheck::emu {
 namespace {
 
-constexpr std::size_t kSmallestMapping = std::size_t{4} << 20;
 constexpr u64 kMaxRegionBytes = u64{1} << (kWindowBits - 2);
 /// A window stays empty for this many releases, so that a stale pointer is caught.
 constexpr std::size_t kQuarantinedWindows = 256;
@@ -30,24 +28,6 @@ std::string without_parameters(std::string_view name) {
 }
 
 }  // namespace
-
-Pages::Pages(std::size_t bytes) {
-  void* data = bytes < kSmallestMapping ? std::calloc(bytes + 1, 1)
-                                        : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (data == nullptr || data == MAP_FAILED) {
-    throw Unsupported(fmt::format("the host cannot reserve {} bytes for the emulator", bytes));
-  }
-  data_ = {static_cast<u8*>(data), Release{bytes}};
-}
-
-void Pages::Release::operator()(u8* data) const {
-  if (bytes < kSmallestMapping) {
-    std::free(data);
-  } else {
-    munmap(data, bytes);
-  }
-}
 
 std::string Buffer::element_at(Address address) const {
   const auto offset = static_cast<s64>(address - base);

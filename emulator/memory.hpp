@@ -8,6 +8,7 @@
 #include "emulator/bits.hpp"
 #include "emulator/isa/modes.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/pages.hpp"
 
 namespace warpcheck::emu {
 
@@ -33,22 +34,6 @@ constexpr u32 shared_address(u32 variable) {
   return (variable << kSharedVariableBits) + (1 << (kSharedVariableBits - 1));
 }
 
-/// Zeroed bytes whose pages cost nothing until they are touched.
-class Pages {
- public:
-  Pages() = default;
-  explicit Pages(std::size_t bytes);
-  u8* data() const { return data_.get(); }
-  std::size_t size() const { return data_ ? data_.get_deleter().bytes : 0; }
-
- private:
-  struct Release {
-    std::size_t bytes;
-    void operator()(u8* data) const;
-  };
-  std::unique_ptr<u8, Release> data_;
-};
-
 /// A region, a shared variable, a block's stacks or a launch's parameters.
 struct Buffer {
   Address base = 0;
@@ -62,6 +47,11 @@ struct Buffer {
   bool is_writable() const { return role != Role::input && space != Space::constant; }
   bool holds(Address address, u64 count) const {
     return count <= bytes && address - base <= bytes - count;
+  }
+  /// Whether an address may have strayed from this buffer, as by a wrapped 32-bit index.
+  bool is_near(Address address) const {
+    constexpr u64 kReach = u64{1} << 36;
+    return address - base + kReach <= bytes + 2 * kReach;
   }
   /// "y[0,32]"
   std::string element_at(Address address) const;

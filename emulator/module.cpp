@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace warpcheck::emu {
@@ -15,6 +16,8 @@ std::optional<Address> Module::address_of(std::string_view name) {
     const std::optional<Address> address = reserve(name, fresh);
     // An initial value may name further variables, which join the list.
     for (std::size_t next = 0; next < fresh.size();) initialise(*fresh[next++], fresh);
+    for (const ptx::Variable* variable : fresh)
+      initial_[addresses_.at(variable->name)] = contents_at(addresses_.at(variable->name));
     return address;
   } catch (const Unsupported&) {
     for (const ptx::Variable* variable : fresh) {
@@ -22,6 +25,21 @@ std::optional<Address> Module::address_of(std::string_view name) {
     }
     throw;
   }
+}
+
+std::string_view Module::contents_at(Address variable) const {
+  const Buffer& buffer = *memory_.find(variable);
+  // Only its first MiB: more would be dear to compare after every case.
+  return {reinterpret_cast<const char*>(buffer.data), std::min<u64>(buffer.bytes, 1 << 20)};
+}
+
+void Module::keep_variables() {
+  for (auto& [variable, contents] : initial_) contents = contents_at(variable);
+}
+
+bool Module::variables_have_changed() const {
+  return std::ranges::any_of(
+      initial_, [this](const auto& kept) { return kept.second != contents_at(kept.first); });
 }
 
 std::optional<Address> Module::reserve(std::string_view name,

@@ -19,9 +19,12 @@ class Module {
   const ptx::Module& syntax() const { return syntax_; }
   /// Of a function, or of a variable in global or constant memory.
   std::optional<Address> address_of(std::string_view name);
+  void keep_variables();
+  bool variables_have_changed() const;
 
  private:
   std::optional<Address> reserve(std::string_view name, std::vector<const ptx::Variable*>& fresh);
+  std::string_view contents_at(Address variable) const;
   void initialise(const ptx::Variable& variable, std::vector<const ptx::Variable*>& fresh);
 
   std::string text_;
@@ -29,6 +32,7 @@ class Module {
   GlobalMemory& memory_;
   u32 index_;
   std::map<std::string_view, Address> addresses_;
+  std::map<Address, std::string> initial_;
 };
 
 /// Decodes a kernel and all that it may call. Throws Unsupported.

@@ -7,6 +7,7 @@
 
 #include "emulator/isa/table.hpp"
 #include "emulator/machine.hpp"
+#include "emulator/ptx/syntax.hpp"
 
 namespace warpcheck::emu {
 
@@ -52,6 +53,7 @@ struct Instruction {
   u32 function = 0;
   const Form* form = nullptr;
   u32 ptx_line = 0, source_file = 0, source_line = 0;
+  u32 source_caller = 0;  ///< See `ptx::Location`.
 
   std::span<const Operand> sources() const { return std::span(operands).subspan(results); }
 };
@@ -74,6 +76,7 @@ struct Function {
   u32 frame_bytes = 0;
   std::vector<FrameSpan> results, parameters;
   std::vector<Operand> registers;
+  std::vector<ptx::Location> callers;  ///< Of the code that is inlined in it.
 };
 
 struct Call {
@@ -95,7 +98,6 @@ struct Program {
   u32 reserved_shared = 0;  ///< The index of what cooperative groups use, if they do.
   u32 register_slots = 0;
   u32 stack_bytes = 0;  ///< For each thread.
-  bool has_fence = false;
 
   /// The operand that holds a value in every lane.
   Operand add_constant(u64 value, bool wide);

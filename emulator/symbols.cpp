@@ -92,8 +92,8 @@ Operand Symbols::carry() {
   return *carry_;
 }
 
-std::optional<Operand> Symbols::find_register(const ptx::Term& term) {
-  if (term.kind != ptx::Term::Kind::name) return std::nullopt;
+std::pair<const ptx::Variable*, u64> Symbols::declaration_of(const ptx::Term& term) const {
+  if (term.kind != ptx::Term::Kind::name) return {};
   u64 number = 0;
   const ptx::Variable* variable = find_in_scopes(&ptx::Scope::variables, term.name);
   if (variable == nullptr || variable->range != 0) {  // "%r12" is declared by "%r<13>".
@@ -101,11 +101,19 @@ std::optional<Operand> Symbols::find_register(const ptx::Term& term) {
     const auto parsed =
         std::from_chars(term.name.data() + stem, term.name.data() + term.name.size(), number);
     variable = find_in_scopes(&ptx::Scope::variables, term.name.substr(0, stem));
-    if (parsed.ec != std::errc{} || variable == nullptr || number >= variable->range) {
-      return std::nullopt;
-    }
+    if (parsed.ec != std::errc{} || variable == nullptr || number >= variable->range) return {};
   }
-  if (variable->space != ".reg") return std::nullopt;
+  return {variable, number};
+}
+
+bool Symbols::is_predicate(const ptx::Term& term) const {
+  const ptx::Variable* variable = declaration_of(term).first;
+  return variable != nullptr && variable->type == ".pred";
+}
+
+std::optional<Operand> Symbols::find_register(const ptx::Term& term) {
+  const auto [variable, number] = declaration_of(term);
+  if (variable == nullptr || variable->space != ".reg") return std::nullopt;
   if (variable->is_vector || variable->bytes > 8) {
     refuse(fmt::format("'{}': vector and 128-bit registers are not supported", term.name));
   }

@@ -21,6 +21,7 @@ class Symbols {
   std::optional<Operand> find_register(const ptx::Term& term);
   /// A variable's or function's address, as an operand and a displacement.
   Operand address_of(const ptx::Term& term);
+  bool is_predicate(const ptx::Term& term) const;
   bool is_in_frame(const ptx::Term& term) const;
   FrameSpan frame_span(const ptx::Term& term);
   /// The index of a statement.
@@ -32,6 +33,8 @@ class Symbols {
   const Value* find_in_scopes(std::map<std::string_view, Value> ptx::Scope::* table,
                               std::string_view name) const;
   const ptx::Variable* find_variable(std::string_view name) const;
+  /// What declares a name within the function, and its number if that is a range of registers.
+  std::pair<const ptx::Variable*, u64> declaration_of(const ptx::Term& term) const;
   FrameSpan place_in_frame(const ptx::Variable& variable);
   void place_kernel_parameters();
 

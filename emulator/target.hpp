@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -38,5 +39,24 @@ inline constexpr std::array kTargets{
 // The limits that every target shares.
 inline constexpr std::array<int, 3> kMostGrid{INT32_MAX, 65535, 65535}, kMostBlock{1024, 1024, 64};
 inline constexpr std::size_t kDefaultSharedBytes = 48 << 10;
+/// The system takes this much more for each block.
+inline constexpr std::size_t kSystemSharedBytes = 1 << 10;
+inline constexpr int kRegistersPerMultiprocessor = 1 << 16;
+
+/// Registers go to a warp eight a thread at a time, from one quarter of a multiprocessor's.
+constexpr int most_threads_with(int registers) {
+  return kRegistersPerMultiprocessor / 4 / ((registers + 7) / 8 * 8 * 32) * 4 * 32;
+}
+static_assert(most_threads_with(64) == 1024 && most_threads_with(65) == 896);
+
+/// How many blocks one multiprocessor holds at once.
+constexpr int occupancy(const Target& target, int threads, int registers,
+                        std::size_t shared_bytes) {
+  const int most_threads =
+      std::min(target.threads_per_multiprocessor, most_threads_with(registers));
+  const std::size_t taken = (shared_bytes + kSystemSharedBytes + 127) / 128 * 128;
+  return std::min({target.blocks_per_multiprocessor, most_threads / ((threads + 31) / 32 * 32),
+                   static_cast<int>(target.shared_per_multiprocessor / taken)});
+}
 
 }  // namespace warpcheck::emu

@@ -299,11 +299,37 @@ Variants one_tile_wide(const Contract& contract, std::int64_t max_cost) {
   return variants;
 }
 
-Variants at_limits(const Contract& contract, std::int64_t /*max_cost*/) {
+Variants each_of(const std::vector<Sizes>& list) {
   Variants variants;
-  for (Sizes& sizes : corner_sizes(contract))
-    variants.push_back(just(std::optional(std::move(sizes))));
+  for (const Sizes& sizes : list) variants.push_back(just(std::optional(sizes)));
   return variants;
+}
+
+Variants at_limits(const Contract& contract, std::int64_t /*max_cost*/) {
+  return each_of(corner_sizes(contract));
+}
+
+Variants powers_of_two(const Contract& contract, std::int64_t max_cost) {
+  std::vector<std::int64_t> powers;
+  for (std::int64_t power = 1; power <= max_cost; power *= 2) powers.push_back(power);
+  return each_of(each_axis_at(contract, powers, max_cost));
+}
+
+/// Head sizes, hidden sizes, feed-forward widths and vocabularies of well-known transformers.
+Variants model_widths(const Contract& contract, std::int64_t max_cost) {
+  return each_of(each_axis_at(
+      contract, {80, 96, 192, 384, 768, 1000, 1280, 1536, 3072, 5120, 11008, 14336, 32000, 50257},
+      max_cost));
+}
+
+Variants all_large(const Contract& contract, std::int64_t max_cost) {
+  return each_of(largest_uniform_sizes(contract, max_cost));
+}
+
+/// No tensor is empty.
+Variants few_elements(const Contract& contract, std::int64_t max_cost) {
+  const std::optional<Sizes> sizes = uniform_sizes(contract, 3, true);
+  return sizes ? each_of({fitted(contract, *sizes, max_cost, 0)}) : Variants();
 }
 
 // docs/generators.md says what each adds.
@@ -314,6 +340,10 @@ constexpr SizeStrategy kSizeStrategies[] = {
     {.name = "one large", .weight = 3, .variants = at_any_cost<one_large>},  // Several blocks along an axis.
     {.name = "broad",     .weight = 2, .variants = at_any_cost<broad>},      // The switch to tiled kernels.
     {.name = "limits",        .variants = at_limits},                        // Fixed buffers that are full.
+    {.name = "powers of two", .variants = powers_of_two},                    // Paths for one exact size.
+    {.name = "model widths",  .variants = model_widths},
+    {.name = "all large",     .cost = 4, .variants = all_large},             // A fast path that needs them all.
+    {.name = "few elements",  .cost = 1.0 / 64, .variants = few_elements},   // A place for each special value.
     {.name = "small",         .cost = 1.0 / 64, .variants = ordinary},       // Cheap tries of other values.
     {.name = "long axis",     .variants = for_each_axis<long_axis>},         // An axis split among blocks.
     {.name = "few tiles",     .cost = 1.0 / 8, .variants = tiled},           // Each addition of a tile.

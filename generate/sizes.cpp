@@ -1,6 +1,7 @@
 #include "generate/sizes.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "warpcheck/random.hpp"
@@ -116,6 +117,40 @@ std::vector<Sizes> corner_sizes(const Contract& contract) {
     }
   }
   return corners;
+}
+
+std::vector<Sizes> each_axis_at(const Contract& contract, const std::vector<std::int64_t>& values,
+                                std::int64_t max_cost) {
+  std::set<Sizes> found;
+  for (const int axis : axes_of(contract)) {
+    for (const std::int64_t value : values) {
+      // A second row shows a wrong stride. A size that another one bounds needs that one as large.
+      for (const auto& [others, in_core] : std::initializer_list<std::pair<std::int64_t, bool>>{
+               {2, true}, {1, true}, {value, true}, {1, false}}) {
+        const std::optional<Sizes> sizes = uniform_sizes(contract, others, in_core, axis, value);
+        if (!sizes || (*sizes)[axis] != value || contract.cost(*sizes) > max_cost) continue;
+        found.insert(*sizes);
+        break;
+      }
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+std::vector<Sizes> largest_uniform_sizes(const Contract& contract, std::int64_t max_cost) {
+  if (axes_of(contract).size() < 2) return {};
+  const auto at = [&](std::int64_t value) {
+    const std::optional<Sizes> sizes = uniform_sizes(contract, value, true);
+    return sizes && contract.cost(*sizes) <= max_cost ? sizes : std::nullopt;
+  };
+  std::int64_t most = 1;
+  while (most < max_cost && at(most + most / 8 + 1)) most += most / 8 + 1;
+  const auto power = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(most));
+  std::set<Sizes> found;
+  for (const std::int64_t value : {power, power / 2 + 1, most}) {
+    if (const std::optional<Sizes> sizes = at(value)) found.insert(*sizes);
+  }
+  return {found.begin(), found.end()};
 }
 
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed) {

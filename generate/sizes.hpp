@@ -22,6 +22,13 @@ std::optional<Sizes> uniform_sizes(const Contract& contract, std::int64_t value,
 /// Each size that has a greatest value, in the core or at all, at that value beside small others.
 std::vector<Sizes> corner_sizes(const Contract& contract);
 
+/// Each axis at each of the values that it may have within the cost, beside small others.
+std::vector<Sizes> each_axis_at(const Contract& contract, const std::vector<std::int64_t>& values,
+                                std::int64_t max_cost);
+
+/// All axes at once as large as the cost allows: at a power of two, just past one, and at the most.
+std::vector<Sizes> largest_uniform_sizes(const Contract& contract, std::int64_t max_cost);
+
 /// Cuts sizes, in an order that `seed` picks, until the cost is within the limit or cannot fall.
 Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::uint64_t seed);
 

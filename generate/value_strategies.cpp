@@ -1,5 +1,7 @@
 #include <rapidcheck/gen/Tuple.h>
 
+#include <set>
+
 #include "generate/specials.hpp"
 #include "generate/strategies.hpp"
 
@@ -114,6 +116,49 @@ ValueVariants each_special_everywhere(const Contract& contract) {
   return variants;
 }
 
+ValueVariants each_special(const Contract& contract) {
+  ValueVariants variants;
+  for (const std::int64_t input : real_inputs(contract)) {
+    for (std::int64_t what = 0; what < Planted::kSpecials; ++what)
+      variants.push_back(planting(plain(ValueClass::dense), just(input), just(what)));
+  }
+  return variants;
+}
+
+/// The real inputs that have one shape, and each pair of them.
+std::set<std::vector<std::int64_t>> inputs_that_coincide(const Contract& contract) {
+  std::vector<const TensorSpec*> inputs;
+  for (const TensorSpec& tensor : contract.spec().tensors) {
+    if (tensor.is_real_input()) inputs.push_back(&tensor);
+  }
+  std::set<std::vector<std::int64_t>> groups;
+  for (std::int64_t first = 0; first < std::ssize(inputs); ++first) {
+    std::vector<std::int64_t> alike;
+    for (std::int64_t other = 0; other < std::ssize(inputs); ++other) {
+      if (inputs[other]->shape != inputs[first]->shape) continue;
+      alike.push_back(other);
+      if (other > first) groups.insert({first, other});
+    }
+    if (alike.size() > 2) groups.insert(alike);
+  }
+  return groups;
+}
+
+ValueVariants same_special(const Contract& contract) {
+  ValueVariants variants;
+  for (const std::vector<std::int64_t>& group : inputs_that_coincide(contract)) {
+    for (std::int64_t what = 0; what < Planted::kSpecials; ++what) {
+      const ValuesGen first = planting(plain(ValueClass::dense), just(group[0]), just(what));
+      variants.push_back(then(first, [group](Values values) {
+        for (const std::int64_t input : std::span(group).subspan(1))
+          values.planted.emplace_back(Planted(values.planted[0])).tensor = input;
+        return just(std::move(values));
+      }));
+    }
+  }
+  return variants;
+}
+
 // docs/generators.md says what each adds.
 // clang-format off
 constexpr ValueStrategy kValueStrategies[] = {
@@ -128,6 +173,8 @@ constexpr ValueStrategy kValueStrategies[] = {
     {"extreme",             among_specials<ValueClass::extreme, 0, 1>}, // A missing shift, a narrow intermediate.
     {"few specials",        among_specials<ValueClass::dense, 1, 4>},   // NaN that is lost, or spreads.
     {"wide with a special", among_specials<ValueClass::wide, 0, 1>},
+    {"each special",        each_special},
+    {"same special",        same_special},                              // ∞ − ∞, and two empty states that meet.
     {"special everywhere",  each_special_everywhere},
 };
 // clang-format on

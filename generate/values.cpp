@@ -57,12 +57,25 @@ class LogUniform {
   FewBelow octave_;
 };
 
+/// The least value of a type that is not below `limit`.
+double at_least(DType type, double limit) {
+  const double nearest = round_to(type, limit);
+  if (nearest >= limit || !std::isfinite(nearest)) return std::isfinite(nearest) ? nearest : limit;
+  const Format format = format_of(type);
+  const double step =
+      std::ldexp(1, std::ilogb(std::max(std::abs(limit), format.tiny)) + 1 - format.digits);
+  return round_to(type, nearest + step);
+}
+
 /// Draws the real elements of one tensor. What holds for the whole tensor is settled first.
 class RealSource {
  public:
   RealSource(const TensorSpec& tensor, const Recipe& recipe, const Sizes& sizes, Random random,
              bool is_lead, const Shape& shape)
       : domain_(tensor.domain), type_(tensor.dtype), values_(recipe.values) {
+    // Storing a value rounds it, which must not take it past a precondition.
+    least_ = at_least(type_, domain_.least);
+    most_ = std::max(least_, -at_least(type_, -domain_.most));
     std::tie(low_, high_) = domain_.ordinary.value_or(
         std::pair{std::max(domain_.least, -1.0), std::min(domain_.most, 1.0)});
     if (low_ > high_)
@@ -129,10 +142,12 @@ class RealSource {
 
   /// The nearest thing to `value` that meets the tensor's preconditions.
   double legal(double value) const {
-    if (value > domain_.least && value < domain_.most) return value;
-    if (domain_.finite && !std::isfinite(value)) return high_;
-    if (value < domain_.least || value > domain_.most) value = -value;
-    return std::isnan(value) ? value : std::clamp(value, domain_.least, domain_.most);
+    if (value > least_ && value < most_) return value;
+    if (domain_.finite && !std::isfinite(value)) return std::clamp(high_, least_, most_);
+    if (std::isnan(value))
+      return least_ == -INFINITY && most_ == INFINITY ? value : std::clamp(high_, least_, most_);
+    return std::clamp(value < domain_.least || value > domain_.most ? -value : value, least_,
+                      most_);
   }
 
  private:
@@ -148,7 +163,7 @@ class RealSource {
     }
     std::uint64_t strays = 0;
     vectorised([&](auto) {
-      const double least = domain_.least, most = domain_.most;
+      const double least = least_, most = most_;
       const Random stream = row;
       const std::int64_t start = first, count = std::ssize(values);
       double* __restrict const to = values.data();
@@ -226,7 +241,7 @@ class RealSource {
   DType type_;
   ValueClass values_;
   Distribution distribution_ = Distribution::ordinary;
-  double low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
+  double least_ = 0, most_ = 0, low_ = 0, high_ = 0, scale_ = 1, density_ = 1, exact_step_ = 1;
   std::optional<LonePattern> lone_;
   std::int64_t favoured_every_ = 0, palette_size_ = 1;
   LogUniform magnitude_{1, 1};

@@ -38,6 +38,8 @@ std::optional<int> attribute_of(const emu::Target& target, int attribute) {
       return card.sharedMemPerBlockOptin;
     case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
       return card.sharedMemPerMultiprocessor;
+    case cudaDevAttrReservedSharedMemoryPerBlock:
+      return card.reservedSharedMemPerBlock;
     case cudaDevAttrTotalConstantMemory:
       return card.totalConstMem;
     case cudaDevAttrL2CacheSize:
@@ -66,7 +68,8 @@ cudaDeviceProp properties_of(const emu::Target& target) {
   std::ranges::copy(emu::kMostGrid, card.maxGridSize);
   card.maxThreadsPerMultiProcessor = target.threads_per_multiprocessor;
   card.maxBlocksPerMultiProcessor = target.blocks_per_multiprocessor;
-  card.regsPerBlock = card.regsPerMultiprocessor = 65536;
+  card.regsPerBlock = card.regsPerMultiprocessor = emu::kRegistersPerMultiprocessor;
+  card.reservedSharedMemPerBlock = emu::kSystemSharedBytes;
   card.sharedMemPerBlock = emu::kDefaultSharedBytes;
   card.sharedMemPerBlockOptin = target.shared_opt_in;
   card.sharedMemPerMultiprocessor = target.shared_per_multiprocessor;

@@ -16,7 +16,10 @@ CUresult driver_result(Status status) {
       return CUDA_SUCCESS;
     case Status::invalid_value:
     case Status::invalid_shape:
+    case Status::invalid_pitch:
       return CUDA_ERROR_INVALID_VALUE;
+    case Status::out_of_registers:
+      return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     case Status::out_of_memory:
       return CUDA_ERROR_OUT_OF_MEMORY;
     case Status::no_such_device:

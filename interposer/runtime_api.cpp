@@ -37,6 +37,10 @@ cudaError_t reported(Status status) {
       return last_error = cudaErrorInvalidValue;
     case Status::invalid_shape:
       return last_error = cudaErrorInvalidConfiguration;
+    case Status::invalid_pitch:
+      return last_error = cudaErrorInvalidPitchValue;
+    case Status::out_of_registers:
+      return last_error = cudaErrorLaunchOutOfResources;
     case Status::out_of_memory:
       return last_error = cudaErrorMemoryAllocation;
     case Status::no_such_device:
@@ -59,8 +63,7 @@ Status new_handle(Handle* handle) {
 }
 
 EmulatedGpu::Module& module_of(EmulatedGpu& gpu, const Registry::Symbol& symbol) {
-  return gpu.module(std::to_string(symbol.image),
-                    [&] { return gpu.ptx_in(registry().images[symbol.image]); });
+  return gpu.module(std::to_string(symbol.image), registry().images[symbol.image]);
 }
 
 EmulatedGpu::Kernel& kernel_of(EmulatedGpu& gpu, const void* function) {
@@ -83,10 +86,10 @@ Status function_attributes(EmulatedGpu& gpu, cudaFuncAttributes* attributes, con
   const emu::KernelSignature& signature = gpu.machine().signature(kernel.id);
   *attributes = {};
   attributes->sharedSizeBytes = signature.static_shared_bytes;
-  attributes->maxThreadsPerBlock = signature.max_threads;
+  attributes->maxThreadsPerBlock = gpu.most_threads(kernel);
   attributes->maxDynamicSharedSizeBytes = kernel.dynamic_shared_limit;
   attributes->ptxVersion = attributes->binaryVersion = gpu.target().architecture();
-  attributes->numRegs = 32;
+  attributes->numRegs = kernel.registers;
   return Status::success;
 }
 
@@ -176,6 +179,24 @@ std::vector<int> ptx_architectures(const emu::Target& target) {
     }
   }
   return {architectures.begin(), architectures.end()};
+}
+
+std::vector<std::string> codes_not_run(const emu::Target& target) {
+  std::set<std::pair<int, std::string>> others;
+  for (const void* image : registry().images) {
+    try {
+      const std::optional<int> run = emu::ptx_architecture(emu::fat_binary_at(image), target);
+      for (const emu::FatCode& code : emu::list_codes(emu::fat_binary_at(image))) {
+        if (run && code.architecture != *run) others.emplace(code.architecture, code.suffix);
+      }
+    } catch (const emu::Unsupported&) {
+      continue;
+    }
+  }
+  std::vector<std::string> names;
+  for (const auto& [architecture, suffix] : others)
+    names.push_back(fmt::format("sm_{}{}", architecture, suffix));
+  return names;
 }
 
 std::vector<std::string> registered_kernels() {
@@ -299,8 +320,9 @@ ENTRY(cudaMalloc, (void** pointer, size_t bytes), (pointer, bytes), CallRecord::
       gpu.synchronise() != Status::success ? Status::not_in_capture : gpu.allocate(pointer, bytes))
 ENTRY(cudaMallocAsync, (void** pointer, size_t bytes, cudaStream_t stream), (pointer, bytes, stream), CallRecord::note_allocation(call),
       gpu.allocate(pointer, bytes))
-ENTRY(cudaFree, (void* pointer), (pointer), CallRecord::note_allocation(call), gpu.free(pointer))
-ENTRY(cudaFreeAsync, (void* pointer, cudaStream_t stream), (pointer, stream), CallRecord::note_allocation(call), gpu.free(pointer))
+ENTRY(cudaFree, (void* pointer), (pointer), CallRecord::note_allocation(call),
+      gpu.synchronise() != Status::success ? Status::not_in_capture : gpu.free(pointer, nullptr))
+ENTRY(cudaFreeAsync, (void* pointer, cudaStream_t stream), (pointer, stream), CallRecord::note_allocation(call), gpu.free(pointer, stream))
 ENTRY(cudaMallocHost, (void** pointer, size_t bytes), (pointer, bytes), CallRecord::note_allocation(call), gpu.refuse("emu does not implement the runtime call cudaMallocHost"))
 ENTRY(cudaHostAlloc, (void** pointer, size_t bytes, unsigned flags), (pointer, bytes, flags), CallRecord::note_allocation(call), gpu.refuse("emu does not implement the runtime call cudaHostAlloc"))
 ENTRY(cudaMallocManaged, (void** pointer, size_t bytes, unsigned flags), (pointer, bytes, flags), CallRecord::note_allocation(call), gpu.refuse("emu does not implement the runtime call cudaMallocManaged"))
@@ -333,9 +355,9 @@ ENTRY(cudaFuncSetCacheConfig, (const void* function, cudaFuncCache cache), (func
 ENTRY(cudaFuncGetAttributes, (cudaFuncAttributes* attributes, const void* function), (attributes, function), ,
       function_attributes(gpu, attributes, function))
 ENTRY(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, (int* blocks, const void* function, int threads, size_t shared, unsigned flags),
-      (blocks, function, threads, shared, flags), , succeed_with(blocks, 2))
+      (blocks, function, threads, shared, flags), , succeed_with(blocks, gpu.occupancy(kernel_of(gpu, function), threads, shared)))
 ENTRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor, (int* blocks, const void* function, int threads, size_t shared),
-      (blocks, function, threads, shared), , succeed_with(blocks, 2))
+      (blocks, function, threads, shared), , succeed_with(blocks, gpu.occupancy(kernel_of(gpu, function), threads, shared)))
 // clang-format on
 
 extern "C" cudaError_t cudaGetLastError() {

@@ -16,6 +16,8 @@ void require_ptx(const EmulatedGpu& gpu);
 
 /// What the PTX that the target runs was compiled for, ascending: 80 for compute_80.
 std::vector<int> ptx_architectures(const emu::Target& target);
+/// The other architectures that the kernels have code for, as "sm_90".
+std::vector<std::string> codes_not_run(const emu::Target& target);
 
 /// The key of each kernel, launched or not.
 std::vector<std::string> registered_kernels();

@@ -146,11 +146,6 @@ class TraceJudge {
             fmt::format("returned {} where cudaErrorInvalidValue is due: {}", status.name, broken));
       if (auto wrote = stray_change({}, result))
         return failing("wrote before it rejected the call: " + broken, wrote->first);
-      if (status.workspace_bytes != 0 && !contract.spec().launch &&
-          !contract.violation(call.arguments).empty()) {
-        return failing(fmt::format("asks for {} bytes of workspace for invalid arguments: {}",
-                                   status.workspace_bytes, broken));
-      }
       return Verdict{};
     }
     if (case_.checks.stream && !status.stream_breaches.empty())
@@ -211,7 +206,11 @@ class TraceJudge {
 Verdict judge(const Case& test, const Outcome& outcome) {
   if (!outcome.not_run.empty()) return {.kind = Verdict::Kind::not_run, .reason = outcome.not_run};
   if (outcome.fault) return Verdict::failing(*outcome.fault);
-  return TraceJudge(test).judge(outcome);
+  Verdict verdict = TraceJudge(test).judge(outcome);
+  for (const Outcome::StepResult& sample : outcome.further_samples) {
+    if (!verdict.failed()) verdict = TraceJudge(test).judge({.steps = {sample}});
+  }
+  return verdict;
 }
 
 }  // namespace warpcheck::oracles

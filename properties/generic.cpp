@@ -5,6 +5,7 @@
 
 #include "generate/sizes.hpp"
 #include "properties/mixes.hpp"
+#include "properties/production.hpp"
 #include "properties/property.hpp"
 
 namespace warpcheck::properties {
@@ -15,23 +16,10 @@ Plan plan_with(const Subject& subject) {
   return plan_mix(subject, {{"", kWrite}});
 }
 
-/// Adds the production shapes, with the batch cut first so that the widths stay.
 template <void (*kWrite)(Script&)>
 Plan plan_with_production(const Subject& subject) {
   Plan plan = plan_with<kWrite>(subject);
-  const Contract& contract = subject.contract;
-  const std::int64_t max_cost = subject.settings.profile.max_cost * 3;
-  std::vector<Sizes> seen;
-  for (Sizes sizes : subject.settings.cases ? std::vector<Sizes>{} : contract.spec().production) {
-    if (!sizes.empty() && contract.spec().sizes[0].slicing != SizeSpec::Slicing::none) {
-      while (sizes[0] > 2 && contract.cost(sizes) > max_cost) sizes[0] /= 2;
-    }
-    const std::optional<Sizes> valid = generate::repaired(contract, sizes, false);
-    if (!valid || std::ranges::count(seen, sizes) != 0) continue;
-    seen.push_back(sizes);
-    plan.fixed.push_back(subject.trial(
-        subject.recipe_at(generate::fitted(contract, *valid, max_cost, 0)), "", kWrite, true));
-  }
+  add_production_shapes(subject, kWrite, plan);
   return plan;
 }
 

@@ -106,7 +106,7 @@ void add_huge_work(const Subject& subject, Plan& plan) {
   Sizes whole = compact;
   whole[0] = (std::int64_t{1} << 32) / work + 2 * kSlices;
   if (contract.size_violation(whole).empty())
-    plan.fixed.push_back(stretched_trial(subject, compact, 0, whole[0]));
+    plan.further_fixed.push_back(stretched_trial(subject, compact, 0, whole[0]));
 }
 
 }  // namespace
@@ -152,8 +152,7 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
         return size.slicing != SizeSpec::Slicing::none;
       });
   const std::string_view obstacle =
-      !sliceable                     ? "the contract needs a reference and an independent size"
-      : subject.device.is_emulated() ? "they need a GPU"
+      !sliceable ? "the contract needs a reference and an independent size"
       : !subject.settings.profile.thorough ? "they need the standard profile"
       : !subject.settings.huge             ? "--no-huge was given"
                                            : "";
@@ -172,7 +171,7 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
       const auto past = [&](int power) {
         return (std::int64_t{1} << power) /
                    std::max<std::int64_t>(widest_slice(contract, compact, size).first, 1) +
-               1000;
+               kSlicesPastTheWrap;
       };
       const auto fits = [&](int power) {
         return bytes_at(contract, compact, size, past(power)) <= 0.88 * subject.device.memory_bytes;
@@ -187,7 +186,7 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
             fmt::format("tensors past 2^{} elements along {}: too little device memory",
                         fits(31) ? 32 : 31, sizes[size].name));
       }
-      if (fits(31)) plan.fixed.push_back(stretched_trial(subject, compact, size, extent));
+      if (fits(31)) plan.further_fixed.push_back(stretched_trial(subject, compact, size, extent));
     }
   }
 }

@@ -89,38 +89,80 @@ void add_invalid_cases(const Subject& subject, Plan& plan) {
   }
 }
 
+void write_launches(Script& script) {
+  script.draft_case().checks.launch_only = true;
+  script.call();
+}
+
+/// One size at `value`, beside the least of the others.
+std::optional<Sizes> alone(const Contract& contract, int size, std::int64_t value,
+                           std::int64_t max_cost = std::int64_t{1} << 21) {
+  for (const bool in_core : {true, false}) {
+    std::optional<Sizes> sizes = generate::uniform_sizes(contract, 1, in_core, size, value);
+    if (sizes && contract.cost(*sizes) <= max_cost) return sizes;
+  }
+  return std::nullopt;
+}
+
+/// The least value of a size at which a launch would ask for more shared memory than a kernel has
+/// by default, if it went on growing as it does below that. A launcher may well change course
+/// there.
+std::optional<std::int64_t> shared_memory_limit(const Subject& subject, int size,
+                                                device::Device& device) {
+  constexpr std::int64_t kDefaultShared = 48 << 10;
+  std::optional<std::int64_t> limit;
+  std::int64_t last_value = 0, last_bytes = 0;
+  for (std::int64_t value = 16; value <= kDefaultShared; value *= 2) {
+    const std::optional<Sizes> sizes = alone(subject.contract, size, value);
+    if (!sizes) break;
+    const Trial launches = subject.trial(subject.recipe_at(*sizes), "", write_launches, false);
+    const auto bytes =
+        static_cast<std::int64_t>(device.run(launches.build(launches.recipe)).most_shared_bytes);
+    const std::int64_t step = (*sizes)[size] - last_value;
+    if (last_value != 0 && bytes > last_bytes && step > 0)
+      limit = last_value + (kDefaultShared - last_bytes) * step / (bytes - last_bytes) + 1;
+    if (bytes > kDefaultShared) break;
+    last_value = (*sizes)[size];
+    last_bytes = bytes;
+  }
+  return limit;
+}
+
 void add_large_cases(const Subject& subject, Plan& plan) {
   const Contract& contract = subject.contract;
-  const bool thorough = subject.settings.profile.thorough;
-  const auto launch_only = [](Script& script) {
-    script.draft_case().checks.launch_only = true;
-    script.call();
-  };
-  for (int i = 0; i < std::ssize(contract.spec().sizes); ++i) {
-    if (contract.spec().sizes[i].is_parameter) continue;
-    const auto alone = [&](std::int64_t value, std::int64_t max_cost) -> std::optional<Sizes> {
-      for (const bool in_core : {true, false}) {
-        std::optional<Sizes> sizes = generate::uniform_sizes(contract, 1, in_core, i, value);
-        if (sizes && contract.cost(*sizes) <= max_cost) return sizes;
-      }
-      return std::nullopt;
-    };
+  for (const int size : generate::axes_of(contract)) {
     // Past 48 KB of floats, and past a grid's second and third dimensions.
     for (const std::int64_t value : {16'385, 65'537}) {
-      const std::optional<Sizes> sizes = alone(value, std::int64_t{1} << 21);
-      const bool affordable = thorough || (value < 65'536 && !subject.device.is_emulated());
-      if (!sizes || !affordable) continue;
+      const std::optional<Sizes> sizes = alone(contract, size, value);
+      if (!sizes) continue;
       // The bound of a long dense sum would let a dropped term pass.
       Recipe recipe = subject.recipe_at(*sizes);
       recipe.values = value < 65'536 ? ValueClass::sparse : ValueClass::exact;
-      plan.fixed.push_back(subject.trial(recipe, "one large size", write_unmasked_call, true));
+      const bool is_quick = value > 65'536 || !subject.device.is_emulated();
+      if (is_quick || subject.settings.profile.thorough) {
+        (is_quick ? plan.fixed : plan.further_fixed)
+            .push_back(subject.trial(recipe, "one large size", write_unmasked_call, true));
+      }
     }
-    // The emulator can hold a launch to the hardware's limits without running it, at any size.
+  }
+}
+
+/// The emulator can hold a launch to the hardware's limits without running it, at any size.
+void add_launch_cases(const Subject& subject, Plan& plan) {
+  const Contract& contract = subject.contract;
+  for (const int size : generate::axes_of(contract)) {
     for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
-      const std::optional<Sizes> sizes = alone(value, INT32_MAX);
-      if (sizes && subject.device.is_emulated())
-        plan.fixed.push_back(subject.trial(subject.recipe_at(*sizes),
-                                           "the launches for one large size", launch_only, true));
+      if (const std::optional<Sizes> sizes = alone(contract, size, value, INT32_MAX))
+        plan.fixed.push_back(subject.trial(
+            subject.recipe_at(*sizes), "the launches for one large size", write_launches, true));
+    }
+    for (const int below : {1, 0}) {
+      Trial& trial = plan.fixed.emplace_back(subject.trial(
+          subject.recipe_at({}), "shared memory at 48 KiB", write_unmasked_call, true));
+      trial.aim = [subject, size, below](device::Device& device) {
+        const std::optional<std::int64_t> limit = shared_memory_limit(subject, size, device);
+        return limit ? alone(subject.contract, size, *limit - below) : std::nullopt;
+      };
     }
   }
 }
@@ -131,6 +173,7 @@ Plan plan_limits(const Subject& subject) {
   Plan plan;
   add_empty_cases(subject, plan);
   if (subject.contract.spec().validates) add_invalid_cases(subject, plan);
+  if (subject.device.is_emulated()) add_launch_cases(subject, plan);
   add_large_cases(subject, plan);
   add_huge_cases(subject, plan);
   return plan;

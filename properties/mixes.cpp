@@ -8,18 +8,24 @@ namespace {
 /// Cases of one size strategy, which chance would seldom bring.
 struct Batch {
   /// Without `work` small cases are cheap; with it, tiles hold many additions.
-  enum class For { any, with_work, without_work };
+  enum class For { any, with_work, without_work, without_reference };
 
   std::string_view sizes;
   std::int64_t cases = 0, rounds = 0;   ///< A round has one case for each variant.
   std::vector<generate::Share> values;  ///< By default, those of the ordinary cases.
   For contracts = For::any;
+
+  bool suits(const Contract& contract) const {
+    if (contracts == For::without_reference) return !contract.has_reference();
+    return contracts != (contract.spec().work ? For::without_work : For::with_work);
+  }
 };
 
 /// The cases that a property generates.
 struct Mix {
   double cases = 1, cost = 1;  ///< Of its ordinary cases, as multiples of the profile's.
   std::vector<generate::Share> values;
+  std::vector<Batch> quick;     ///< What no run leaves to chance.
   std::vector<Batch> thorough;  ///< What `standard` and `nightly` add.
 };
 
@@ -27,7 +33,10 @@ const Mix& mix_of(const std::string& property) {
   using enum Batch::For;
   // clang-format off
   static const std::map<std::string, Mix> kMixes{
-      {"reference", {.cases = 4, .values = {{"dense"}, {"exact"}, {"lone", 4}, {"wide", 2}, {"lone, nearly shut"}}, .thorough = {
+      {"reference", {.cases = 4, .values = {{"dense"}, {"exact"}, {"lone", 4}, {"wide", 2}, {"lone, nearly shut"}}, .quick = {
+          {.sizes = "powers of two", .rounds = 1, .values = {{"exact"}}},
+          {.sizes = "model widths", .rounds = 1, .values = {{"exact"}}},
+          {.sizes = "all large", .rounds = 1, .values = {{"exact"}}}}, .thorough = {
           {.sizes = "long axis", .cases = 48},
           {.sizes = "small", .cases = 800, .contracts = without_work},
           {.sizes = "many tiles", .cases = 19},
@@ -37,11 +46,15 @@ const Mix& mix_of(const std::string& property) {
           {.sizes = "some tiles", .cases = 50, .values = {{"lone"}, {"lone, shut", 2}}},
           {.sizes = "few tiles", .cases = 400, .values = {{"lone"}, {"lone, shut", 2}}},
           {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work}}}},
-      {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .thorough = {
+      {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .quick = {
+          {.sizes = "few elements", .rounds = 1, .values = {{"each special"}}},
+          {.sizes = "few elements", .rounds = 1, .values = {{"same special"}}}}, .thorough = {
           {.sizes = "long axis", .cases = 30},
           {.sizes = "small", .cases = 300, .contracts = without_work},
           {.sizes = "small", .rounds = 1, .values = {{"special everywhere"}}}}}},
-      {"gradient", {.cost = 0.125, .values = {{"dense", 2}, {"lone"}}}},
+      {"gradient", {.cost = 0.125, .values = {{"dense", 2}, {"lone"}}, .quick = {
+          {.sizes = "powers of two", .rounds = 1, .contracts = without_reference},
+          {.sizes = "all large", .rounds = 1, .contracts = without_reference}}}},
       {"ordering", {.cases = 4, .values = {{"tied", 3}, {"few specials"}, {"wide with a special"}}, .thorough = {
           {.sizes = "long axis", .cases = 9}}}},
       {"aliasing", {.values = {{"few specials", 2}, {"wide with a special"}}}},
@@ -65,48 +78,77 @@ struct PlannedBatch {
   std::vector<generate::Recipes> recipes;
 };
 
-std::vector<PlannedBatch> plan_batches(const Subject& subject, std::int64_t scripts) {
-  const Mix& mix = mix_of(subject.property);
-  const Profile& profile = subject.settings.profile;
-  std::vector<PlannedBatch> planned;
-  const auto add = [&](const Batch& batch, std::int64_t max_cost) {
-    const std::vector<generate::Share>& values = batch.values.empty() ? mix.values : batch.values;
-    // Each batch has a seed of its own, so a change to one leaves the others as they were.
-    const Random seed = Random(subject.settings.seed)
-                            .at(subject.contract.name())
-                            .at(subject.property)
-                            .at(batch.sizes)
-                            .at(values[0].name);
-    PlannedBatch part;
-    for (std::int64_t script = 0; script < scripts; ++script)
-      part.recipes.push_back(
-          generate::recipes_of(subject.contract, batch.sizes, values, max_cost, seed.at(script)));
-    part.cases = batch.cases + batch.rounds * part.recipes[0].round * scripts;
-    if (part.recipes[0].round != 0) planned.push_back(std::move(part));
-  };
+class Planner {
+ public:
+  Planner(const Subject& subject, std::int64_t scripts)
+      : subject_(subject), mix_(mix_of(subject.property)), scripts_(scripts) {}
 
-  const std::int64_t usual =
-      std::max<std::int64_t>(scripts, std::llround(profile.cases * mix.cases));
-  add({generate::kOrdinary, subject.settings.cases.value_or(usual)},
-      std::llround(profile.max_cost * mix.cost));
-  if (subject.settings.cases) return planned;
-  add({.sizes = "limits", .rounds = profile.thorough ? 4 : 1}, profile.max_cost);
-  if (!profile.thorough || subject.contract.spec().sizes.empty()) return planned;
-  const Batch::For unwanted =
-      subject.contract.spec().work ? Batch::For::without_work : Batch::For::with_work;
-  for (const Batch& batch : mix.thorough) {
-    if (batch.contracts != unwanted) add(batch, profile.max_cost);
+  std::int64_t ordinary_cases(const Profile& profile) const {
+    return std::max<std::int64_t>(scripts_, std::llround(profile.cases * mix_.cases));
   }
-  return planned;
-}
+
+  /// Each of these returns the number of cases that it has added.
+  std::int64_t add_ordinary(const Profile& profile, std::int64_t cases) {
+    return add({generate::kOrdinary, cases}, profile, mix_.cost);
+  }
+
+  std::int64_t add_rare(const Profile& profile) {
+    std::int64_t cases = add({.sizes = "limits", .rounds = profile.thorough ? 3 : 1}, profile);
+    for (const Batch& batch : profile.thorough ? mix_.thorough : mix_.quick) {
+      const Contract& contract = subject_.contract;
+      if (batch.suits(contract) && !(profile.thorough && contract.spec().sizes.empty()))
+        cases += add(batch, profile);
+    }
+    return cases;
+  }
+
+  std::vector<PlannedBatch> planned;
+
+ private:
+  std::int64_t add(const Batch& batch, const Profile& profile, double cost = 1) {
+    const std::vector<generate::Share>& values = batch.values.empty() ? mix_.values : batch.values;
+    // Each batch has a seed of its own, so a change to one leaves the others as they were.
+    Random seed = Random(subject_.settings.seed)
+                      .at(subject_.contract.name())
+                      .at(subject_.property)
+                      .at(batch.sizes)
+                      .at(values[0].name);
+    if (!profile.thorough) seed = seed.at(profile.name);
+    PlannedBatch part;
+    for (std::int64_t script = 0; script < scripts_; ++script)
+      part.recipes.push_back(generate::recipes_of(subject_.contract, batch.sizes, values,
+                                                  std::llround(profile.max_cost * cost),
+                                                  seed.at(script)));
+    if (part.recipes[0].round == 0) return 0;
+    part.cases = batch.cases + batch.rounds * part.recipes[0].round * scripts_;
+    return planned.emplace_back(std::move(part)).cases;
+  }
+
+  const Subject& subject_;
+  const Mix& mix_;
+  std::int64_t scripts_;
+};
 
 }  // namespace
 
 Plan plan_mix(const Subject& subject, const std::vector<Contract::NamedScript>& scripts) {
-  const std::vector<PlannedBatch> planned = plan_batches(subject, std::ssize(scripts));
+  const Profile &profile = subject.settings.profile, quick = Profile::named("quick");
+  Planner planner(subject, std::ssize(scripts));
+  const std::int64_t usual = planner.ordinary_cases(quick);
   Plan plan;
-  for (const PlannedBatch& part : planned) plan.generated += part.cases;
-  plan.generate = [=](std::int64_t k) {
+  if (const std::optional<std::int64_t> cases = subject.settings.cases) {
+    plan.generated = std::min(planner.add_ordinary(profile, *cases), usual);
+    plan.further_generated = *cases - plan.generated;
+  } else {
+    plan.generated = planner.add_ordinary(quick, usual);
+    plan.generated += planner.add_rare(quick);
+    if (profile.thorough) {
+      plan.further_generated =
+          planner.add_ordinary(profile, planner.ordinary_cases(profile) - usual);
+      plan.further_generated += planner.add_rare(profile);
+    }
+  }
+  plan.generate = [subject, scripts, planned = std::move(planner.planned)](std::int64_t k) {
     auto part = planned.begin();
     for (; k >= part->cases; ++part) k -= part->cases;
     const std::size_t turn = k % scripts.size();

@@ -15,6 +15,14 @@ Profile Profile::named(const std::string& name) {
       unknown_name("profile", name, std::vector<std::string>{"quick", "standard", "nightly"}));
 }
 
+Trial Plan::trial(std::int64_t k) const {
+  if (k < generated) return generate(k);
+  if (k < quick_size()) return fixed[k - generated];
+  k -= quick_size();
+  return k < std::ssize(further_fixed) ? further_fixed[k]
+                                       : generate(generated + k - std::ssize(further_fixed));
+}
+
 Trial Subject::trial(Recipe recipe, std::string title, Write write, bool shrinks) const {
   auto build = [*this, title = std::move(title), write = std::move(write)](const Recipe& from) {
     Script script(contract, from, [this](const std::string& op) { return device.has(op); });

@@ -15,7 +15,7 @@ struct Profile {
   std::string name;
   std::int64_t cases = 0;     ///< For a property of average weight.
   std::int64_t max_cost = 0;  ///< Of a generated case; see `Contract::cost`.
-  bool thorough = false;  ///< Include the slow fixed cases: sizes past 65,536, and huge tensors.
+  bool thorough = false;  ///< Include the slow cases, such as production shapes and huge tensors.
 
   /// Throws InputError.
   static Profile named(const std::string& name);
@@ -29,6 +29,7 @@ struct Settings {
   bool huge = true;
   std::filesystem::path rules;        ///< Source rules; empty for none.
   std::filesystem::path source_root;  ///< Empty if the implementation's sources are not at hand.
+  bool has_own_rules = false;         ///< They are the user's, and so about this catalogue.
   std::filesystem::path golden;       ///< A folder of fixtures; empty for none.
 };
 
@@ -40,9 +41,12 @@ struct Trial {
   /// In place of the usual judge. Without `build` nothing runs, and it gets an empty case.
   std::function<Verdict(const Case&, const Outcome&)> judge;
   generate::Origin origin;  ///< Empty for a fixed case.
+  /// If set, it asks the device for the recipe's sizes; without any, there is no case.
+  std::function<std::optional<Sizes>(device::Device&)> aim;
 };
 
-/// The cases of one property for one operator. Trial number k depends on nothing but k.
+/// The cases of one property for one operator. Trial number k depends on nothing but k. Those of
+/// `quick` come first in every profile, and a check that does not run them all has no verdict.
 struct Plan {
   std::vector<Trial> fixed;
   std::int64_t generated = 0;
@@ -50,10 +54,14 @@ struct Plan {
   std::vector<std::string> not_checked;
   /// If set, the result is at best `skipped`, for this reason.
   std::string skipped;
+  // What goes beyond `quick`.
+  std::vector<Trial> further_fixed;
+  std::int64_t further_generated = 0;
 
-  std::int64_t size() const { return std::ssize(fixed) + generated; }
-  /// Generated trials come first, since they start small.
-  Trial trial(std::int64_t k) const { return k < generated ? generate(k) : fixed[k - generated]; }
+  std::int64_t quick_size() const { return generated + std::ssize(fixed); }
+  std::int64_t size() const { return quick_size() + std::ssize(further_fixed) + further_generated; }
+  /// Generated trials come first, since they start small; then fixed ones, and then the rest.
+  Trial trial(std::int64_t k) const;
 };
 
 /// What a property plans from.

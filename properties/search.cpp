@@ -27,9 +27,14 @@ NamedSizes Attempt::sizes() const {
 }
 
 Attempt attempt(const Trial& trial, device::Device& device, device::Timeout timeout) {
-  Attempt result;
+  Attempt result{.recipe = trial.recipe};
+  if (trial.aim) {
+    const std::optional<Sizes> sizes = trial.aim(device);
+    if (!sizes) return {.verdict = {.kind = Verdict::Kind::not_run}};
+    result.recipe.sizes = *sizes;
+  }
   try {
-    if (trial.build) result.test = trial.build(trial.recipe);
+    if (trial.build) result.test = trial.build(result.recipe);
   } catch (const MissingOperator& missing) {
     result.verdict = {.kind = Verdict::Kind::not_run,
                       .reason = std::string("cases that also call ") + missing.what() +
@@ -47,7 +52,14 @@ Attempt attempt(const Trial& trial, device::Device& device, device::Timeout time
   // No step budget can tell a slow kernel from an endless one at this size.
   if (result.outcome.has_hung() && result.test.stretch) {
     result.outcome.not_run =
-        "a huge case, which had not finished after 30 s, at " + to_string(result.sizes());
+        device.info().is_emulated()
+            ? "emu cannot sample a grid whose blocks each do so much"
+            : "a huge case, which had not finished after 30 s, at " + to_string(result.sizes());
+  }
+  if (result.test.stretch && device.info().is_emulated() && !result.outcome.not_run.empty()) {
+    result.outcome.not_run = "tensors past 2^31 elements along " +
+                             result.test.contract().spec().sizes[result.test.stretch->size].name +
+                             ": " + result.outcome.not_run;
   }
   result.verdict = trial.judge ? trial.judge(result.test, result.outcome)
                                : oracles::judge(result.test, result.outcome);
@@ -62,7 +74,8 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
                device::Device& device) {
   if (!trial.shrinks) return failing;
   Attempt best = failing;
-  Trial candidate = trial, best_trial = trial;
+  Trial candidate = trial;
+  candidate.aim = nullptr;
   std::int64_t effort = 0;
   const auto still_fails = [&](const Recipe& recipe) {
     if (effort > kShrinkEffort) return false;
@@ -75,12 +88,12 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
     if (!tried.verdict.failed() || tried.verdict.failure.kind != failing.verdict.failure.kind)
       return false;
     best = std::move(tried);
-    best_trial.recipe = recipe;
     return true;
   };
   try {
-    generate::shrink_recipe(contract, trial.recipe, still_fails);
-    if (best.outcome.has_hung()) best = attempt(best_trial, device);
+    generate::shrink_recipe(contract, failing.recipe, still_fails);
+    candidate.recipe = best.recipe;
+    if (best.outcome.has_hung()) best = attempt(candidate, device);
   } catch (const Interrupted&) {
     if (best.outcome.has_hung()) return failing;
   } catch (const CannotCheck&) {

@@ -9,6 +9,7 @@ struct Attempt {
   Case test;
   Outcome outcome;
   Verdict verdict;
+  Recipe recipe;
 
   /// The main call's sizes, as the device had them.
   NamedSizes sizes() const;

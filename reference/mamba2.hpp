@@ -25,7 +25,9 @@ Matrix<S> convolve(Matrix<S>& window, const Matrix<S>& token, const Matrix<S>& w
     S sum = bias(c) + weight(c, kConvHistory) * token(c);
     for (Index tap = 0; tap < kConvHistory; ++tap) {
       sum += weight(c, tap) * window(c, tap);
-      window(c, tap) = verbatim(tap + 1 < kConvHistory ? window(c, tap + 1) : token(c));
+      // A history that passes through float32 keeps every number, but not a NaN's payload.
+      const S moved = tap + 1 < kConvHistory ? window(c, tap + 1) : token(c);
+      window(c, tap) = std::isnan(value_of(moved)) ? S(NAN) : verbatim(moved);
     }
     xbc(c) = silu(sum);
   }

@@ -78,8 +78,11 @@ void add_failure(const Failure& failure, std::vector<Note>& lines) {
   if (failure.worst) lines.push_back({"worst", mismatch_text(*failure.worst)});
   if (failure.first) lines.push_back({"first", mismatch_text(*failure.first)});
   for (const Mismatch& other : failure.others) lines.push_back({"also", mismatch_text(other)});
-  for (const Site& site : failure.sites)
+  for (const Site& site : failure.sites) {
     lines.push_back({site.action.empty() ? "at" : site.action, site_text(site)});
+    for (const Caller& caller : site.inlined_at)
+      lines.push_back({"  from", fmt::format("{}:{}", caller.file, caller.line)});
+  }
   lines.insert(lines.end(), failure.notes.begin(), failure.notes.end());
   if (const auto& call = failure.call)
     lines.push_back({"in", fmt::format("call {} of {}: {} at {}", call->number, call->count,

@@ -61,6 +61,11 @@ void describe(auto& object, Mismatch& mismatch) {
   object.optional("unwritten", mismatch.unwritten);
 }
 
+void describe(auto& object, Caller& caller) {
+  object.required("file", caller.file);
+  object.required("line", caller.line);
+}
+
 void describe(auto& object, Site& site) {
   object.optional("action", site.action);
   object.always("kernel", site.kernel);
@@ -69,6 +74,7 @@ void describe(auto& object, Site& site) {
   object.optional("file", site.file);
   object.optional("line", site.line);
   object.always("ptx_line", site.ptx_line);
+  object.optional("inlined_at", site.inlined_at);
 }
 
 void describe(auto& object, CallPlace& call) {
@@ -132,6 +138,7 @@ void describe(auto& object, Result& result) {
   object.optional("variant", result.variant);
   object.required("status", result.status);
   object.optional("reason", result.reason);
+  object.optional("mistake", result.is_mistake);
   object.optional("not_checked", result.not_checked);
   object.required("cases", result.cases);
   object.always("declined", result.declined);
@@ -159,6 +166,7 @@ void describe(auto& object, Environment& environment) {
   object.always("command", environment.command);
   object.always("started", environment.started);
   object.optional("code", environment.code);
+  object.optional("left_out", environment.left_out);
 }
 
 void describe(auto& object, Shard& shard) {

@@ -50,6 +50,12 @@ std::string facts_html(const Report& report) {
   return html;
 }
 
+std::string subject_html(const Environment& run) {
+  const std::string library = run.library.substr(run.library.rfind('/') + 1);
+  return xml_text(fmt::format("{}{}{}{}seed {}", library, library.empty() ? "" : ", ", run.profile,
+                              run.profile.empty() ? "" : " profile, ", run.seed));
+}
+
 std::string_view tone_of(const Report& report) {
   const int status = exit_status(report);
   if (status != 0) return status == 1 ? "fail" : "error";
@@ -77,6 +83,7 @@ std::string to_html(const Report& report) {
                                     {"script", std::string(kPageScript)},
                                     {"tone", std::string(tone_of(report))},
                                     {"verdict", std::string(headline.verdict)},
+                                    {"subject", subject_html(report.environment)},
                                     {"counts", xml_text(headline.counts)},
                                     {"remarks", remarks_html(headline)},
                                     {"facts", facts_html(report)},

@@ -58,7 +58,7 @@ std::map<std::string, std::vector<TestCase>> suites_of(const Report& report) {
     suites[suite].push_back({name, Status::error, message});
   };
   if (!report.complete) add_error("(run)", "complete", "the run was interrupted");
-  if (report.results.empty()) add_error("(run)", "checked", "the report holds no results");
+  if (is_empty_run(report)) add_error("(run)", "checked", "the report holds no results");
   if (!is_partial_shard(report)) {
     for (const std::string& op : unchecked_operators(report)) {
       add_error(op, "checked", "every property was skipped");
@@ -80,7 +80,8 @@ std::string test_case_xml(const std::string& suite, const TestCase& test) {
     const std::string_view tag = test.status == Status::fail    ? "failure"
                                  : test.status == Status::error ? "error"
                                                                 : "skipped";
-    xml += fmt::format("      <{0} message=\"{1}{2}\">{3}</{0}>\n", tag,
+    // Some servers show only the body.
+    xml += fmt::format("      <{0} message=\"{1}{2}\">{1}{2}\n{3}</{0}>\n", tag,
                        test.status == Status::waived ? "waived: " : "", xml_text(test.message),
                        xml_lines(test.details));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "report/escape.hpp"
 #include "report/failure_text.hpp"
@@ -41,22 +42,27 @@ void append_item(std::string& list, std::string_view item) {
 std::string failures_section(const Report& report) {
   std::string text;
   std::vector<TableRow> rest;
-  int shown = 0;
-  for (const Status status : {Status::fail, Status::error, Status::waived}) {
+  std::vector<std::vector<const Result*>> groups = failures_by_cause(report);
+  for (const Status status : {Status::error, Status::waived}) {
     for (const Result& result : report.results) {
-      if (result.status != status) continue;
-      if (++shown > kDetailedFailures) {
-        rest.push_back({std::string(status_name(status)), name_of(result), cause_of(result)});
-        continue;
-      }
-      text += fmt::format("\n### {}: {}\n\nCause: {}\n", status_name(status),
-                          markdown_text(name_of(result)), markdown_text(cause_of(result)));
-      if (!result.counterexample) continue;
-      text += '\n';
-      for (const std::string& line : details_of(*result.counterexample)) {
-        text += fmt::format("    {}\n", literal_text(line));
-      }
+      if (result.status == status) groups.push_back({&result});
     }
+  }
+  for (int shown = 0; const std::vector<const Result*>& group : groups) {
+    const Result& result = *group[0];
+    std::string checks = name_of(result);
+    for (const Result* alike : std::span(group).subspan(1))
+      append_item(checks, property_label(*alike));
+    if (++shown > kDetailedFailures) {
+      rest.push_back({std::string(status_name(result.status)), checks, cause_of(result)});
+      continue;
+    }
+    text += fmt::format("\n### {}: {}\n\nCause: {}\n", status_name(result.status),
+                        markdown_text(checks), markdown_text(cause_of(result)));
+    if (!result.counterexample) continue;
+    text += '\n';
+    for (const std::string& line : details_of(*result.counterexample))
+      text += fmt::format("    {}\n", literal_text(line));
   }
   if (text.empty()) return "";
   return "\n## Failures and errors\n" + text +

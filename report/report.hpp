@@ -75,6 +75,7 @@ struct Result {
   /// How the suite was run, if not plainly: "ptx", "memcheck". Part of the result's identity.
   std::string variant;
   std::vector<Fingerprint> fingerprints;  ///< Of the first few cases; `diff` compares them.
+  bool is_mistake = false;                ///< The error is in the contract.
   bool operator==(const Result&) const = default;
 };
 
@@ -89,8 +90,9 @@ struct Environment {
   std::uint64_t seed = 0;
   std::string profile;
   std::string command;
-  std::string started;  ///< ISO 8601, UTC.
-  std::string code;     ///< On `emu`: which version of the kernels was checked.
+  std::string started;                ///< ISO 8601, UTC.
+  std::string code;                   ///< On `emu`: which version of the kernels was checked.
+  std::vector<std::string> left_out;  ///< What the whole run did not check, each with its reason.
   bool operator==(const Environment&) const = default;
 };
 
@@ -140,7 +142,8 @@ struct Report {
   bool operator==(const Report&) const = default;
 };
 
-/// 1 if a check or a probe failed; else 3 if something could not be checked; else 0.
+/// 1 if a check or a probe failed; else 2 for a mistake in a contract; else 3 if something could
+/// not be checked; else 0.
 int exit_status(const Report& report);
 
 }  // namespace warpcheck::report

@@ -1,9 +1,10 @@
 #include "report/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "support/text.hpp"
 
@@ -35,7 +36,7 @@ std::string tally(const Report& report, std::int64_t (*count_with)(const Report&
 std::vector<std::string> remarks_on(const Report& report) {
   std::vector<std::string> remarks;
   if (!report.complete) remarks.emplace_back("The run was interrupted: this report is incomplete.");
-  if (report.results.empty()) remarks.emplace_back("The report holds no results.");
+  if (is_empty_run(report)) remarks.emplace_back("The report holds no results.");
   if (is_partial_shard(report)) {
     remarks.push_back(fmt::format("This is shard {} of {}. Merge the shards for a verdict.",
                                   report.shard->index, report.shard->count));
@@ -52,6 +53,8 @@ std::vector<std::string> remarks_on(const Report& report) {
   if (partial > 0) {
     remarks.push_back(fmt::format("{} left a part out.", count_of(partial, "passing check")));
   }
+  for (const std::string& part : report.environment.left_out)
+    remarks.push_back(fmt::format("Not checked: {}.", part));
   if (report.mutation) std::ranges::copy(remarks_on(*report.mutation), std::back_inserter(remarks));
   return remarks;
 }
@@ -68,8 +71,12 @@ int exit_status(const Report& report) {
     return results_with(report, status) + probes_with(report, status) > 0;
   };
   if (has(Status::fail)) return 1;
+  const auto has_mistake = [](const Result& result) {
+    return result.is_mistake && result.status == Status::error;
+  };
+  if (std::ranges::any_of(report.results, has_mistake)) return 2;
   if (report.mutation && report.mutation->score.mutants == 0) return 3;
-  if (has(Status::error) || !report.complete || report.results.empty()) return 3;
+  if (has(Status::error) || !report.complete || is_empty_run(report)) return 3;
   return is_partial_shard(report) || unchecked_operators(report).empty() ? 0 : 3;
 }
 
@@ -98,8 +105,46 @@ bool was_checked(Status status) { return status != Status::skipped && status != 
 
 bool is_partial_shard(const Report& report) { return report.shard && report.shard->count > 1; }
 
+bool is_empty_run(const Report& report) {
+  return report.results.empty() && !is_partial_shard(report);
+}
+
+std::string failure_key(const Result& result) {
+  const Failure& failure = result.counterexample->failure;
+  std::set<std::string> places;
+  for (const Site& site : failure.sites) {
+    std::string place = fmt::format("{} {}:{}", site.kernel, site.file,
+                                    site.file.empty() ? site.ptx_line : site.line);
+    for (const Caller& caller : site.inlined_at) place += fmt::format(" {}", caller.line);
+    places.insert(place);
+  }
+  // The buffers of a second call are "y.2" and so on.
+  if (const auto& wrong = failure.worst ? failure.worst : failure.first)
+    places.insert(wrong->element.tensor.substr(0, wrong->element.tensor.find('.')));
+  if (places.empty() || failure.kind == Failure::Kind::status) places.insert(failure.summary);
+  // Claims differ from one property to the next, and of an old report's failure little is known.
+  if (failure.kind == Failure::Kind::claim || failure.kind == Failure::Kind::unknown)
+    places.insert(result.property);
+  return fmt::format("{} {} {} {}", result.op, result.variant, static_cast<int>(failure.kind),
+                     fmt::join(places, " "));
+}
+
+std::vector<std::vector<const Result*>> failures_by_cause(const Report& report) {
+  std::vector<std::vector<const Result*>> groups;
+  std::map<std::string, std::size_t> positions;
+  for (const Result& result : report.results) {
+    if (result.status != Status::fail) continue;
+    const std::string key = result.counterexample ? failure_key(result) : name_of(result);
+    const auto [position, is_new] = positions.try_emplace(key, groups.size());
+    std::vector<const Result*>& group = is_new ? groups.emplace_back() : groups[position->second];
+    group.insert(result.property == "reference" ? group.begin() : group.end(), &result);
+  }
+  return groups;
+}
+
 bool is_all_skipped(const Report& report) {
-  return report.complete && results_with(report, Status::skipped) == std::ssize(report.results);
+  return report.complete && !report.results.empty() &&
+         results_with(report, Status::skipped) == std::ssize(report.results);
 }
 
 std::vector<std::string> unchecked_operators(const Report& report) {

@@ -32,6 +32,16 @@ bool was_checked(Status status);
 /// Whether the report holds only a part of a run.
 bool is_partial_shard(const Report& report);
 
+/// Whether it has no results. A shard may have none, where there are more shards than checks.
+bool is_empty_run(const Report& report);
+
+/// Equal for results with counterexamples that look like one fault: of one operator and kind, and
+/// in one place of the code or one tensor.
+std::string failure_key(const Result& result);
+
+/// The failed results, grouped by that. `reference` leads its group, as the plainest.
+std::vector<std::vector<const Result*>> failures_by_cause(const Report& report);
+
 /// Whether a run came to its end, and every result is skipped.
 bool is_all_skipped(const Report& report);
 

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <random>
 
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
@@ -75,6 +76,14 @@ void write_file(const std::filesystem::path& path, std::string_view contents) {
     ::unlink(partial.c_str());
     reject_file(path, "cannot write: " + cause);
   }
+}
+
+std::filesystem::path temporary_folder() {
+  std::error_code error;
+  const std::filesystem::path root = std::filesystem::temp_directory_path(error);
+  if (error)
+    throw InputError("TMPDIR names no folder to save failing cases in; set it, or give --report");
+  return root / fmt::format("warpcheck-{:08x}", std::random_device()());
 }
 
 }  // namespace warpcheck

@@ -15,4 +15,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
 /// old file is still whole. Throws InputError.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 
+/// A new name under TMPDIR, for a folder that is made when it is needed. Throws InputError.
+std::filesystem::path temporary_folder();
+
 }  // namespace warpcheck

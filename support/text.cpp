@@ -58,8 +58,15 @@ std::string shell_quoted(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string line;
-  for (const unsigned char letter : text) {
-    if (letter < 0x20 || letter == 0x7f) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const auto letter = static_cast<unsigned char>(text[at]);
+    const std::string_view three = text.substr(at, 3);
+    // U+202A to U+202E and U+2066 to U+2069 reorder the text that follows them.
+    if (three.size() == 3 && ((three >= "\xe2\x80\xaa" && three <= "\xe2\x80\xae") ||
+                              (three >= "\xe2\x81\xa6" && three <= "\xe2\x81\xa9"))) {
+      line += fmt::format("\\u{:04x}", 0x2000 | (three[1] & 0x3f) << 6 | (three[2] & 0x3f));
+      at += 2;
+    } else if (letter < 0x20 || letter == 0x7f) {
       line += fmt::format("\\x{:02x}", letter);
     } else {
       line += static_cast<char>(letter);

@@ -8,41 +8,13 @@
 #include <optional>
 
 #include "emulator/machine.hpp"
+#include "support/elf.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::audit {
 namespace {
-
-std::string_view bytes_at(std::string_view file, std::uint64_t offset, std::uint64_t size) {
-  if (offset > file.size() || size > file.size() - offset)
-    throw CannotCheck("the library's section table is damaged");
-  return file.substr(offset, size);
-}
-
-template <typename Record>
-Record record_at(std::string_view file, std::uint64_t offset) {
-  Record record;
-  bytes_at(file, offset, sizeof record).copy(reinterpret_cast<char*>(&record), sizeof record);
-  return record;
-}
-
-/// Empty if the ELF file has no such section.
-std::string_view section_named(std::string_view file, std::string_view name) {
-  const auto header = record_at<Elf64_Ehdr>(file, 0);
-  const auto section = [&](int index) {
-    return record_at<Elf64_Shdr>(file, header.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  for (int index = 0; index < header.e_shnum; ++index) {
-    const Elf64_Shdr names = section(header.e_shstrndx), candidate = section(index);
-    std::string_view text = bytes_at(file, names.sh_offset, names.sh_size);
-    text.remove_prefix(std::min<std::size_t>(candidate.sh_name, text.size()));
-    if (text.substr(0, text.find('\0')) == name)
-      return bytes_at(file, candidate.sh_offset, candidate.sh_size);
-  }
-  return {};
-}
 
 bool has_kernels(const Module& module) {
   return module.ptx.find(".entry") != std::string::npos ||
@@ -159,8 +131,8 @@ std::vector<Module> read_modules(const std::filesystem::path& library) {
   const std::string file = read_file(library, std::size_t{4} << 30);
   std::vector<Module> modules;
   try {
-    for (const auto image :
-         emu::split_fat_binaries(std::as_bytes(std::span(section_named(file, ".nv_fatbin"))))) {
+    for (const auto image : emu::split_fat_binaries(
+             std::as_bytes(std::span(elf::section_named(file, ".nv_fatbin"))))) {
       modules.push_back({emu::list_codes(image), emu::extract_ptx(image).value_or("")});
       if (!has_kernels(modules.back())) modules.pop_back();
     }

@@ -13,8 +13,8 @@
 namespace warpcheck::campaigns {
 namespace {
 
-/// Under a budget, this many mutants are begun at a time.
-constexpr std::size_t kBudgetedMutants = 16;
+/// So many mutants are begun at a time, with a budget and without.
+constexpr std::size_t kBudgetedMutants = 16, kMutantsAtOnce = 256;
 
 std::vector<const Contract*> operators_to_mutate(const MutateOptions& options,
                                                  const device::Device& device) {
@@ -56,6 +56,17 @@ class Campaign {
          k += shard ? shard->count : 1) {
       mine.push_back(&suite_->surveys()[k]);
     }
+    std::int64_t total = 0;
+    for (const Survey* survey : mine) {
+      const auto possible =
+          std::ssize(suite_->mutants_of(*survey->contract, options_.check.settings.seed));
+      total += std::min(possible, options_.sample.value_or(possible));
+    }
+    show_progress_ = [&observer, total, done = std::int64_t{0},
+                      start = std::chrono::steady_clock::now()](std::int64_t more) mutable {
+      if (observer.progress)
+        observer.progress(done += more, total, std::chrono::steady_clock::now() - start);
+    };
     for (std::size_t left = mine.size(); const Survey* survey : mine) {
       report::OperatorMutation part = mutate_operator(*survey, pool.share(left--));
       observer.finished(part);
@@ -121,8 +132,8 @@ class Campaign {
     std::vector<std::pair<report::Survivor, Mutant>> survivors;
     std::span<const Mutant> left = mutants;
     while (!left.empty() && std::chrono::steady_clock::now() < pool.deadline) {
-      const auto batch =
-          left.first(options_.check.budget ? std::min(kBudgetedMutants, left.size()) : left.size());
+      const auto batch = left.first(
+          std::min(options_.check.budget ? kBudgetedMutants : kMutantsAtOnce, left.size()));
       left = left.subspan(batch.size());
       const std::vector<MutantResult> results =
           run_mutants(batch, *suite_, options_.cap, device_, pool.threads);
@@ -138,6 +149,7 @@ class Campaign {
         survivors.emplace_back(survivor_of(batch[k], *suite_, results[k]), batch[k]);
         survivors.back().first.baseline_killed = caught[k] != 0;
       }
+      show_progress_(std::ssize(batch));
     }
     part.untried = std::ssize(left);
     std::ranges::stable_sort(survivors, {}, [](const auto& entry) {
@@ -189,6 +201,7 @@ class Campaign {
   std::optional<Suite> suite_;
   std::map<const Contract*, Baseline> baselines_;
   std::vector<Unkilled> unkilled_;
+  std::function<void(std::int64_t tried)> show_progress_;
 };
 
 }  // namespace

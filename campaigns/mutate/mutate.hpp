@@ -15,6 +15,8 @@ struct MutateObserver {
   std::function<void(const report::OperatorMutation&)> finished;  ///< For each operator in turn.
   /// After each round of the longer search, with the number that still survive.
   std::function<void(int, std::size_t)> searched;
+  /// Now and then: the mutants that have been tried, those in all, and the time since the first.
+  std::function<void(std::int64_t, std::int64_t, std::chrono::duration<double>)> progress;
 };
 
 /// Checks each operator on `emu`, then plants faults in its kernels, one at a time, and counts

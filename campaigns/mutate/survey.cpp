@@ -1,7 +1,5 @@
 #include "campaigns/mutate/survey.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "campaigns/tally.hpp"
@@ -30,17 +28,18 @@ class Surveyor {
       for (std::int64_t k = 0; k < plans_.back().size(); ++k)
         entries_.push_back({plans_.size() - 1, k});
     }
-    // The properties advance together, so that a budget cuts each by the same share.
+    // Quick cases come first. The properties advance together, so that a budget cuts each by the
+    // same share.
     std::ranges::stable_sort(entries_, {}, [&](const Entry& entry) {
-      return static_cast<double>(entry.number) / plans_[entry.plan].size();
+      const properties::Plan& plan = plans_[entry.plan];
+      return std::pair(entry.number >= plan.quick_size(),
+                       static_cast<double>(entry.number) / plan.size());
     });
   }
 
   Survey run(const ThreadPool& pool) && {
     const std::size_t done =
         pool.run(entries_.size(), [&](std::size_t k) { return visit(entries_[k]); });
-    std::vector<std::int64_t> left(plans_.size());
-    for (const Entry& entry : std::span(entries_).subspan(done)) ++left[entry.plan];
     for (Entry& entry : std::span(entries_).first(done)) {
       if (entry.is_broken())
         return {.contract = survey_.contract,
@@ -49,12 +48,9 @@ class Surveyor {
       tallies_[entry.plan].result().seconds += entry.time.count();
       if (entry.known) adopt(std::move(*entry.known));
     }
-    for (std::size_t i = 0; i < plans_.size(); ++i) {
-      if (left[i] > 0) {
-        tallies_[i].note(
-            fmt::format("{} of {} cases: the time budget ran out", left[i], plans_[i].size()));
-      }
-      survey_.results.push_back(tallies_[i].finish());
+    for (Tally& tally : tallies_) {
+      tally.cut_short("the time budget ran out");
+      survey_.results.push_back(tally.finish());
     }
     return std::move(survey_);
   }
@@ -74,7 +70,7 @@ class Surveyor {
     const auto start = std::chrono::steady_clock::now();
     const properties::Trial trial = plans_[entry.plan].trial(entry.number);
     try {
-      entry.found = trial.build ? run_trial(trial, entry) : plain_result(trial);
+      entry.found = trial.build && !trial.aim ? run_trial(trial, entry) : plain_result(trial);
     } catch (const MissingOperator&) {
       entry.found = plain_result(trial);
     } catch (const CannotCheck& error) {
@@ -84,13 +80,14 @@ class Surveyor {
     return !entry.is_broken();
   }
 
-  /// For a trial that runs nothing.
+  /// For a trial that no mutant will meet.
   CaseResult plain_result(const properties::Trial& trial) {
     return CaseResult::of(properties::attempt(trial, device_), false);
   }
 
   CaseResult run_trial(const properties::Trial& trial, Entry& entry) {
     properties::Attempt attempt{trial.build(trial.recipe)};
+    if (attempt.test.stretch) return plain_result(trial);
     KnownCase known{survey_.contract, tallies_[entry.plan].result().property, trial};
     attempt.outcome = known.footprint.record(attempt.test, device_);
     if (judging_ == Judging::every_case || attempt.outcome.fault ||

@@ -37,7 +37,8 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(int ordinal, bool sanitized)
       : ordinal_(ordinal), sanitized_(sanitized), memory_(ordinal) {
-    cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking);
+    for (cudaStream_t* stream : {&stream_, &other_stream_})
+      cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking);
     // A sanitizer is shown plain copies alone.
     void* pinned = nullptr;
     if (!sanitized && cudaHostAlloc(&pinned, kStagingBytes, cudaHostAllocDefault) == cudaSuccess)
@@ -77,6 +78,7 @@ class CudaBackend final : public Backend {
     }
     // Work that a launcher puts on another stream must not overtake the uploads.
     insist(cudaStreamSynchronize(stream_));
+    if (checks.stream) std::swap(stream_, other_stream_);
   }
 
   std::byte* allocate(const Buffer& buffer) override {
@@ -232,7 +234,7 @@ class CudaBackend final : public Backend {
   int ordinal_;
   bool sanitized_;
   GuardedMemory memory_;
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t stream_ = nullptr, other_stream_ = nullptr;
   CopyBatch batch_;
   std::vector<Bytes> unstaged_;
   std::vector<Allocation> allocations_;

@@ -27,6 +27,15 @@ constexpr int kTickMilliseconds = 50;
 
 /// Ticks that the current case has left; negative between cases.
 std::atomic<std::int64_t> ticks_left{-1};
+std::atomic<bool> is_loading{false};
+
+/// Or a launcher that prints without end would fill the host's memory.
+void trim_output() {
+  constexpr off_t kMostOutput = 1 << 20;
+  if (::lseek(STDOUT_FILENO, 0, SEEK_END) < kMostOutput) return;
+  const std::string last = take_output(STDOUT_FILENO);
+  std::ignore = ::write(STDOUT_FILENO, last.data(), last.size());
+}
 
 /// Ends the process when warpcheck has gone, or a case is out of time. It counts ticks, not the
 /// clock, so a suspended or starved machine does not look like a hang. The emulator counts
@@ -36,10 +45,11 @@ std::atomic<std::int64_t> ticks_left{-1};
   for (int stalled = 0;;) {
     pollfd parent{kWorkerSocket, POLLRDHUP, 0};
     if (::poll(&parent, 1, kTickMilliseconds) > 0) ::_exit(0);
+    trim_output();
     std::int64_t left = ticks_left;
     if (left == 0) ::_exit(kHungStatus);
     // A GPU that others hold up is no fault of the kernel's.
-    stalled = left > 0 && !is_in_implementation() ? stalled + 1 : 0;
+    stalled = left > 0 && !is_in_implementation() && !is_loading ? stalled + 1 : 0;
     if (stalled == kMostStalledTicks) ::_exit(kStalledStatus);
     if (left > 0 && stalled == 0 && !interposer::EmulatedGpu::is_busy())
       ticks_left.compare_exchange_strong(left, left - 1);
@@ -142,6 +152,10 @@ class Inbox {
   std::optional<Inbox> inbox;
   if (options.queues_on(info)) inbox.emplace(channel);
   if (!inbox && !info.is_emulated()) channel.stay_awake();
+  backend.on_refusal([&channel](const std::string& reason) {
+    channel.send(Reply{.refusal = {Refusal::Kind::cannot_check, reason}, .retires = true});
+    ::_exit(0);
+  });
   for (;;) {
     Request request = inbox ? inbox->take() : receive_request(channel);
     Reply reply{.experiment = std::move(request.experiment)};
@@ -152,6 +166,7 @@ class Inbox {
     });
     ticks_left = -1;
     reply.retires = !backend.usable();
+    reply.must_run_again = backend.must_run_again();
     std::fflush(stdout);
     // By the time that warpcheck looks, the next case may have printed too.
     if (inbox) reply.outcome.printed += take_output(STDOUT_FILENO);
@@ -175,10 +190,16 @@ class Inbox {
   Hello hello;
   if (!channel.send(kWireVersion) || !channel.receive(options, declarations)) ::_exit(0);
   hello.refusal = refusal_from([&] {
+    // First, since a library's constructors may use the device.
+    backend = open_backend(options);
+    ticks_left = std::llround(options.load_seconds * (options.wrapper.empty() ? 1 : 20) * 1000 /
+                              kTickMilliseconds);
+    is_loading = true;
     implementation.emplace(options.library);
+    ticks_left = -1;
+    is_loading = false;
     catalogue = declare_again(declarations);
     const std::vector<std::string> operators = implementation->find_operators(*catalogue);
-    backend = open_backend(options);
     backend->admit(*implementation);
     hello.info = backend->info();
     hello.info.operators = operators;

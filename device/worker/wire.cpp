@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -70,14 +71,22 @@ void Channel::get(void* data, std::size_t size) {
   }
 }
 
+bool Channel::has_child_ended() const {
+  siginfo_t ended{};
+  return child_ != 0 && ::waitid(P_PID, child_, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         ended.si_pid != 0;
+}
+
 std::size_t Channel::read(char* data, std::size_t most) {
   const Clock::time_point bedtime = stays_awake_ ? Clock::now() + kAwake : Clock::time_point();
-  while (can_receive_) {
+  for (bool has_ended = false; can_receive_;) {
     if (stop_.stop_requested()) throw Interrupted{};
     const bool polls = stays_awake_ && Clock::now() < bedtime;
     const ssize_t got = ::recv(socket_, data, most, polls ? MSG_DONTWAIT : 0);
     if (got > 0) return got;
-    can_receive_ = got < 0 && (errno == EINTR || errno == EAGAIN);
+    can_receive_ = got < 0 && (errno == EINTR || errno == EAGAIN) && !has_ended;
+    // One more turn takes what it sent just before it ended.
+    has_ended = !polls && has_child_ended();
     if (polls) ::sched_yield();
   }
   return 0;

@@ -3,6 +3,8 @@
 // The messages between warpcheck and its workers. Both ends run on one host, so the encoding is
 // the host's own. A worker may be another program, and so first answers for its version.
 
+#include <sys/types.h>
+
 #include <cstring>
 #include <tuple>
 #include <type_traits>
@@ -19,7 +21,7 @@ inline constexpr int kWorkerSocket = 3;
 inline constexpr int kHungStatus = 124, kStalledStatus = 125;
 
 /// Goes up with any change to a message.
-inline constexpr std::uint64_t kWireVersion = 1;
+inline constexpr std::uint64_t kWireVersion = 2;
 
 /// An exception, on its way across.
 struct Refusal {
@@ -42,8 +44,9 @@ struct Request {
 struct Reply {
   Refusal refusal;
   Outcome outcome;
-  bool retires = false;  ///< A fault has killed the worker's context.
+  bool retires = false;  ///< Its device is of no further use.
   std::optional<Experiment> experiment;
+  bool must_run_again = false;  ///< In a fresh worker; the outcome is void.
 };
 
 auto fields(std::same_as<Buffer> auto& x) {
@@ -66,8 +69,9 @@ auto fields(std::same_as<Case> auto& x) {
 auto fields(std::same_as<Timing> auto& x) {
   return std::tie(x.microseconds, x.bytes_per_microsecond, x.operations_per_microsecond);
 }
+auto fields(std::same_as<Caller> auto& x) { return std::tie(x.file, x.line); }
 auto fields(std::same_as<Site> auto& x) {
-  return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line);
+  return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line, x.inlined_at);
 }
 auto fields(std::same_as<Note> auto& x) { return std::tie(x.label, x.text); }
 /// Without what only the judge fills in.
@@ -78,22 +82,22 @@ auto fields(std::same_as<Outcome::Status> auto& x) {
 auto fields(std::same_as<Outcome::StepResult> auto& x) { return std::tie(x.calls, x.changed); }
 auto fields(std::same_as<std::pair<int, Bytes>> auto& x) { return std::tie(x.first, x.second); }
 auto fields(std::same_as<Outcome> auto& x) {
-  return std::tie(x.steps, x.fault, x.not_run, x.printed);
+  return std::tie(x.steps, x.fault, x.not_run, x.printed, x.most_shared_bytes, x.further_samples);
 }
 auto fields(std::same_as<SentDeclaration> auto& x) {
   return std::tie(x.name, x.library, x.program, x.offset, x.signature);
 }
 auto fields(std::same_as<Options> auto& x) {
-  return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.times, x.queueing);
+  return std::tie(x.kind, x.ordinal, x.library, x.wrapper, x.load_seconds, x.times, x.queueing);
 }
 auto fields(std::same_as<Info> auto& x) {
   return std::tie(x.name, x.gpu, x.architecture, x.driver, x.toolkit, x.memory_bytes,
-                  x.records_calls, x.operators, x.code, x.program);
+                  x.records_calls, x.operators, x.code, x.program, x.other_code);
 }
 auto fields(std::same_as<Refusal> auto& x) { return std::tie(x.kind, x.message); }
 auto fields(std::same_as<Hello> auto& x) { return std::tie(x.refusal, x.info); }
 auto fields(std::same_as<Reply> auto& x) {
-  return std::tie(x.refusal, x.outcome, x.retires, x.experiment);
+  return std::tie(x.refusal, x.outcome, x.retires, x.experiment, x.must_run_again);
 }
 auto fields(std::same_as<emu::Change> auto& x) { return std::tie(x.kind, x.text); }
 auto fields(std::same_as<emu::ListedInstruction> auto& x) {
@@ -149,6 +153,10 @@ class Channel {
   /// two wake-ups of a case would take as long as its kernels and copies.
   void stay_awake() { stays_awake_ = true; }
 
+  /// The other end also counts as gone once that child has ended. A process that it has started may
+  /// still hold the socket.
+  void watch(pid_t child) { child_ = child; }
+
   /// From now on a receiver throws Interrupted once that is set.
   void stop_on(std::stop_token stop) { stop_ = std::move(stop); }
 
@@ -176,7 +184,10 @@ class Channel {
   /// At least one byte, or none if the other end has gone.
   std::size_t read(char* data, std::size_t most);
 
+  bool has_child_ended() const;
+
   int socket_;
+  pid_t child_ = 0;
   bool can_send_ = true, can_receive_ = true, stays_awake_ = false;
   std::stop_token stop_;
   std::string outgoing_, incoming_;

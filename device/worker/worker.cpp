@@ -106,6 +106,9 @@ Worker::Process::~Process() {
 }
 
 int Worker::Process::reap() {
+  // What it has started goes with it.
+  if (siginfo_t ended{}; id > 0 && ::waitid(P_PID, id, &ended, WEXITED | WNOWAIT) == 0)
+    ::kill(-id, SIGKILL);
   int status = 0;
   while (id > 0 && ::waitpid(id, &status, 0) < 0 && errno == EINTR) continue;
   id = -1;
@@ -115,13 +118,17 @@ int Worker::Process::reap() {
 Worker::Worker(const Catalogue& catalogue, const Options& options, const std::stop_token& stop)
     : process_(options), channel_(process_.socket), is_wrapped_(!options.wrapper.empty()) {
   channel_.stop_on(stop);
+  channel_.watch(process_.id);
   std::uint64_t version = 0;
   if (channel_.receive(version) && version != kWireVersion)
     throw CannotCheck("the worker's program was built with another version of warpcheck");
   Hello hello;
   if (!channel_.send(options, to_send(catalogue)) || !channel_.receive(hello)) {
-    const std::string ending = ending_of(process_.reap()), printed = take_output(process_.output),
-                      said = last_line(printed);
+    const int status = process_.reap();
+    const std::string ending = WIFEXITED(status) && WEXITSTATUS(status) == kHungStatus
+                                   ? fmt::format("hung for {:g} s", options.load_seconds)
+                                   : ending_of(status);
+    const std::string printed = take_output(process_.output), said = last_line(printed);
     throw WorkerFailed(fmt::format("a worker {} while it loaded the implementation{}{}", ending,
                                    said.empty() ? "" : ": ", said),
                        printed);
@@ -160,7 +167,8 @@ std::optional<Outcome> Worker::run(const Case& test, Timeout timeout, Experiment
   return receive_outcome(experiment, stop);
 }
 
-Outcome Worker::receive_outcome(Experiment* experiment, const std::stop_token& stop) {
+std::optional<Outcome> Worker::receive_outcome(Experiment* experiment,
+                                               const std::stop_token& stop) {
   channel_.stop_on(stop);
   Reply reply;
   bool has_replied = false;
@@ -172,6 +180,7 @@ Outcome Worker::receive_outcome(Experiment* experiment, const std::stop_token& s
   }
   usable_ = has_replied && !reply.retires;
   if (!has_replied) return outcome_of_its_end(stop);
+  if (reply.must_run_again) return std::nullopt;
   rethrow(reply.refusal);
   if (experiment != nullptr) *experiment = std::move(*reply.experiment);
   if (queues_) return std::move(reply.outcome);

@@ -20,6 +20,7 @@ class Worker {
   bool usable() const { return usable_; }
   /// From many threads, if it queues. Cases are run and answered in order, so a crash or
   /// a hang is that of the first without an answer. Those behind it get nothing: they never ran.
+  /// Nor does a case that must run again in a fresh worker.
   std::optional<Outcome> run(const Case& test, Timeout timeout, Experiment* experiment,
                              const std::stop_token& stop);
   /// Tells it to end, waits some seconds for that, and returns what it has printed meanwhile.
@@ -38,7 +39,7 @@ class Worker {
     int reap();
   };
 
-  Outcome receive_outcome(Experiment* experiment, const std::stop_token& stop);
+  std::optional<Outcome> receive_outcome(Experiment* experiment, const std::stop_token& stop);
   Outcome outcome_of_its_end(const std::stop_token& stop);
 
   Process process_;

@@ -28,10 +28,19 @@ class BarrierCheck : public Observer {
     const u32* const members = warp.lanes<u32>(instruction.operands.back());
     Mask named = 0;
     for (u32 lane = 0; lane < kLanes; ++lane) named |= members[lane] & lane_bit(lane);
-    if ((lanes & ~named) == 0) return;
-    warp.stop(Finding::Kind::barrier,
-              "a thread runs " + instruction.form->mnemonic + " with a mask that leaves it out",
-              instruction, first_lane(lanes & ~named));
+    const auto stop = [&](const char* flaw, u32 lane) {
+      warp.stop(Finding::Kind::barrier, "a thread runs " + instruction.form->mnemonic + flaw,
+                instruction, lane);
+    };
+    if ((lanes & ~named) != 0) stop(" with a mask that leaves it out", first_lane(lanes & ~named));
+    // Every thread in a mask must give that same mask.
+    for (Mask left = lanes; left != 0;) {
+      const Mask group = members[first_lane(left)] & lanes;
+      for (const u32 lane : LanesOf{group}) {
+        if ((members[lane] & lanes) != group) stop(" with a mask that overlaps another's", lane);
+      }
+      left &= ~group;
+    }
   }
 
   void barrier_opened(Block& block, u32 id) override {
@@ -44,7 +53,10 @@ class BarrierCheck : public Observer {
         report("threads of one block wait at different barriers", first, "waits", other);
       }
     }
+    // A warp that exits no longer counts, but the lanes of one warp must all take a barrier's
+    // branch.
     for (const auto& warp : block.warps()) {
+      if (warp->live == 0) continue;
       for (const Visit& visit : last_accesses_[block][warp->index]) {
         const Mask exited = visit.lanes & ~warp->live;
         if (exited == 0 || !comes_after(*visit.instruction, *first.instruction)) continue;

@@ -16,6 +16,8 @@ struct Cell {
   Stamp atomic;    ///< The last atomic or volatile one since.
   Stamp read;      ///< The last.
   Stamp stranger;  ///< An earlier read that nothing orders before that, from as far away as any.
+
+  const Stamp& last_store() const { return atomic.time != 0 ? atomic : store; }
 };
 
 /// Cells for a stretch of memory, as fine as the narrowest access to it so far.

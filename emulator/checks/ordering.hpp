@@ -75,7 +75,7 @@ class Ordering {
 
   struct BlockState {
     u32 index = 0, started = 0, last_barrier = 0;
-    /// A shuffle orders only loads, whose values it has waited for.
+    /// At a barrier of the warp, and at any collective instruction.
     std::array<WarpClock, kLanes> synced, converged;
     Sets common;
     std::vector<Sets> threads;  ///< Empty until one has any.
@@ -97,10 +97,14 @@ class Ordering {
   static bool precedes_nearby(const Stamp& earlier, const BlockState& block, u32 thread) {
     if (earlier.block != block.index) return false;
     if (earlier.time < block.last_barrier || earlier.thread() == thread) return true;
+    return have_met(block.synced, earlier, thread);
+  }
+  /// Whether the thread and that of the earlier access have met in their warp since.
+  static bool have_met(const std::array<WarpClock, kLanes>& clocks, const Stamp& earlier,
+                       u32 thread) {
     const u32 warp = thread / kLanes;
-    const WarpClock& clock = earlier.wrote() ? block.synced[warp] : block.converged[warp];
     return earlier.thread() / kLanes == warp &&
-           earlier.time < clock.between(thread % kLanes, earlier.thread() % kLanes);
+           earlier.time < clocks[warp].between(thread % kLanes, earlier.thread() % kLanes);
   }
   /// In any other way. This is a search.
   bool is_known(const Stamp& earlier, BlockState& block, u32 thread);

@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "emulator/checks/cells.hpp"
+#include "emulator/checks/idioms.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -28,6 +29,7 @@ class RaceCheck : public Observer {
     ordering_.start_launch();
     global_.clear();
     repeaters_.clear();
+    idioms_.clear();
   }
 
   void block_started(Block& block) override {
@@ -59,7 +61,7 @@ class RaceCheck : public Observer {
     const Buffer& buffer = access.buffer;
     const bool shared = buffer.space == Space::shared;
     if (!shared && (buffer.space != Space::global || buffer.role == Role::input)) return;
-    const bool strong = is_strong(instruction, shared);
+    const bool strong = is_strong(instruction), read_only = instruction.modes.read_only;
     if (instruction.modes.order >= Order::release) fenced(warp, instruction, access.lanes);
     if (strong) {
       for (const u32 lane : LanesOf{access.lanes}) ordering_.exchange(warp, lane, access);
@@ -69,8 +71,9 @@ class RaceCheck : public Observer {
     const Stamp first_lane =
         Stamp::of(ordering_.now(), block.index, warp.thread_index(0),
                   launch_.program->pc_of(instruction), access.kind != Access::Kind::read);
-    if (strong || !record_whole_warp(table, access, block, first_lane)) {
-      record_each_lane(table, {access, block, strong}, first_lane);
+    const Current current{access, block, strong, read_only};
+    if (strong || !record_whole_warp(table, current, first_lane)) {
+      record_each_lane(table, current, first_lane);
     }
   }
 
@@ -78,22 +81,19 @@ class RaceCheck : public Observer {
   struct Current {
     const Access& access;
     Ordering::BlockState& block;
-    bool strong;
+    bool strong, read_only;
     Stamp stamp{};
     Address address = 0;
   };
 
-  /// Volatile shared memory in a kernel with no fence is the old warp-synchronous style, which
-  /// independent thread scheduling broke.
-  bool is_strong(const Instruction& instruction, bool shared) const {
-    if (instruction.modes.order == Order::volatile_access)
-      return !shared || launch_.program->has_fence;
+  static bool is_strong(const Instruction& instruction) {
     return instruction.modes.order != Order::weak;
   }
 
   /// The common case, in which 32 lanes take 32 neighbours that no other warp has a claim on.
-  static bool record_whole_warp(CellTable& table, const Access& access,
-                                const Ordering::BlockState& block, const Stamp& stamp) {
+  static bool record_whole_warp(CellTable& table, const Current& current, const Stamp& stamp) {
+    const Access& access = current.access;
+    const Ordering::BlockState& block = current.block;
     const u64 span = u64{access.bytes} * kLanes;
     if (access.lanes != kAllLanes || !std::has_single_bit(span) || span > CellPage::kBytes)
       return false;
@@ -112,6 +112,7 @@ class RaceCheck : public Observer {
     }
     if (!page.by_warp || page.shift != shift) return false;
     Cell& cell = page.cells[address % CellPage::kBytes >> shift >> 5];
+    if (current.read_only && cell.store.time != 0) return false;
     for (const Stamp* earlier : {&cell.store, &cell.read}) {
       const bool own = earlier->thread() == stamp.thread() || earlier->time < block.last_barrier;
       if (earlier->time != 0 && (earlier->block != block.index || !own)) return false;
@@ -148,6 +149,7 @@ class RaceCheck : public Observer {
         };
         const bool changes = has_lane(changing, lane);
         if (is_unordered(cell.store) || is_unordered(cell.atomic) ||
+            (current.read_only && cell.last_store().time != 0) ||
             (changes && (is_unordered(cell.read) || is_unordered(cell.stranger)))) {
           current.stamp = stamp;
           current.address = address;
@@ -181,8 +183,13 @@ class RaceCheck : public Observer {
   }
 
   [[gnu::noinline]] void examine(const Cell& cell, const Current& current, bool changes) {
+    if (current.read_only && cell.last_store().time != 0) {
+      report(fmt::format("{} is read through the read-only cache, in a kernel that has written it",
+                         current.access.buffer.element_at(current.address)),
+             cell.last_store(), current);
+    }
     if (!changes && current.access.kind == Access::Kind::write) {
-      if (!is_ordered(cell.store, current)) note_repeater(cell.store, current);
+      if (!is_ordered(cell.last_store(), current)) note_repeater(cell.last_store(), current);
       return;
     }
     const std::array earlier{cell.store, cell.atomic, cell.read, cell.stranger};
@@ -219,30 +226,62 @@ class RaceCheck : public Observer {
            });
   }
 
-  /// Stops the launch, unless the two accesses may go unordered, or are ordered from afar.
+  using Idiom = bool (*)(const Program&, const Instruction&);
+
+  /// Whether that access is a read in that idiom.
+  bool is_read_in(Idiom idiom, const Stamp& stamp) {
+    if (stamp.wrote()) return false;
+    const auto [known, is_new] =
+        idioms_.try_emplace({reinterpret_cast<std::uintptr_t>(idiom), stamp.pc()});
+    if (is_new) known->second = idiom(*launch_.program, launch_.program->code[stamp.pc()]);
+    return known->second;
+  }
+
+  bool may_go_unordered(const Stamp& earlier, const Current& current) {
+    const Stamp& later = current.stamp;
+    const Modes &first = launch_.program->code[earlier.pc()].modes,
+                &second = launch_.program->code[later.pc()].modes;
+    if ((first.compares && is_read_in(feeds_compare_and_swap, later)) ||
+        (second.compares && is_read_in(feeds_compare_and_swap, earlier)))
+      return true;
+    const bool in_scope =
+        earlier.block == later.block || !(first.block_scope || second.block_scope);
+    if (first.order == Order::weak || second.order == Order::weak || !in_scope) return false;
+    // The lanes of a warp ran in step before Volta, and old code hands them data in this way.
+    const bool is_warp_synchronous =
+        distance(earlier, later) == 1 && current.access.buffer.space == Space::shared &&
+        first.order == Order::volatile_access && second.order == Order::volatile_access;
+    return !is_warp_synchronous || is_read_in(is_polling, earlier) || is_read_in(is_polling, later);
+  }
+
+  bool is_ordered_from_afar(const Stamp& earlier, const Current& current) {
+    const Stamp& later = current.stamp;
+    if (!earlier.wrote() && earlier.block == later.block &&
+        Ordering::have_met(current.block.converged, earlier, later.thread()) &&
+        is_read_in(feeds_collective, earlier))
+      return true;
+    return is_known(earlier, current) ||
+           (!later.wrote() && earlier.wrote() && follows_a_repeater(earlier, current));
+  }
+
+  static const char* verb_of(const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; }
+
   void conflict(const Stamp& earlier, const Current& current) {
-    const Instruction& first = launch_.program->code[earlier.pc()];
-    const Instruction& second = launch_.program->code[current.stamp.pc()];
-    const Buffer& buffer = current.access.buffer;
-    const bool in_scope = earlier.block == current.stamp.block ||
-                          !(first.modes.block_scope || second.modes.block_scope);
-    if (current.strong && is_strong(first, buffer.space == Space::shared) && in_scope) return;
-    // A compare-and-swap loop starts from a plain read, and checks it.
-    if ((first.modes.compares && !current.stamp.wrote()) ||
-        (second.modes.compares && !earlier.wrote()))
-      return;
-    if (is_known(earlier, current)) return;
-    if (!current.stamp.wrote() && earlier.wrote() && follows_a_repeater(earlier, current)) return;
-    const auto verb = [](const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; };
-    const auto place = [&](const Stamp& stamp, const Instruction& instruction) {
-      return launch_.site(verb(stamp), instruction, stamp.block, stamp.thread());
-    };
+    if (may_go_unordered(earlier, current) || is_ordered_from_afar(earlier, current)) return;
     constexpr std::string_view kWhere[] = {"", "lanes of one warp", "warps of one block", "blocks"};
-    throw Stop{{Finding::Kind::race,
-                fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
-                            buffer.element_at(current.address), verb(earlier), verb(current.stamp),
-                            kWhere[distance(earlier, current.stamp)]),
-                {place(earlier, first), place(current.stamp, second)}}};
+    report(fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
+                       current.access.buffer.element_at(current.address), verb_of(earlier),
+                       verb_of(current.stamp), kWhere[distance(earlier, current.stamp)]),
+           earlier, current);
+  }
+
+  [[noreturn]] void report(std::string summary, const Stamp& earlier,
+                           const Current& current) const {
+    const auto place = [&](const Stamp& stamp) {
+      return launch_.site(verb_of(stamp), launch_.program->code[stamp.pc()], stamp.block,
+                          stamp.thread());
+    };
+    throw Stop{{Finding::Kind::race, std::move(summary), {place(earlier), place(current.stamp)}}};
   }
 
   Launch& launch_;
@@ -250,6 +289,7 @@ class RaceCheck : public Observer {
   CellTable global_;
   PerBlock<CellTable> shared_;
   std::map<std::pair<Address, u32>, Repeaters> repeaters_;
+  std::map<std::pair<std::uintptr_t, u32>, bool> idioms_;
 };
 
 }  // namespace

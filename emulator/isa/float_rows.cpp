@@ -1,35 +1,16 @@
-// PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions". An
-// approximate instruction gives the correctly rounded value, or very nearly.
+// PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions". The
+// approximate instructions of f32 have a card's errors; the others are correctly rounded.
 
-#include <numbers>
-
+#include "emulator/isa/approximate.hpp"
 #include "emulator/isa/arithmetic.hpp"
 #include "emulator/isa/lanes.hpp"
 
 namespace warpcheck::emu {
 namespace real {
 
-/// 2^x to 2e-10, by a series that vectorises: every `expf` comes here.
-double exp_2(double x) {
-  const double above = x < -200 ? -200 : x;
-  const double clamped = above > 200 ? 200 : above;
-  constexpr double kShifter = 0x1.8p52;  // Adding it leaves the nearest integer in the low bits.
-  const double shifted = clamped + kShifter;
-  const double y = (clamped - (shifted - kShifter)) * std::numbers::ln2;
-  double sum = 1;
-#pragma GCC unroll 8
-  for (int term = 8; term >= 1; --term) sum = 1 + sum * y * (1.0 / term);
-  return sum * from_bits<double>((to_bits(shifted) + 1023) << 52);
-}
-
-double log_2(double x) { return std::log2(x); }
-double sine(double x) { return std::sin(x); }
-double cosine(double x) { return std::cos(x); }
+double exp_2(double x) { return std::exp2(x); }
 double hyperbolic_tangent(double x) { return std::tanh(x); }
 double reciprocal_root(double x) { return 1 / std::sqrt(x); }
-
-/// `div.approx` multiplies by a reciprocal that is zero beyond 2^126.
-float divide_roughly(float a, float b) { return std::abs(b) > 0x1p126F ? a * (0 / b) : a / b; }
 
 /// The `.ftz` approximations of f64 use and give only the upper 32 bits.
 template <double (*operation)(double)>
@@ -55,17 +36,20 @@ constexpr Row kRows[] = {
     {"mul{,.rn,.rz,.rm,.rp}{,.ftz}{,.sat}.f32",
      simd<Lift<multiply<float>>::single_or_tiny<multiply>>},
     {"{fma,mad}.{rn,rz,rm,rp}{,.ftz}{,.sat}.f32", simd<Lift<fuse<float>>::single_or_tiny<fuse>>},
-    {"div.{rn,rz,rm,rp,full}.f32", simd<Lift<divide<float>>::plain>},
-    {"div.{rn,rz,rm,rp,full}.ftz.f32", simd<Lift<divide<float>>::single_or_tiny<divide>>},
-    {"div.approx{,.ftz}.f32", simd<Lift<divide_roughly>::single>},
-    {"rcp.{rn,rz,rm,rp,approx}{,.ftz}.f32", simd<Lift<reciprocal<float>>::single>},
-    {"sqrt.{rn,rz,rm,rp,approx}{,.ftz}.f32", simd<Lift<root<float>>::single>},
-    {"rsqrt.approx{,.ftz}.f32", simd<Lift<reciprocal_root>::single>},
-    {"ex2.approx{,.ftz}.f32", simd<Lift<exp_2>::single>},
-    {"lg2.approx{,.ftz}.f32", per_lane<Lift<log_2>::single>},
-    {"sin.approx{,.ftz}.f32", per_lane<Lift<sine>::single>},
-    {"cos.approx{,.ftz}.f32", per_lane<Lift<cosine>::single>},
-    {"tanh.approx.f32", per_lane<Lift<hyperbolic_tangent>::plain>},
+    {"div.{rn,rz,rm,rp}.f32", simd<Lift<divide<float>>::plain>},
+    {"div.{rn,rz,rm,rp}.ftz.f32", simd<Lift<divide<float>>::single_or_tiny<divide>>},
+    {"rcp.{rn,rz,rm,rp}{,.ftz}.f32", simd<Lift<reciprocal<float>>::single>},
+    {"sqrt.{rn,rz,rm,rp}{,.ftz}.f32", simd<Lift<root<float>>::single>},
+    {"div.full{,.ftz}.f32", simd<Lift<approximate::divide_in_full>::single>},
+    {"div.approx{,.ftz}.f32", simd<Lift<approximate::divide>::single>},
+    {"rcp.approx{,.ftz}.f32", simd<Lift<approximate::reciprocal>::single>},
+    {"sqrt.approx{,.ftz}.f32", simd<Lift<approximate::root>::single>},
+    {"rsqrt.approx{,.ftz}.f32", simd<Lift<approximate::reciprocal_root>::single>},
+    {"ex2.approx{,.ftz}.f32", simd<Lift<approximate::exp_2>::single>},
+    {"lg2.approx{,.ftz}.f32", per_lane<Lift<approximate::log_2>::single>},
+    {"sin.approx{,.ftz}.f32", per_lane<Lift<approximate::sine>::single>},
+    {"cos.approx{,.ftz}.f32", per_lane<Lift<approximate::cosine>::single>},
+    {"tanh.approx.f32", per_lane<Lift<approximate::hyperbolic_tangent>::plain>},
     {"neg{,.ftz}.f32", simd<Lift<negate<float>>::single>},
     {"abs{,.ftz}.f32", simd<Lift<absolute<float>>::single>},
     {"min{,.ftz}.f32", simd<Lift<minimum<float>>::single>},

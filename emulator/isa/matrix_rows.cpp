@@ -131,7 +131,9 @@ void move_fragment(Warp& warp, const Instruction& instruction, Mask lanes) {
   Addresses starts, addresses;
   load_addresses(warp, instruction.sources()[0], modes.space, starts);
   const u64 stride = warp.get(operands.back(), 0) * request.bytes;
-  checked_buffer(warp, instruction, 0, starts[0], {request.kind, request.bytes, 16});
+  // PTX asks for the size of a lane's fragment, and CUDA for 32 bytes.
+  const u32 alignment = std::clamp<u32>(4 * fragment.registers.size(), 16, 32);
+  checked_buffer(warp, instruction, 0, starts[0], {request.kind, request.bytes, alignment});
   if (stride % 16 != 0) {
     warp.stop(Finding::Kind::misaligned, "a wmma stride is not a multiple of 16 bytes", instruction,
               0);

@@ -260,7 +260,8 @@ void copy_async(Warp& warp, const Instruction& instruction, Mask lanes) {
   load_addresses(warp, operands[1], Space::global, from);
   warp.has_thread_state = true;
   for (const u32 lane : LanesOf{lanes}) {
-    const u32 bytes = warp.get(operands[2], lane), taken = warp.get(operands.back(), lane);
+    const u32 bytes = warp.get(operands[2], lane), last = warp.get(operands.back(), lane);
+    const u32 taken = !instruction.modes.may_ignore_source ? last : last != 0 ? 0 : bytes;
     if ((bytes != 4 && bytes != 8 && bytes != 16) || taken > bytes) {
       warp.stop(Finding::Kind::trap, "cp.async has an invalid size", instruction, lane);
     }

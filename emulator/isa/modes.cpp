@@ -107,6 +107,7 @@ bool read_memory_qualifier(std::string_view word, Mnemonic& mnemonic) {
   const auto order = look_up(kOrders, word);
   mnemonic.modes.order = order.value_or(mnemonic.modes.order);
   mnemonic.modes.block_scope |= word == "cta";
+  mnemonic.modes.read_only |= word == "nc";
   mnemonic.has_cache_policy |= word == "L2::cache_hint";
   return order || std::ranges::count(kMemoryHints, word.substr(0, word.find("::"))) != 0;
 }

@@ -41,7 +41,9 @@ struct Modes {
   Order order = Order::weak;
   bool block_scope = false;
   bool exchanges = false, compares = false;  ///< `.exch` and `.cas`.
-  u8 vector = 1;                             ///< `.v2`, `.x4`, ...
+  bool read_only = false;                    ///< `.nc`: through a cache that does not see stores.
+  bool may_ignore_source = false;  ///< The last operand of `cp.async` is a predicate, not a size.
+  u8 vector = 1;                   ///< `.v2`, `.x4`, ...
 
   bool aligned = false, transposed = false;
   std::array<bool, 2> column_major{};

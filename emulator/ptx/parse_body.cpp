@@ -89,9 +89,15 @@ class BodyParser {
       }
       const Position caller = parse_position();
       const auto file = module_.files.find(position[0]);
-      if (file == module_.files.end() || !is_toolkit_header(file->second)) continue;
       const auto known = user_locations_.find(caller);
-      location_ = known != user_locations_.end() ? known->second : Location{caller[0], caller[1]};
+      const Location call =
+          known != user_locations_.end() ? known->second : Location{caller[0], caller[1]};
+      if (file != module_.files.end() && is_toolkit_header(file->second)) {
+        location_ = call;
+      } else {
+        body_.callers.push_back(call);
+        location_.caller = body_.callers.size();
+      }
     }
     user_locations_[position] = location_;
   }

@@ -46,6 +46,7 @@ struct Argument {
 /// A place in the CUDA source; line 0 is unknown.
 struct Location {
   u32 file = 0, line = 0;
+  u32 caller = 0;  ///< If the code is inlined, the number in `Body::callers` of the call, from 1.
 };
 
 struct Statement {
@@ -67,6 +68,7 @@ struct Scope {
 struct Body {
   std::vector<Scope> scopes;  ///< The outermost comes first.
   std::vector<Statement> statements;
+  std::vector<Location> callers;
 };
 
 struct Function {

@@ -28,7 +28,7 @@ bool is_allowed(const Warp& warp, u32 lane, const Buffer& buffer, Address addres
   const std::string size = count_of(request.bytes, "byte");
   Finding::Kind kind = Finding::Kind::out_of_bounds;
   std::string what;
-  if (buffer == nullptr) {
+  if (buffer == nullptr || (buffer->space == Space::global && !buffer->is_near(address))) {
     what = address < (1 << 30) ? fmt::format("{} through a null pointer (offset {})", size, address)
                                : fmt::format("{} at an address that is in no allocation", size);
   } else if (buffer->space == Space::local &&

@@ -9,17 +9,12 @@
 namespace warpcheck::emu {
 namespace {
 
-/// An adversarial schedule shuffles this many blocks at a time. A card holds more at once, so a
-/// block may still wait for any block before it.
+/// An adversarial schedule shuffles this many blocks at a time, or as many as the card holds at
+/// once, so a block may still wait for any block before it.
 constexpr u64 kShuffledBlocks = 64;
 constexpr std::size_t kAdversarialResidents = 3;
 /// Hoisting also runs the invariants of branches that are never taken.
 constexpr u64 kFewestBlocksToHoist = 8;
-
-/// What the 108 multiprocessors of an sm_80 card hold.
-std::size_t resident_limit(u32 threads_per_block) {
-  return 108 * std::min<std::size_t>(32, 2048 / round_up(threads_per_block, kLanes));
-}
 
 }  // namespace
 
@@ -48,6 +43,13 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
 
   resident_ = prepared_ = next_block_ = 0;
   block_count_ = threads_per_block == 0 ? 0 : u64{shape.grid.x} * shape.grid.y * shape.grid.z;
+  if (!options.only_blocks.empty()) block_count_ = options.only_blocks.size();
+  const u64 warps = std::max<u64>(round_up(threads_per_block, kLanes) / kLanes, 1);
+  if (block_count_ > options.warp_budget / warps) {
+    throw Unsupported(
+        fmt::format("emu would take too long over {}: {} blocks of {} threads for so small a case",
+                    kernel.functions[0].name, block_count_, threads_per_block));
+  }
   const bool is_faulty = options.fault && kernel.code[options.fault->instruction].invariants != 0;
   hoists_invariants = block_count_ >= kFewestBlocksToHoist && !is_observed() && !is_faulty;
   std::ranges::sort(blocks_, {}, [](const auto& block) { return block->slot; });
@@ -61,12 +63,13 @@ void Launch::shuffle(std::span<u32> values) {
 }
 
 bool Launch::start_next_block() {
-  if (next_block_ == block_count_ || resident_ == resident_limit(threads_per_block)) return false;
+  if (next_block_ == block_count_ || resident_ >= options.resident_blocks) return false;
   u64 index = next_block_++;
   if (is_adversarial()) {
-    const u64 place = index % kShuffledBlocks;
+    const u64 at_a_time = std::min(kShuffledBlocks, options.resident_blocks),
+              place = index % at_a_time;
     if (place == 0) {
-      block_order_.resize(std::min(kShuffledBlocks, block_count_ - index));
+      block_order_.resize(std::min(at_a_time, block_count_ - index));
       std::iota(block_order_.begin(), block_order_.end(), 0);
       shuffle(block_order_);
     }
@@ -74,7 +77,7 @@ bool Launch::start_next_block() {
   }
   if (resident_ == blocks_.size()) blocks_.push_back(std::make_unique<Block>(*this, resident_));
   if (resident_ == prepared_) blocks_[prepared_++]->prepare_for_launch();
-  blocks_[resident_++]->start(index);
+  blocks_[resident_++]->start(options.only_blocks.empty() ? index : options.only_blocks[index]);
   return true;
 }
 
@@ -82,7 +85,9 @@ bool Launch::start_next_block() {
 void Launch::run_blocks() {
   const std::size_t wanted = is_adversarial() ? kAdversarialResidents : 1;
   u64 last_progress = progress, instructions_then = warp_instructions;
-  for (;;) {
+  for (const u64 at_the_start = warp_instructions;;) {
+    if (warp_instructions - at_the_start > options.launch_budget)
+      throw Stop{{Finding::Kind::endless_loop, "the launch outran its budget of instructions"}};
     while (resident_ < wanted && start_next_block()) continue;
     if (resident_ == 0) return;
     bool all_polling = true;
@@ -113,9 +118,11 @@ void Launch::report_livelock() const {
   const Warp& warp = **std::ranges::max_element(
       warps, {}, [](const auto& one) { return std::pair(one->can_run(), one->live); });
   const Path& path = *std::ranges::min_element(warp.parked(), {}, &Path::state);
-  warp.stop(Finding::Kind::endless_loop,
-            "an endless loop: threads wait for a store that never comes", program->code[path.pc],
-            first_lane(path.lanes));
+  std::string summary = "an endless loop: threads wait for a store that never comes";
+  if (next_block_ != block_count_)
+    summary += fmt::format("; only {} of the {} blocks fit on the device at once", resident_,
+                           block_count_);
+  warp.stop(Finding::Kind::endless_loop, summary, program->code[path.pc], first_lane(path.lanes));
 }
 
 Site Launch::site(std::string action, const Instruction& instruction, u64 block, u32 thread) const {
@@ -123,10 +130,18 @@ Site Launch::site(std::string action, const Instruction& instruction, u64 block,
   const auto [tx, ty, tz] = coordinates(thread, shape.block);
   const auto file = program->files.find(instruction.source_file);
   const bool has_source = file != program->files.end() && instruction.source_line != 0;
-  return {
-      std::move(action),   program->functions[0].name,     {bx, by, bz},
-      {tx, ty, tz},        has_source ? file->second : "", has_source ? instruction.source_line : 0,
-      instruction.ptx_line};
+  Site site{std::move(action), program->functions[0].name, {bx, by, bz}, {tx, ty, tz}};
+  site.ptx_line = instruction.ptx_line;
+  if (!has_source) return site;
+  site.file = file->second;
+  site.line = instruction.source_line;
+  const std::vector<ptx::Location>& callers = program->functions[instruction.function].callers;
+  for (u32 caller = instruction.source_caller; caller != 0; caller = callers[caller - 1].caller) {
+    if (const auto known = program->files.find(callers[caller - 1].file);
+        known != program->files.end())
+      site.inlined_at.emplace_back(known->second, callers[caller - 1].line);
+  }
+  return site;
 }
 
 }  // namespace warpcheck::emu

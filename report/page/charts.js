@@ -75,7 +75,7 @@ function errorMapFigure(map) {
     cell.style.opacity = 0.55 + (0.45 * Number(count)) / most;
     return cell;
   });
-  const name = `${map.tensor}[${map.shape.join(", ")}]`;
+  const name = `${map.tensor}, of shape ${map.shape.join(" × ")}`;
   const grid = el("div", { class: "error-map", role: "img", "aria-label": `${total} wrong in ${name}` }, cells);
   grid.style.gridTemplateColumns = `repeat(${map.cols}, minmax(0, 18px))`;
   return figure("Where the wrong elements lie",

@@ -9,12 +9,18 @@ const STATUSES = {
   pass: { mark: "✓", word: "passed" },
 };
 
+/** Shows the controls that would reorder the text after them. */
+function literal(value) {
+  if (typeof value !== "string") return value;
+  return value.replace(/[\u202a-\u202e\u2066-\u2069]/g, (control) => `\\u${control.charCodeAt(0).toString(16)}`);
+}
+
 /** An element with attributes and children. Absent children are left out. */
 function el(tag, attributes = {}, ...children) {
   const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, literal(value));
   for (const child of children.flat(Infinity)) {
-    if (child !== null && child !== undefined && child !== false) element.append(child);
+    if (child !== null && child !== undefined && child !== false) element.append(literal(child));
   }
   return element;
 }

@@ -27,11 +27,16 @@ function reveal(result) {
   panel.scrollIntoView({ block: "nearest" });
 }
 
+/** Every healthy run has vacuous and undecidable cases, but to decline is the library's choice. */
+function hasDeclined(result) {
+  return result.status === "pass" && result.declined > 0;
+}
+
 function cellButton(result) {
   const status = shownStatus(result);
-  const blind = blindCases(result) > 0 && result.status === "pass";
+  const blind = hasDeclined(result);
   const label = `${result.operator} ${propertyLabel(result)}: ${STATUSES[status].word}` +
-    (blind ? ", with cases that could show nothing" : "");
+    (blind ? ", with declined cases" : "");
   const button = el("button", {
     type: "button", class: `mark ${status}${blind ? " dotted" : ""}`, tabindex: -1,
     title: label, "aria-label": label, "aria-controls": "detail",
@@ -93,8 +98,8 @@ function legend() {
   const shown = new Set(report.results.map(shownStatus));
   return el("ul", { class: "legend" },
     Object.keys(STATUSES).filter((status) => shown.has(status)).map((status) => el("li", {}, badge(status))),
-    report.results.some((result) => result.status === "pass" && blindCases(result) > 0) &&
-      el("li", { class: "badge" }, el("span", { class: "mark dotted" }), "some cases declined, undecidable or vacuous"),
+    report.results.some(hasDeclined) &&
+      el("li", { class: "badge" }, el("span", { class: "mark dotted" }), "some cases declined"),
     el("li", { class: "badge" }, el("span", { class: "mark absent" }), "no such check"));
 }
 
@@ -169,5 +174,7 @@ sections.splice(report.audit?.probes.some((probe) => probe.status === "fail") ? 
 document.getElementById("sections").append(...sections.flat().filter(Boolean));
 panel.addEventListener("keydown", (event) => event.key === "Escape" && chosen.focus());
 
-const opening = problems[0] ?? report.results.find((result) => result.property === "reference") ?? report.results[0];
+// Of the checks that one fault fails, `reference` is the plainest.
+const candidates = problems.length > 0 ? problems.filter((result) => result.status === problems[0].status) : report.results;
+const opening = candidates.find((result) => result.property === "reference") ?? candidates[0];
 if (opening) choose(opening);

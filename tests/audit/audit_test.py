@@ -10,8 +10,7 @@ from typing import Any
 
 SKIP = 77
 BUILD, DEVICE, TEST = Path(sys.argv[1]), sys.argv[2], sys.argv[3]
-# The emulator rounds each approximate instruction correctly, so fewer functions stray there.
-FAST_FUNCTIONS = ["expf", "powf"] + (["logf", "sinf", "cosf", "tanhf"] if DEVICE == "cuda" else [])
+FAST_FUNCTIONS = ["expf", "powf", "logf", "sinf", "cosf", "tanhf"]
 FAULT_FOR_TOOL = {
     "memcheck": "faulty/libfaulty_reads_past_end.so",
     "racecheck": "faulty/libfaulty_shared_memory_race.so",

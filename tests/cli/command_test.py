@@ -176,10 +176,9 @@ class Endings(CommandTest):
                 self.assertIs(json.loads(report.read_text())["complete"], False)
                 self.assertIn("incomplete", self.expect(1, "gate", report)[0].lower())
 
-    def test_a_failed_write_leaves_the_old_report_whole(self) -> None:
+    def test_a_failed_write_leaves_neither_the_old_verdict_nor_a_part(self) -> None:
         run = (*ONE_CHECK, "--cases", "3", "--report", "out")
         self.expect(0, *run)
-        before = files_in(self.folder / "out")
         _, error = self.expect(
             2,
             *run,
@@ -187,7 +186,7 @@ class Endings(CommandTest):
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300)),
         )
         self.assertRegex(error, r"\Awarpcheck: out/report.json: cannot write: .+\n\Z")
-        self.assertEqual(files_in(self.folder / "out"), before)
+        self.assertEqual(files_in(self.folder / "out"), {})
 
     def test_a_budget_ends_the_run_and_says_what_was_left_out(self) -> None:
         process = self.start(*LONG_CHECK, "--budget", "0.5s", "--report", "out")

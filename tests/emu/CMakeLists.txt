@@ -7,7 +7,7 @@ function(emu_test_input name source)
   set(inputs ${inputs} ${name} PARENT_SCOPE)
 endfunction()
 
-foreach(name IN ITEMS execution hazards libraries speed)
+foreach(name IN ITEMS execution hazards idioms libraries speed)
   emu_test_input(${name}.ptx ${name} -ptx -arch=compute_80 -lineinfo)
 endforeach()
 emu_test_input(execution_debug.ptx execution -ptx -arch=compute_80 -G)
@@ -35,7 +35,8 @@ set_target_properties(warpcheck_emu_trials PROPERTIES UNITY_BUILD ON)
 target_compile_options(warpcheck_emu_trials PRIVATE -Og)
 
 warpcheck_add_unit_tests(emu
-  SOURCES card_test.cpp execution_test.cpp hazard_test.cpp library_test.cpp reader_test.cpp
+  SOURCES card_test.cpp execution_test.cpp hazard_test.cpp idiom_test.cpp library_test.cpp
+          reader_test.cpp
   LINK emu_test_support warpcheck_emu_trials)
 
 add_executable(emu_card card/main.cpp)

@@ -19,7 +19,7 @@ template <typename Body>
 void in_every_way(const Body& body) {
   for (const char* file : {"execution.ptx", "execution_debug.ptx"}) {
     Rig rig(built_file(file));
-    for (const RunOptions options : {RunOptions{false, 0}, {true, 0}, {false, 1}, {true, 2}}) {
+    for (const RunOptions& options : {RunOptions{false, 0}, {true, 0}, {false, 1}, {true, 2}}) {
       SCOPED_TRACE(testing::Message() << file << ", schedule " << options.schedule << ", deep "
                                       << options.deep_checks);
       rig.options = options;

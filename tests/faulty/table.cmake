@@ -1,17 +1,17 @@
 # Every faulty library, and how warpcheck must catch it. The launcher of the same name says what
 # is wrong and what triggers it.
 #
-#   fault(NAME OPERATOR PROPERTY [SIZES size=N...] [PARTNERS operator...] [GPU_TOO | GPU_ONLY])
+#   fault(NAME OPERATOR PROPERTY [SIZES size=N...] [PARTNERS operator...] [GPU_TOO])
 #
 # SIZES are those of the shrunk case, as far as the fault determines them. PARTNERS are correct
 # operators that the property needs beside the faulty one.
 
 # ---- Sizes ----
 fault(drops_last_element          row_sum           reference SIZES rows=1 cols=33 GPU_TOO)
-fault(offset_goes_negative        backtest_pnl      limits GPU_ONLY)
-fault(scratch_offset_overflows    scan_bwd          limits GPU_ONLY)
-fault(unsigned_offset_wraps       relu_squared      limits GPU_ONLY)
-fault(length_in_int               adamw_step        limits GPU_ONLY)
+fault(offset_goes_negative        backtest_pnl      limits GPU_TOO)
+fault(scratch_offset_overflows    scan_bwd          limits GPU_TOO)
+fault(unsigned_offset_wraps       relu_squared      limits GPU_TOO)
+fault(length_in_int               adamw_step        limits GPU_TOO)
 fault(size_in_grid_y              gated_rms_norm    limits SIZES rows=1 groups=65536 GPU_TOO)
 fault(tiles_in_grid_y             row_sum           limits SIZES rows=524281 cols=0)
 fault(shared_memory_outgrown      row_sum_squares   limits SIZES rows=1 cols=12289 GPU_TOO)

@@ -39,6 +39,11 @@ class MutateTest(unittest.TestCase):
         counts = [tuple(part[key] for key in keys) for part in self.sample["operators"]]
         self.assertEqual(counts, [("relu_squared", 40, 37, 15), ("row_sum_i32", 40, 37, 15)])
 
+    def test_by_default_it_samples_and_says_how_long_is_left(self) -> None:
+        command = [self.warpcheck, "mutate", "relu_squared", "row_sum_i32", "--profile", "quick"]
+        printed = subprocess.check_output([*command, "--cap", "2"], text=True)
+        self.assertRegex(printed, r"100 of 200 mutants tried, about \d+ (s|min) left")
+
     def test_every_mutant_is_accounted_for(self) -> None:
         survivors = [one for part in self.sample["operators"] for one in part["survivors"]]
         self.assertEqual(self.sample["killed"] + len(survivors), self.sample["mutants"])
@@ -60,7 +65,7 @@ class MutateTest(unittest.TestCase):
         self.assertEqual(self.report_of("merged", "merge", *parts)["mutation"], self.sample)
 
     def test_every_kind_of_fault_is_planted_and_changes_results(self) -> None:
-        arguments = ("row_sum", "relu_squared", "--profile", "quick", "--cap", "12")
+        arguments = ("row_sum", "relu_squared", "--profile", "quick", "--cap", "12", "--all")
         mutation = self.report_of("all", "mutate", *arguments)["mutation"]
         self.assertEqual(mutation["mutants"], sum(op["possible"] for op in mutation["operators"]))
         survivors = [one for part in mutation["operators"] for one in part["survivors"]]
@@ -75,7 +80,7 @@ class MutateTest(unittest.TestCase):
 
     def test_a_shared_kernels_mutants_are_counted_once_and_meet_every_launchers_cases(self) -> None:
         # `axis_sum` launches the kernel of `row_sum` too, but only for some sizes.
-        few = ("--profile", "quick", "--property", "reference", "--cases", "10")
+        few = ("--profile", "quick", "--property", "reference", "--cases", "10", "--all")
         alone = self.report_of("row", "mutate", "row_sum", *few)["mutation"]
         both = self.report_of("both", "mutate", "row_sum", "axis_sum", *few)["mutation"]
         axis, row = both["operators"]
@@ -89,7 +94,7 @@ class MutateTest(unittest.TestCase):
         self.assertLessEqual(left, alone["mutants"] - alone["killed"])
 
     def test_a_longer_search_finds_what_too_few_cases_miss(self) -> None:
-        few = ("--profile", "quick", "--property", "reference", "--cases", "3")
+        few = ("--profile", "quick", "--property", "reference", "--cases", "3", "--seed", "5")
         report = self.report_of("few", "mutate", "row_sum", *few, "--longer", "30")
         survivors = report["mutation"]["operators"][0]["survivors"]
         self.assertEqual(len({survivor["class"] for survivor in survivors}), 3)

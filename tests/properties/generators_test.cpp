@@ -99,6 +99,7 @@ TEST_F(Generators, LoneValuesShutWhatMayBeAGate) {
 
 TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
   op.input("x", {Extent(3)}).values(-4, 6).magnitudes(1e-3, 100);
+  op.input("z", {Extent(3)});
   op.work(Extent(1));
   const Settings settings{Profile::named("standard")};
   const device::Info device;
@@ -114,6 +115,30 @@ TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
     EXPECT_TRUE(used.contains(strategy.name)) << strategy.name;
   for (const ValueStrategy& strategy : value_strategies())
     EXPECT_TRUE(used.contains(strategy.name)) << strategy.name;
+}
+
+TEST_F(Generators, StandardBeginsWithTheCasesOfQuick) {
+  const Settings quick, standard{Profile::named("standard")};
+  const device::Info device;
+  const Plan few = plan_mix({op, quick, device, "reference"}, {{"", nullptr}}),
+             many = plan_mix({op, standard, device, "reference"}, {{"", nullptr}});
+  ASSERT_EQ(few.size(), many.quick_size());
+  for (std::int64_t k = 0; k < few.size(); ++k)
+    ASSERT_EQ(few.trial(k).recipe, many.trial(k).recipe);
+}
+
+TEST_F(Generators, NoValueBreaksAPrecondition) {
+  op.input<bf16>("x", {Extent(64)}).within(0.1, 0.3);
+  for (const char* values : {"special everywhere", "tied", "extreme", "wide"}) {
+    for (const Recipe& recipe : draw(60, 1, "few elements", values)) {
+      Script script(op, recipe);
+      const Buffer& x = script.buffer(script.call()["x"]);
+      for (std::int64_t k = 0; k < 64; ++k) {
+        const double value = load_real(x.dtype, x.data.data(), k);
+        ASSERT_TRUE(value >= 0.1 && value <= 0.3) << value << " among " << values;
+      }
+    }
+  }
 }
 
 TEST_F(Generators, TheSeedAloneDecides) {

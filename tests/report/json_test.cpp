@@ -84,7 +84,7 @@ TEST(Json, AFailureOfAnUnknownKindIsShownByItsDetails) {
       minimal_json(
           R"("status": "fail", "cases": 3, "counterexample": {"kind": "new", "details": ["so"]})"),
       "r");
-  EXPECT_THAT(to_junit(report), HasSubstr(">so\n"));
+  EXPECT_THAT(to_junit(report), HasSubstr("\nso\n"));
 }
 
 TEST(Json, AMismatchNeedsWhatItsRuleShows) {

@@ -72,10 +72,19 @@ class PageTest(unittest.TestCase):
     def test_opens_on_the_verdict_and_the_first_failure(self) -> None:
         self.show()
         self.assertEqual(self.text("h1"), "Does not conform")
-        for words in ("rows=1, cols=33", "1 wrong element in y[1, 33]", "warpcheck replay"):
+        self.assertIn(f"seed {2**64 - 1}", self.text("header"))
+        for words in ("rows=1, cols=33", "1 wrong element in y, of shape 1", "warpcheck replay"):
             self.assertIn(words, self.text("#detail"))
         for words in ("not installed", "too little memory", "1,000 sampled", str(2**64 - 1)):
             self.assertIn(words, self.text("main"))
+
+    def test_of_several_failures_it_opens_on_reference(self) -> None:
+        failed = next(one for one in self.report["results"] if one["status"] == "fail")
+        failed["counterexample"]["summary"] = "left\u202eright"
+        self.report["results"].insert(0, failed | {"property": "alignment"})
+        self.show()
+        self.assertIn("reference", self.text("#detail h3"))
+        self.assertIn("left\\u202eright", self.text("#detail"))
 
     def test_only_a_full_pass_looks_like_one(self) -> None:
         self.show()
@@ -83,7 +92,7 @@ class PageTest(unittest.TestCase):
             "[...document.querySelectorAll('.matrix button')].map((b) => b.textContent).join('')"
         )
         self.assertEqual(marks, "◐✓✓–✕W!")
-        self.assertEqual(self.browser.evaluate("document.querySelectorAll('td .dotted').length"), 2)
+        self.assertEqual(self.browser.evaluate("document.querySelectorAll('td .dotted').length"), 1)
 
     def test_shows_survivors_on_their_source(self) -> None:
         command = [self.warpcheck, "mutate", "row_sum", "--cases", "2", "--mutants", "30"]

@@ -8,8 +8,7 @@ namespace warpcheck::cli {
 
 int audit(const Flags& flags) {
   const campaigns::CheckOptions options = check_options_from(flags);
-  device::Device device = open_device(device_options_from(flags), options.jobs);
-  prepare_run(flags);
+  device::Device device = start_run(flags, options.jobs);
   print_start(device.info(), options.settings);
   const std::filesystem::path probes =
       flags.probes.empty() ? installed("lib").string() : flags.probes;

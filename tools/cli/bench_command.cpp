@@ -39,14 +39,13 @@ int bench(const Flags& flags) {
   std::vector<const Contract*> operators =
       campaigns::select_operators(default_catalogue(), flags.globs);
   const properties::Settings settings = settings_from(flags);
-  const device::Device chosen = open_device(device_options_from(flags), 1);
+  const device::Device chosen = start_run(flags, 1);
   if (chosen.info().is_emulated())
     throw CannotCheck("no CUDA GPU is in use, and emu models no timing");
   std::erase_if(operators,
                 [&](const Contract* contract) { return !chosen.info().has(contract->name()); });
   if (operators.empty())
     throw CannotCheck("nothing selected: the implementation has none of these operators");
-  prepare_run(flags);
 
   report::Report report{campaigns::environment_of(chosen, settings)};
   try {

@@ -14,8 +14,7 @@ namespace warpcheck::cli {
 int check(const Flags& flags) {
   const campaigns::CheckOptions options = check_options_from(flags);
   try {
-    device::Device device = open_device(device_options_from(flags), options.jobs);
-    prepare_run(flags);
+    device::Device device = start_run(flags, options.jobs);
     print_start(device.info(), options.settings);
     return finish_run(flags, campaigns::check(options, device, terminal_observer()));
   } catch (const device::NoGpu& error) {
@@ -30,8 +29,6 @@ int check(const Flags& flags) {
 int replay(const Flags& flags) {
   Case test = fixtures::read_case(flags.files[0], default_catalogue());
   device::Device device = open_device(device_options_from(flags), 1);
-  if (test.stretch && device.info().is_emulated())
-    throw CannotCheck("this case has a huge tensor, which needs a GPU");
   report::Result result{test.op, test.property};
   const properties::Attempt attempt =
       properties::attempt(properties::trial_of(std::move(test)), device);

@@ -21,7 +21,7 @@ struct Flags {
   std::int64_t mutants = 0, cap = 0, longer = 0;
   std::string op;
   std::vector<std::string> settings;
-  bool record = false;
+  bool record = false, all_mutants = false;
   bool json = false, no_huge = false;
   std::string report, corpus, rules, root, golden, baseline, waivers, probes;
 };
@@ -51,12 +51,12 @@ properties::Settings settings_from(const Flags& flags);
 device::Options device_options_from(const Flags& flags);
 campaigns::CheckOptions check_options_from(const Flags& flags);
 
-/// For the default catalogue. After `prepare_run`, Ctrl-C stops it.
+/// Claims the report's folder, takes over Ctrl-C and SIGTERM, and opens the device for the default
+/// catalogue.
+device::Device start_run(const Flags& flags, int jobs);
+/// Only the last of those.
 device::Device open_device(device::Options options, int jobs);
 
-/// Makes the report's folder now, so that a long run cannot end with nowhere to write; and takes
-/// over Ctrl-C and SIGTERM.
-void prepare_run(const Flags& flags);
 /// Writes the report if asked, prints the summary, and returns the exit status.
 int finish_run(const Flags& flags, report::Report report);
 

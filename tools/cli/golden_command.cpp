@@ -28,8 +28,11 @@ int golden_verify(const Flags& flags) {
       campaigns::golden_operators(default_catalogue(), flags.golden);
   if (stored.empty()) throw CannotCheck(printable(flags.golden) + " holds no fixtures");
   options.selection = {flags.globs.empty() ? stored : flags.globs, {"golden"}};
-  device::Device device = open_device(device_options_from(flags), options.jobs);
-  prepare_run(flags);
+  device::Device device = start_run(flags, options.jobs);
+  // The folder's fixtures are not a list of what the library must have.
+  if (flags.globs.empty() &&
+      std::ranges::any_of(stored, [&](auto& op) { return device.info().has(op); }))
+    std::erase_if(options.selection.globs, [&](auto& op) { return !device.info().has(op); });
   print_start(device.info(), options.settings);
   if (flags.record) {
     fmt::print("Recorded the bits of {} for {}\n",

@@ -1,5 +1,8 @@
 // The command line: which commands there are, and which flags each takes.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 
 #include "support/heap.hpp"
@@ -10,6 +13,24 @@
 
 namespace warpcheck::cli {
 namespace {
+
+/// CLI11 alone would read 010 as octal.
+CLI::Validator decimal_in(int least, int most) {
+  return {[=](std::string& text) {
+            while (text.size() > 1 && text[0] == '0' &&
+                   std::isdigit(static_cast<unsigned char>(text[1])) != 0)
+              text.erase(0, 1);
+            return CLI::Range(least, most)(text);
+          },
+          ""};
+}
+
+/// Or the first files that are opened would take the place of closed ones, and be printed to.
+void fill_closed_streams() {
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
 
 class CommandLine {
  public:
@@ -39,7 +60,7 @@ class CommandLine {
         .add_option("--skip-status", flags_.skip_status,
                     "Exit with N, not 3, where a test runner should skip")
         ->type_name("N")
-        ->check(CLI::Range(3, 125).description(""));
+        ->transform(decimal_in(3, 125));
 
     CLI::App& auditing = add(
         app_, "audit", "Probe a card's arithmetic, and run the suite in every way it can", audit);
@@ -150,10 +171,10 @@ class CommandLine {
     add_text(command, "--seed", flags_.seed, "N", "A number, or 'random'; 1 by default");
     command.add_option("--cases", flags_.cases, "Generated cases for each property")
         ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000'000).description(""));
+        ->transform(decimal_in(1, 1'000'000'000));
     command.add_option("--jobs", flags_.jobs, "Cases at a time; one for each core by default")
         ->type_name("N")
-        ->check(CLI::Range(1, 1024).description(""));
+        ->transform(decimal_in(1, 1024));
     command.add_flag("--no-huge", flags_.no_huge, "Leave out tensors past 2^31 elements");
     add_text(command, "--report", flags_.report, "DIR", "Write reports and failing cases there");
   }
@@ -171,7 +192,7 @@ class CommandLine {
     add_text(generating, "--seed", flags_.seed, "N", "A number, or 'random'; 1 by default");
     generating.add_option("--cases", flags_.cases, "Fixtures for each operator; 6 by default")
         ->type_name("N")
-        ->check(CLI::Range(1, 10'000).description(""));
+        ->transform(decimal_in(1, 10'000));
     add_device(verifying);
     verifying.add_flag("--record", flags_.record,
                        "Store the output bits, and hold later runs on this architecture to them");
@@ -190,15 +211,19 @@ class CommandLine {
     add_search(mutating);
     mutating.get_option("--profile")->description("quick, standard (the default) or nightly");
     add_sources(mutating);
-    mutating.add_option("--mutants", flags_.mutants, "A sample of this many for each operator")
+    mutating
+        .add_option("--mutants", flags_.mutants,
+                    "A sample of this many for each operator; 100 by default")
         ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000'000).description(""));
+        ->transform(decimal_in(1, 1'000'000'000));
+    mutating.add_flag("--all", flags_.all_mutants, "Every mutant, and not a sample")
+        ->excludes("--mutants");
     mutating.add_option("--cap", flags_.cap, "The most cases for one mutant; 4000 by default")
         ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000'000).description(""));
+        ->transform(decimal_in(1, 1'000'000'000));
     mutating.add_option("--longer", flags_.longer, "Search 20 times longer on N random survivors")
         ->type_name("N")
-        ->check(CLI::Range(1, 1'000'000'000).description(""));
+        ->transform(decimal_in(1, 1'000'000'000));
     add_text(mutating, "--budget", flags_.budget, "TIME", "Share this time among the operators");
     add_text(mutating, "--shard", flags_.shard, "I/N", "Run part I of N, counted from 1");
   }
@@ -235,8 +260,12 @@ class CommandLine {
 int main(int argc, char** argv) {
   using namespace warpcheck;
   keep_freed_memory();
+  cli::fill_closed_streams();
   try {
-    return cli::CommandLine().run(argc, argv);
+    const int status = cli::CommandLine().run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    cli::print_error("cannot write to the standard output");
+    return status == cli::kConforms ? cli::kNotChecked : status;
   } catch (const InputError& error) {
     cli::print_error(error.what());
     return cli::kBadInput;

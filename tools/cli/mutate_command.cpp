@@ -13,6 +13,16 @@ namespace warpcheck::cli {
 namespace {
 
 constexpr std::size_t kSurvivorsShown = 5;
+constexpr std::int64_t kDefaultSample = 100;
+
+void print_time_left(std::int64_t done, std::int64_t total, std::chrono::duration<double> taken) {
+  if (done == total) return;
+  const double left = taken.count() / done * (total - done);
+  fmt::print(
+      "{} of {} tried, about {} left\n", done, count_of(total, "mutant"),
+      left < 90 ? fmt::format("{:.0f} s", std::ceil(left)) : fmt::format("{:.0f} min", left / 60));
+  std::fflush(stdout);
+}
 
 void print_operator_mutation(const report::OperatorMutation& part) {
   if (!part.not_scored.empty()) {
@@ -54,14 +64,13 @@ void print_score_table(const report::MutationTable& table) {
 
 int mutate(const Flags& flags) {
   campaigns::MutateOptions options{check_options_from(flags)};
-  if (flags.mutants > 0) options.sample = flags.mutants;
+  if (!flags.all_mutants) options.sample = flags.mutants > 0 ? flags.mutants : kDefaultSample;
   if (flags.cap > 0) options.cap = flags.cap;
   options.longer = flags.longer;
-  device::Device device = open_device(device_options_from(flags), options.check.jobs);
-  prepare_run(flags);
+  device::Device device = start_run(flags, options.check.jobs);
   print_start(device.info(), options.check.settings);
-  const report::Report report =
-      campaigns::mutate(options, device, {print_operator_mutation, print_longer_round});
+  const report::Report report = campaigns::mutate(
+      options, device, {print_operator_mutation, print_longer_round, print_time_left});
   for (const report::Result& result : report.results) {
     if (result.counterexample) print_failure(result, device.info().name);
   }

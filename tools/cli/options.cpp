@@ -8,6 +8,7 @@
 #include <charconv>
 #include <random>
 
+#include "support/files.hpp"
 #include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "warpcheck/errors.hpp"
@@ -25,8 +26,11 @@ bool parse_whole(std::string_view text, Number& number) {
 
 /// Whether this program brings its own kernels, as one built from a user's contracts does.
 bool has_own_launchers() {
-  return std::ranges::any_of(
-      catalogue(), [](const Contract* contract) { return contract->spec().launch != nullptr; });
+  const Catalogue& all = default_catalogue();
+  return !all.mistakes().empty() ||
+         std::ranges::any_of(all.contracts(), [](const Contract* contract) {
+           return contract->spec().launch != nullptr;
+         });
 }
 
 std::uint64_t parse_seed(const std::string& text) {
@@ -83,6 +87,7 @@ properties::Settings settings_from(const Flags& flags) {
   const bool is_shipped = !has_own_launchers() && fs::exists(shipped / "kernels/rules.toml");
   settings.rules =
       flags.rules.empty() && is_shipped ? shipped / "kernels/rules.toml" : fs::path(flags.rules);
+  settings.has_own_rules = !flags.rules.empty();
   settings.source_root = !flags.root.empty()    ? fs::path(flags.root)
                          : !flags.rules.empty() ? "."
                          : flags.impl.empty()   ? shipped
@@ -103,6 +108,9 @@ device::Options device_options_from(const Flags& flags) {
   options.library = flags.impl.empty() && !has_own_launchers()
                         ? installed("lib/libwarpcheck_kernels.so").string()
                         : flags.impl;
+  if (!flags.budget.empty())
+    options.load_seconds =
+        std::clamp(parse_budget(flags.budget).count(), 2.0, options.load_seconds);
   if (flags.impl.empty() && !options.library.empty() && !fs::exists(options.library)) {
     throw InputError(fmt::format(
         "there are no kernels to check: no contract has op.launch(...), there is no --impl, and {} "
@@ -116,14 +124,12 @@ campaigns::CheckOptions check_options_from(const Flags& flags) {
   campaigns::CheckOptions options{{flags.globs, flags.properties},
                                   settings_from(flags),
                                   flags.jobs > 0 ? flags.jobs : usable_cores()};
-  campaigns::select_operators(default_catalogue(), flags.globs);
+  campaigns::select_with_mistakes(default_catalogue(), flags.globs);
   for (const std::string& name : flags.properties) properties::find_property(name);
   if (!flags.budget.empty()) options.budget = parse_budget(flags.budget);
   if (!flags.shard.empty()) options.shard = parse_shard(flags.shard);
   // A failure is always saved, so that its replay command works.
-  const std::string unique = fmt::format("warpcheck-{:08x}", std::random_device()());
-  options.report_dir =
-      flags.report.empty() ? fs::temp_directory_path() / unique : fs::path(flags.report);
+  options.report_dir = flags.report.empty() ? temporary_folder() : fs::path(flags.report);
   options.corpus = flags.corpus;
   options.program = flags.program;
   options.names_library = !flags.impl.empty();

@@ -6,9 +6,9 @@
 #include <csignal>
 #include <thread>
 
+#include "report/folder.hpp"
 #include "report/summary.hpp"
 #include "report/write.hpp"
-#include "support/files.hpp"
 #include "support/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
@@ -18,6 +18,7 @@ namespace {
 
 std::stop_source interruption;
 sem_t signalled;
+std::optional<report::FolderClaim> claim;
 
 /// A handler may post a semaphore, but may not run a stop token's callbacks.
 void stop_on_signals() {
@@ -40,13 +41,12 @@ device::Device open_device(device::Options options, int jobs) {
   return {default_catalogue(), std::move(options), jobs, interruption.get_token()};
 }
 
-void prepare_run(const Flags& flags) {
+device::Device start_run(const Flags& flags, int jobs) {
+  if (!flags.report.empty() && !claim.emplace(flags.report, "*", flags.corpus).is_held())
+    throw InputError(printable(flags.report) + ": another run is writing its report there");
   stop_on_signals();
   std::signal(SIGXFSZ, SIG_IGN);  // A file that is too large is then an error like a full disk.
-  if (flags.report.empty()) return;
-  const std::filesystem::path probe = std::filesystem::path(flags.report) / ".writable";
-  write_file(probe, "");
-  std::filesystem::remove(probe);
+  return open_device(device_options_from(flags), jobs);
 }
 
 int finish_run(const Flags& flags, report::Report report) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "report/failure_text.hpp"
 #include "report/summary.hpp"
@@ -112,12 +113,38 @@ void print_omissions(const report::Report& report) {
           .push_back(result.op);
     }
   }
-  if (!omissions.empty()) fmt::print("\n");
+  if (!omissions.empty() || !report.environment.left_out.empty()) fmt::print("\n");
+  for (const std::string& part : report.environment.left_out)
+    fmt::print("{}\n", painted(Status::skipped, printable("not checked  " + part)));
   for (const auto& [line, touched] : omissions) {
     const std::set<std::string> ops(touched.begin(), touched.end());
     fmt::print("{} ({})\n", painted(Status::skipped, printable(line)),
                ops.size() > 4 ? count_of(std::ssize(ops), "operator")
                               : fmt::format("{}", fmt::join(ops, ", ")));
+  }
+}
+
+void print_shared_failures(const report::Report& report) {
+  const char* gap = "\n";
+  for (const std::vector<const report::Result*>& group : report::failures_by_cause(report)) {
+    if (group.size() < 2) continue;
+    std::vector<std::string> labels;
+    for (const report::Result* result : group) labels.push_back(report::property_label(*result));
+    fmt::print("{}shown once   {} fails alike under {}\n", std::exchange(gap, ""),
+               printable(group[0]->op), fmt::join(labels, ", "));
+  }
+}
+
+/// Each reason once, with the checks that it stopped.
+void print_errors(const report::Report& report) {
+  std::map<std::string, std::vector<std::string>> errors;
+  for (const report::Result& result : report.results) {
+    if (result.status == Status::error) errors[result.reason].push_back(report::name_of(result));
+  }
+  for (const auto& [reason, checks] : errors) {
+    print_error(fmt::format("{} ({})", reason,
+                            checks.size() > 2 ? count_of(std::ssize(checks), "check")
+                                              : fmt::format("{}", fmt::join(checks, ", "))));
   }
 }
 
@@ -134,8 +161,9 @@ void print_start(const device::Info& device, const properties::Settings& setting
 campaigns::CheckObserver terminal_observer() {
   campaigns::CheckObserver observer;
   if (is_terminal()) observer.progress = show_progress;
-  observer.finished = [](const report::Result& result) {
-    if (result.counterexample) print_failure(result, device_in_use);
+  observer.finished = [shown = std::set<std::string>()](const report::Result& result) mutable {
+    if (result.counterexample && shown.insert(report::failure_key(result)).second)
+      print_failure(result, device_in_use);
   };
   return observer;
 }
@@ -158,6 +186,7 @@ void print_failure(const report::Result& result, const std::string& device) {
 void print_summary(const report::Report& report) {
   clear_progress();
   if (!report.results.empty()) print_table(report);
+  print_shared_failures(report);
   print_omissions(report);
   if (report.audit) print_probes(*report.audit);
   const report::Headline headline = report::headline_of(report);
@@ -170,10 +199,8 @@ void print_summary(const report::Report& report) {
              headline.counts);
   std::fflush(stdout);
 
+  if (report.complete) print_errors(report);
   std::set<std::string> errors;
-  for (const report::Result& result : report.results) {
-    if (result.status == Status::error) errors.insert(result.reason);
-  }
   const report::Audit audit = report.audit.value_or(report::Audit());
   for (const report::Probe& probe : audit.probes) {
     if (probe.status == Status::error) errors.insert(probe.name + ": " + probe.note);
@@ -182,7 +209,7 @@ void print_summary(const report::Report& report) {
   if (status == 3 && errors.empty() && report.mutation && report.mutation->score.mutants == 0)
     errors.emplace("no mutant was tried");
   const std::vector<std::string> unchecked = report::unchecked_operators(report);
-  if (status == 3 && errors.empty())
+  if (status == 3 && errors.empty() && !unchecked.empty())
     errors.insert(fmt::format("nothing was checked of {}", fmt::join(unchecked, ", ")));
   for (const std::string& error : errors) print_error(error);
 }
@@ -190,7 +217,7 @@ void print_summary(const report::Report& report) {
 void print_error(std::string_view message) {
   clear_progress();
   std::fflush(stdout);
-  fmt::print(stderr, "warpcheck: {}\n", printable(message));
+  std::fputs(fmt::format("warpcheck: {}\n", printable(message)).c_str(), stderr);
 }
 
 }  // namespace warpcheck::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -33,11 +34,15 @@ class Catalogue {
   /// Both by name.
   const std::vector<const Contract*>& contracts() const;
   const std::vector<Declaration>& declarations() const;
-  /// Throws InputError, naming the nearest operator.
+  /// The contracts that the default catalogue has set aside, each with the message for its mistake.
+  const std::map<std::string, std::string>& mistakes() const;
+  /// Throws InputError, naming the nearest operator or the contract's mistake.
   const Contract& find(std::string_view name) const;
 
  private:
   friend class Contract;
+  friend const Catalogue& default_catalogue();
+  static Catalogue of_the_sound(std::vector<Declaration> declarations);
   explicit Catalogue(std::shared_ptr<const detail::CatalogueState> state)
       : state_(std::move(state)) {}
 
@@ -45,7 +50,7 @@ class Catalogue {
 };
 
 /// The WARPCHECK_CONTRACTs of this program, and of the libraries that it has loaded so far. It
-/// lasts as long as the program. Throws ContractError if one has a mistake.
+/// lasts as long as the program. A contract with a mistake is set aside.
 const Catalogue& default_catalogue();
 
 }  // namespace warpcheck

@@ -48,7 +48,11 @@ class Evaluation {
   /// gives, but large weights are multiplied several times as fast.
   Factor<S> factor(const TensorHandle& tensor) const;
   Index operator[](const Extent& extent) const { return call_.arguments[extent]; }
-  S operator[](const Scalar& scalar) const { return S(call_.arguments.scalars[scalar.index()]); }
+  /// A scalar that float32 cannot hold, such as 0.999 given to `judge`, may be taken either way.
+  S operator[](const Scalar& scalar) const {
+    const double given = call_.arguments.scalars[scalar.index()], held = call_.arguments[scalar];
+    return given == held ? S(given) : either(S(given), S(held));
+  }
   /// Whether an optional tensor was given. One that was not is empty.
   bool has(const TensorHandle& tensor) const { return call_.pointers[tensor.index()].buffer >= 0; }
   /// A size as the device had it. It is larger than `call[size]` when only slices are judged.

@@ -37,6 +37,10 @@ struct Outcome {
   bool hung = false;             ///< Deprecated, and never set; see `has_hung`.
   std::string not_run;           ///< Why the device could not hold the case.
   std::string printed;
+  /// On `emu`: the most shared memory that a launch asked for, static and dynamic together.
+  std::uint64_t most_shared_bytes = 0;
+  /// In a huge case on `emu`, copies of one slice may differ. Each of these stands for the step.
+  std::vector<StepResult> further_samples = {};
 
   bool has_hung() const { return fault && fault->kind == Failure::Kind::hang; }
 };

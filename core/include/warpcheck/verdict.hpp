@@ -62,6 +62,13 @@ struct Mismatch {
   bool operator==(const Mismatch&) const = default;
 };
 
+/// A line that calls an inlined function.
+struct Caller {
+  std::string file;
+  std::int64_t line = 0;
+  bool operator==(const Caller&) const = default;
+};
+
 /// What one thread did, and where in the code.
 struct Site {
   std::string action;  ///< "read", "write", "waits"; empty for the only site of a failure.
@@ -69,6 +76,7 @@ struct Site {
   std::array<std::int64_t, 3> block{}, thread{};
   std::string file;  ///< Empty without `-lineinfo`.
   std::int64_t line = 0, ptx_line = 0;
+  std::vector<Caller> inlined_at = {};  ///< From the nearest caller to the outermost.
   bool operator==(const Site&) const = default;
 };
 

@@ -11,35 +11,27 @@ namespace {
 
 constexpr std::string_view kHeading = "warpcheck card results, version 1";
 
-/// The error that the PTX manual allows, as a share of the result plus an absolute part.
+/// How far the emulator may be from the card, as a share of the result plus an absolute part.
 struct Allowance {
   std::string_view prefix;
   double relative, absolute = 0;
-  double domain = INFINITY;  ///< The manual bounds the error only for operands up to this size.
 };
 
 // A product's terms are at most 1 and number at most 17, and each addition may lose a unit.
 constexpr double kProductError = 17 * 17 * 0x1p-23;
 
 constexpr Allowance kAllowances[] = {
-    {"div.approx", 2 * 0x1p-23},
-    {"div.full", 2 * 0x1p-23},
+    {"div.approx", 2 * 0x1p-23},       {"div.full", 2 * 0x1p-23},
     {"rcp.approx.ftz.f64", 0x1p-20},  // One unit of the upper word.
-    {"rsqrt.approx.ftz.f64", 0x1p-20},
-    {"rsqrt.approx.f64", 0x1p-52},
-    {"rcp.approx", 0x1p-23},
-    {"sqrt.approx", 0x1p-23},
+    {"rsqrt.approx.ftz.f64", 0x1p-20}, {"rsqrt.approx.f64", 0x1p-52},
+    {"rcp.approx", 0x1p-23},           {"sqrt.approx", 0x1p-23},
     {"rsqrt.approx", 1.28e-7},    // 2^-22.9
     {"ex2.approx.f16", 1.05e-3},  // 2^-9.9
-    {"ex2.approx.ftz.bf16", 0x1p-7},
-    {"ex2.approx", 2 * 0x1p-23},
-    {"lg2.approx", 0x1p-22, 0x1p-22},
-    {"sin.approx", 0, 6.8e-7, 2 * M_PI},  // 2^-20.5
-    {"cos.approx", 0, 6.8e-7, 2 * M_PI},
-    {"tanh.approx.f32", 0x1p-11},
+    {"ex2.approx.ftz.bf16", 0x1p-7},   {"ex2.approx", 0x1p-23},
+    {"lg2.approx", 0x1p-23, 0x1p-24},  {"sin.approx", 0, 0x1p-24},  // At any angle.
+    {"cos.approx", 0, 0x1p-24},        {"tanh.approx.f32", 0x1p-17},
     {"tanh.approx.f16", 0, 4.93e-4},  // 2^-10.987
-    {"tanh.approx.bf16", 0, 0x1p-8},
-    {"mma.", 0, kProductError},
+    {"tanh.approx.bf16", 0, 0x1p-8},   {"mma.", 0, kProductError},
     {"wmma.mma.", 0, kProductError},
 };
 
@@ -70,8 +62,6 @@ std::string judge_values(const Trial& trial, const Allowance& allowance, std::sp
   const Format format = format_of(trial.result);
   const u32 bits = trial.result.bits;
   for (std::size_t i = 0; i < card.size(); ++i) {
-    const double operand = decode_float(format, inputs_of(trial)[i * kInputWords]);
-    if (std::isfinite(operand) && std::abs(operand) > allowance.domain) continue;
     for (u32 shift = 0; shift < 64; shift += bits) {
       const double a = decode_float(format, card[i] >> shift),
                    b = decode_float(format, got[i] >> shift);

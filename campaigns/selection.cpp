@@ -1,0 +1,42 @@
+#include "campaigns/selection.hpp"
+
+#include <algorithm>
+
+#include "support/text.hpp"
+
+namespace warpcheck::campaigns {
+
+bool Selection::has_property(std::string_view name) const {
+  return properties.empty() || std::ranges::count(properties, name) != 0;
+}
+
+Selected select_with_mistakes(const Catalogue& catalogue, const std::vector<std::string>& globs) {
+  std::vector<bool> used(globs.size());
+  const auto matches = [&](const std::string& name) {
+    bool any = globs.empty();
+    for (std::size_t k = 0; k < globs.size(); ++k) {
+      if (glob_matches(globs[k], name)) any = used[k] = true;
+    }
+    return any;
+  };
+  Selected selected;
+  for (const Contract* contract : catalogue.contracts()) {
+    if (matches(contract->name())) selected.sound.push_back(contract);
+  }
+  for (const auto& mistake : catalogue.mistakes()) {
+    if (matches(mistake.first)) selected.mistakes.insert(mistake);
+  }
+  for (std::size_t k = 0; k < globs.size(); ++k) {
+    if (!used[k]) catalogue.find(globs[k]);
+  }
+  return selected;
+}
+
+std::vector<const Contract*> select_operators(const Catalogue& catalogue,
+                                              const std::vector<std::string>& globs) {
+  Selected selected = select_with_mistakes(catalogue, globs);
+  if (!selected.mistakes.empty()) throw ContractError(selected.mistakes.begin()->second);
+  return std::move(selected.sound);
+}
+
+}  // namespace warpcheck::campaigns

@@ -1,0 +1,95 @@
+#include "emulator/checks/idioms.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+namespace warpcheck::emu {
+namespace {
+
+bool names_slot(std::span<const Operand> operands, u32 slot) {
+  return std::ranges::any_of(operands, [slot](const Operand& operand) {
+    return operand.bank == Bank::registers && operand.slot == slot;
+  });
+}
+
+std::span<const Operand> results_of(const Instruction& instruction) {
+  return std::span(instruction.operands).first(instruction.results);
+}
+
+bool only_stores(const Instruction& instruction) {
+  return instruction.kind == Kind::memory && instruction.results == 0;
+}
+
+/// As in code that is built with -G. It cannot be followed further, and gets the benefit of the
+/// doubt.
+bool leaves_the_registers(const Program& program, const Instruction& use) {
+  const Space space = use.modes.space;
+  return only_stores(use) && space != Space::global && space != Space::shared &&
+         program.functions[use.function].frame_bytes != 0;
+}
+
+/// Whether anything that is computed from the load's value is a source of such an instruction.
+bool flows_into(const Program& program, const Instruction& load,
+                bool (*is_sink)(const Instruction&)) {
+  std::set<std::pair<u32, u32>> seen;
+  std::deque<std::pair<u32, u32>> open;
+  const auto follow = [&](u32 pc, u32 slot) {
+    for (const u32 next : program.successors(pc)) {
+      if (seen.emplace(next, slot).second) open.emplace_back(next, slot);
+    }
+  };
+  for (const Operand& result : results_of(load)) follow(program.pc_of(load), result.slot);
+  for (; !open.empty(); open.pop_front()) {
+    const auto [pc, slot] = open.front();
+    const Instruction& instruction = program.code[pc];
+    if (names_slot(instruction.sources(), slot)) {
+      if (is_sink(instruction) || leaves_the_registers(program, instruction)) return true;
+      for (const Operand& result : results_of(instruction)) follow(pc, result.slot);
+    }
+    if (instruction.guarded || !names_slot(results_of(instruction), slot)) follow(pc, slot);
+  }
+  return false;
+}
+
+/// What can follow an instruction before the next one for which `stops` holds.
+std::set<u32> reached_from(const Program& program, u32 start, const auto& stops) {
+  std::set<u32> reached;
+  for (std::vector<u32> open{start}; !open.empty();) {
+    const u32 pc = open.back();
+    open.pop_back();
+    for (const u32 next : program.successors(pc)) {
+      if (!stops(program.code[next]) && reached.insert(next).second) open.push_back(next);
+    }
+  }
+  return reached;
+}
+
+bool spins(const Program& program, u32 pc) {
+  const Instruction& load = program.code[pc];
+  if (load.kind != Kind::memory || load.modes.order != Order::volatile_access) return false;
+  const auto moves_on = [&](const Instruction& next) {
+    const Operand& address = load.operands.back();
+    return only_stores(next) ||
+           (address.bank == Bank::registers && names_slot(results_of(next), address.slot));
+  };
+  return reached_from(program, pc, moves_on).contains(pc);
+}
+
+}  // namespace
+
+bool feeds_compare_and_swap(const Program& program, const Instruction& load) {
+  return flows_into(program, load, [](const Instruction& use) { return use.modes.compares; });
+}
+
+bool feeds_collective(const Program& program, const Instruction& load) {
+  return flows_into(program, load, [](const Instruction& use) { return is_collective(use.kind); });
+}
+
+// The compiler may copy the first turn of the loop ahead of it.
+bool is_polling(const Program& program, const Instruction& load) {
+  return std::ranges::any_of(reached_from(program, program.pc_of(load), only_stores),
+                             [&](u32 pc) { return spins(program, pc); });
+}
+
+}  // namespace warpcheck::emu
