@@ -177,12 +177,13 @@ double Bounded::error() const {
   if (kind_ != Kind::finite) return kind_ <= Kind::nan ? 0 : INFINITY;
   if (is_exact()) return 0;
   if (count_ != 2) return distributed_error();
-  // Two terms have only one order, and one rounding.
-  const double unit = addition_unit();
+  // Two terms have only one order, and one rounding. But 2·c + y·c may be done as (2 + y)·c, where
+  // the term that was free to multiply rounds with the other.
+  const double unit = addition_unit() * (products_ == (kMayRound | kByPowerOfTwo) ? 2 : 1);
   return error_ + unit * (1 + unit) * (std::abs(value_) + error_) + current_rules.tiny;
 }
 
-Bounded Bounded::closed() const {
+[[gnu::flatten]] Bounded Bounded::closed() const {
   return is_finite() ? Bounded(value_, error()).never_negative(may_be_negative_ == 0)
                      : Bounded(kind_, value_);
 }
@@ -203,17 +204,22 @@ Bounded Bounded::add_non_finite(const Bounded& a, const Bounded& b) {
   if (either_is(Kind::undecidable)) return Bounded(Kind::non_finite, value);
   // ∞·x + ∞·y is NaN where ∞·(x + y), which is as legal, is not.
   if (std::isnan(value))
-    return Bounded(a.is_product_ && b.is_product_ ? Kind::non_finite : Kind::nan, value);
+    return Bounded(a.products_ != 0 && b.products_ != 0 ? Kind::non_finite : Kind::nan, value);
 
   Bounded sum = a.is_finite() ? b : a;
   sum.match_ = 0;
   sum.is_sum_ = 1;
-  sum.magnitude_ = a.magnitude_ + b.magnitude_;
-  // The finite terms may overflow on their own, to the other infinity.
+  if (!a.is_finite() && !b.is_finite()) sum.gain_ = std::min(a.gain_, b.gain_);
+  // The finite terms may overflow on their own, or meet factors that have, and so spoil the
+  // infinity.
+  const auto reach = [](const Bounded& x) {
+    return x.is_finite() ? std::max(x.magnitude_, x.gain_) : x.magnitude_;
+  };
+  sum.magnitude_ = reach(a) + reach(b);
   return sum.magnitude_ <= current_rules.largest ? sum : Bounded(Kind::non_finite, value);
 }
 
-Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
+[[gnu::noinline]] Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
   const double value = a.value_ * b.value_;
   const auto either_is = [&](Kind kind) { return a.kind_ == kind || b.kind_ == kind; };
   if (either_is(Kind::unset)) return Bounded(Kind::unset);
@@ -228,7 +234,7 @@ Bounded Bounded::multiply_non_finite(const Bounded& a, const Bounded& b) {
   const bool meets_terms = factor.is_sum_ || (factor.kind_ == Kind::infinity && infinite.is_sum_);
   if (factor.kind_ == Kind::undecidable || meets_terms) return Bounded(Kind::non_finite, value);
   Bounded product(Kind::infinity, value);
-  product.is_product_ = 1;
+  product.products_ = kMayRound;
   product.is_sum_ = infinite.is_sum_;
   // An infinity's gain is the smallest partial product that it may meet: flushed, that gives NaN.
   product.gain_ =
@@ -255,17 +261,24 @@ Bounded Bounded::scaled(const Bounded& power_of_two, bool truncates) const {
               may_be_negative_ == 0 && power_of_two.value_ > 0};
   // A power of two that is itself a product may have a factor below 1.
   const bool may_shrink = size < power_of_two.gain_;
-  if (may_shrink && (is_inexact_ != 0 || !never_flushes(terms.quantum, terms.gain))) {
+  const bool term_may_flush =
+      may_shrink && (is_inexact_ != 0 || !never_flushes(terms.quantum, terms.gain));
+  const bool sum_may_flush = count_ > 1 && (is_inexact_ != 0 || !never_flushes(quantum_, 1));
+  if (term_may_flush || sum_may_flush) {
     terms.error += (count_ + 1) * current_rules.tiny * terms.gain;
     terms.is_latent = false;
   }
-  Bounded product = open_sum(value_ * power_of_two.value_, terms);
-  product.is_sum_ = is_sum_ | power_of_two.is_sum_;
-  return product;
+  return Bounded(value_ * power_of_two.value_, terms, (is_sum_ | power_of_two.is_sum_) != 0,
+                 products_ | (count_ == 1 ? kByPowerOfTwo : 0));
 }
 
-Bounded operator*(const Bounded& a, const Bounded& b) {
-  if (!a.is_finite() || !b.is_finite()) return Bounded::multiply_non_finite(a, b);
+double Bounded::error_of_factors() const {
+  if (count_ <= 1) return error_;
+  return (products_ & kMayRound) != 0 ? std::abs(value_) * (error_ / magnitude_) : 0;
+}
+
+template <bool kHasSum>
+Bounded Bounded::multiply_finite(const Bounded& a, const Bounded& b) {
   const auto is_power_of_two = [](const Bounded& x) {
     return x.error_ == 0 && x.count_ == 1 && x.magnitude_ == power_of_two(x.quantum_);
   };
@@ -291,25 +304,36 @@ Bounded operator*(const Bounded& a, const Bounded& b) {
                       never_flushes(terms.quantum, terms.gain);
     const double error_a = a.distributed_error(), error_b = b.distributed_error();
     // A factor that is applied to each term may err differently with each, as a division does.
-    const double reach_a = a.count_ > 1 && b.count_ <= 1 ? a.magnitude_ : size_a,
-                 reach_b = b.count_ > 1 && a.count_ <= 1 ? b.magnitude_ : size_b;
-    const double carried = reach_a * error_b + reach_b * error_a + error_a * error_b;
+    const auto across_terms = [](const Bounded& sum, const Bounded& factor) {
+      return kHasSum && sum.is_sum_ != 0
+                 ? (sum.magnitude_ - std::abs(sum.value_)) * factor.error_of_factors()
+                 : 0;
+    };
+    const double shared = error_a * error_b + across_terms(a, b) + across_terms(b, a);
+    const double carried = size_a * error_b + size_b * error_a + shared;
     const double spread = std::max(a.magnitude_ * size_b, size_a * b.magnitude_) + carried;
     // Additions that the count now stands for are not charged twice.
     const auto uncounted = [&](const Bounded& x, double error) {
       return terms.count > 2 && x.count_ > 1 ? x.error_ : error;
     };
-    terms.error = reach_a * uncounted(b, error_b) + reach_b * uncounted(a, error_a) +
-                  error_a * error_b + rules.unit * (1 + rules.unit) * spread +
+    terms.error = size_a * uncounted(b, error_b) + size_b * uncounted(a, error_a) + shared +
+                  rules.unit * (1 + rules.unit) * spread +
                   std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
     if (!terms.is_latent) terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
   }
-  Bounded product = Bounded::open_sum(a.value_ * b.value_, terms);
-  product.is_sum_ = a.is_sum_ | b.is_sum_;
-  return product;
+  return Bounded(a.value_ * b.value_, terms, (a.is_sum_ | b.is_sum_) != 0,
+                 terms.count == 0 ? 0 : a.products_ | b.products_ | Bounded::kMayRound);
 }
 
-Bounded reciprocal(const Bounded& x) {
+[[gnu::flatten]] Bounded operator*(const Bounded& a, const Bounded& b) {
+  if (!a.is_finite() || !b.is_finite()) return Bounded::multiply_non_finite(a, b);
+  // The usual case gets a copy of its own, from which the compiler drops the rules for sums.
+  if (a.count_ == 1 && b.count_ == 1 && a.is_sum_ == 0 && b.is_sum_ == 0)
+    return Bounded::multiply_finite<false>(a, b);
+  return Bounded::multiply_finite<true>(a, b);
+}
+
+[[gnu::flatten]] Bounded reciprocal(const Bounded& x) {
   const double value = 1 / x.value();
   if (x.kind() == Kind::nan || x.kind() == Kind::unset) return Bounded(x.kind(), value);
   if (x.kind() == Kind::infinity) return {value};

@@ -25,7 +25,9 @@ struct Adam {
   /// From the moments after their update.
   S updated(const S& param, const S& m, const S& v, const S& weight_decay) const {
     const S direction = (m / first_correction) / (sqrt(v / second_correction) + epsilon);
-    return param * (1 - lr * weight_decay) - lr * direction;
+    // Without decay the parameter is no product, which leaves the subtraction a single rounding.
+    const S decay = lr * weight_decay;
+    return select(decay == 0, param, param * (1 - decay)) - lr * direction;
   }
 
   S lr, beta1, beta2, epsilon, grad_scale, first_correction, second_correction;

@@ -218,6 +218,20 @@ TEST(Soundness, AnExactSquareMayBeTakenApartByAFactor) {
   }
 }
 
+TEST(Soundness, AFactorMayBeTakenOutOfATermThatIsFreeToMultiply) {
+  const float c = 0.16340047F, y = -0.61333936F;
+  EXPECT_TRUE(covers(Bounded(c) * -1 + Bounded(c) * y, c * (y - 1)));
+}
+
+TEST(Soundness, ASumMayBeFlushedBeforeItIsScaledUp) {
+  const float a = -1.1828412e-37F, b = 1.2048817e-37F, c = -9.220284e-38F, scale = 0x1p123F;
+  EXPECT_TRUE(covers((Bounded(a) + b + c) * scale, (flushed(a + b) + c) * scale));
+}
+
+TEST(Soundness, FactorsThatOverflowMaySpoilAnInfiniteSum) {
+  EXPECT_EQ(((Bounded(INFINITY) + 0) * 1e30 * 1e30).kind(), Bounded::Kind::non_finite);
+}
+
 TEST(Soundness, OnlyACertainOverflowMakesASoftmaxNan) {
   Matrix<Bounded> logits(1, 2);
   logits << Bounded::open_sum(FLT_MAX, {.error = 1e31, .magnitude = FLT_MAX, .count = 1}), 0;

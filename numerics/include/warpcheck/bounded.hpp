@@ -136,7 +136,7 @@ class Bounded {
   Bounded(double value, double error);
   explicit Bounded(Kind kind, double value = 0) : value_(value), kind_(kind) {}
   static Bounded between(double low, double nominal, double high);
-  static Bounded open_sum(double value, const Terms& terms);
+  static Bounded open_sum(double value, const Terms& terms) { return {value, terms, true, 0}; }
 
   Kind kind() const { return kind_; }
   bool is_finite() const { return kind_ == Kind::finite; }
@@ -179,12 +179,21 @@ class Bounded {
   friend Bounded operator-(const Bounded& a);
 
  private:
+  Bounded(double value, const Terms& terms, bool is_sum, std::uint8_t products);
+
   bool is_exact() const;
   /// The relative error of one of its additions.
   double addition_unit() const;
   static Bounded add_non_finite(const Bounded& a, const Bounded& b);
   static Bounded multiply_non_finite(const Bounded& a, const Bounded& b);
+  template <bool kHasSum>
+  static Bounded multiply_finite(const Bounded& a, const Bounded& b);
   Bounded scaled(const Bounded& power_of_two, bool truncates) const;
+  /// What the factors in it may err by with each term of a sum that they are moved into.
+  double error_of_factors() const;
+
+  /// The kinds of multiplication among its terms, as bits.
+  static constexpr std::uint8_t kMayRound = 1, kByPowerOfTwo = 2;
 
   double value_ = 0;
   double error_ = 0, magnitude_ = 0, gain_ = 1;
@@ -196,26 +205,25 @@ class Bounded {
   std::uint8_t truncates_ : 1 = 0;
   std::uint8_t is_inexact_ : 1 = 0;  ///< Some term is, as it stands.
   std::uint8_t may_be_negative_ : 1 = 0;
-  std::uint8_t is_product_ : 2 = 0;  // It fills the byte, which is then written without a read.
+  std::uint8_t products_ : 2 = 0;
 };
 
 // Inline, since sums are most of what references do. With no product in them, no flag of the
 // caller's can contract them and so change their bits.
-inline Bounded Bounded::open_sum(double value, const Terms& terms) {
-  Bounded sum(std::max(terms.magnitude, terms.gain) <= arithmetic().largest ? Kind::finite
-                                                                            : Kind::undecidable,
-              value);
-  sum.error_ = terms.error;
-  sum.magnitude_ = terms.magnitude;
-  sum.gain_ = terms.gain;
-  sum.count_ = terms.count;
-  sum.quantum_ = terms.quantum;
-  sum.is_sum_ = 1;
-  sum.truncates_ = terms.truncates ? 1 : 0;
-  sum.is_inexact_ = terms.are_exact() ? 0 : 1;
-  sum.may_be_negative_ = terms.never_negative ? 0 : 1;
-  return sum;
-}
+inline Bounded::Bounded(double value, const Terms& terms, bool is_sum, std::uint8_t products)
+    : value_(value),
+      error_(terms.error),
+      magnitude_(terms.magnitude),
+      gain_(terms.gain),
+      count_(terms.count),
+      quantum_(terms.quantum),
+      kind_(std::max(terms.magnitude, terms.gain) <= arithmetic().largest ? Kind::finite
+                                                                          : Kind::undecidable),
+      is_sum_(is_sum ? 1 : 0),
+      truncates_(terms.truncates ? 1 : 0),
+      is_inexact_(terms.are_exact() ? 0 : 1),
+      may_be_negative_(terms.never_negative ? 0 : 1),
+      products_(products) {}
 
 inline Bounded operator-(const Bounded& a) {
   Bounded negated = a;
@@ -227,11 +235,12 @@ inline Bounded operator-(const Bounded& a) {
 
 inline Bounded operator+(const Bounded& a, const Bounded& b) {
   if (!a.is_finite() || !b.is_finite()) return Bounded::add_non_finite(a, b);
-  return Bounded::open_sum(
+  return Bounded(
       a.value_ + b.value_,
       {a.error_ + b.error_, a.magnitude_ + b.magnitude_, a.gain_ + b.gain_, a.count_ + b.count_,
        std::min(a.quantum_, b.quantum_), (a.truncates_ | b.truncates_) != 0,
-       (a.is_inexact_ | b.is_inexact_) == 0, (a.may_be_negative_ | b.may_be_negative_) == 0});
+       (a.is_inexact_ | b.is_inexact_) == 0, (a.may_be_negative_ | b.may_be_negative_) == 0},
+      true, a.products_ | b.products_);
 }
 
 Bounded reciprocal(const Bounded& x);
