@@ -179,7 +179,10 @@ WARPCHECK_CONTRACT(horizon_update) {
   op.prepare([=](Draft& draft) {
     const Index horizon = draft[horizon_slot], target = draft[target_slot];
     const double side = draft.random.uniform(-2, 2);
-    const double gap = std::ldexp(side, 4 - static_cast<int>(draft.random.below(20)));
+    // The variance's floor of 1e-8 shows only beside a gap of about its root.
+    const double gap = draft.random.one_in(4)
+                           ? side * 1e-4
+                           : std::ldexp(side, 4 - static_cast<int>(draft.random.below(20)));
     // A small horizon has the digits to show a small step.
     if (draft.random.one_in(3)) draft.set(signals, target, draft[low] + draft.random.uniform(0, 2));
     // α leaves its clamps only where the gap and the variance are of a size.

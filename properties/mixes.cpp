@@ -44,7 +44,7 @@ const Mix& mix_of(const std::string& property) {
           {.sizes = "one tile wide", .rounds = 1, .values = {{"exact"}}},
           // Each addition of a tile serves few outputs, so it takes many cases to try them all.
           {.sizes = "some tiles", .cases = 50, .values = {{"lone"}, {"lone, shut", 2}}},
-          {.sizes = "few tiles", .cases = 400, .values = {{"lone"}, {"lone, shut", 2}}},
+          {.sizes = "few tiles", .cases = 600, .values = {{"lone"}, {"lone, shut", 2}}},
           {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work}}}},
       {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .quick = {
           {.sizes = "few elements", .rounds = 1, .values = {{"each special"}}},
