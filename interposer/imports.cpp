@@ -40,6 +40,12 @@ bool starts_with_any(std::string_view name, std::initializer_list<std::string_vi
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
+const void* object_of(const void* address) {
+  Dl_info info{};
+  ::dladdr(address, &info);
+  return info.dli_fbase;
+}
+
 bool needs_trap(const char* symbol) {
   const std::string_view name = symbol;
   const bool is_driver = name.size() > 2 && name.starts_with("cu") && std::isupper(name[2]) != 0;
@@ -48,10 +54,8 @@ bool needs_trap(const char* symbol) {
     return false;
   if (starts_with_any(name, {"cudaGetError", "cudaRuntimeGetVersion"}))
     return false;  // They need no device.
-  Dl_info theirs{}, ours{};
-  ::dladdr(::dlsym(RTLD_DEFAULT, symbol), &theirs);
-  ::dladdr(reinterpret_cast<void*>(&needs_trap), &ours);
-  return theirs.dli_fbase != ours.dli_fbase;
+  static const void* const ours = object_of(reinterpret_cast<void*>(&needs_trap));
+  return object_of(::dlsym(RTLD_DEFAULT, symbol)) != ours;
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF tables hold addresses as integers.

@@ -8,8 +8,8 @@ warpcheck_add_component(main
 target_link_libraries(warpcheck_main PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(warpcheck_main PRIVATE WARPCHECK_VERSION="${PROJECT_VERSION}")
 set_target_properties(warpcheck_main PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-# Parsing flags takes no time; optimising the parser does.
-target_compile_options(warpcheck_main PRIVATE -O0)
+# Not -O0: the linker would take this library's copies of std::vector and the like for everyone.
+target_compile_options(warpcheck_main PRIVATE $<$<CONFIG:Release>:-O1>)
 
 add_executable(warpcheck $<TARGET_OBJECTS:warpcheck_contracts>)
 target_link_libraries(warpcheck PRIVATE warpcheck_main)

@@ -172,7 +172,8 @@ class CommandLine {
     command.add_option("--cases", flags_.cases, "Generated cases for each property")
         ->type_name("N")
         ->transform(decimal_in(1, 1'000'000'000));
-    command.add_option("--jobs", flags_.jobs, "Cases at a time; one for each core by default")
+    command
+        .add_option("--jobs", flags_.jobs, "Cases at a time; by default one more than the cores")
         ->type_name("N")
         ->transform(decimal_in(1, 1024));
     command.add_flag("--no-huge", flags_.no_huge, "Leave out tensors past 2^31 elements");

@@ -73,6 +73,9 @@ int usable_cores() {
   return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
+/// The spare job keeps a core busy while a case passes between its judge and its worker.
+int default_jobs() { return usable_cores() + 1; }
+
 }  // namespace
 
 fs::path installed(const char* path) {
@@ -123,7 +126,7 @@ device::Options device_options_from(const Flags& flags) {
 campaigns::CheckOptions check_options_from(const Flags& flags) {
   campaigns::CheckOptions options{{flags.globs, flags.properties},
                                   settings_from(flags),
-                                  flags.jobs > 0 ? flags.jobs : usable_cores()};
+                                  flags.jobs > 0 ? flags.jobs : default_jobs()};
   campaigns::select_with_mistakes(default_catalogue(), flags.globs);
   for (const std::string& name : flags.properties) properties::find_property(name);
   if (!flags.budget.empty()) options.budget = parse_budget(flags.budget);
