@@ -63,7 +63,7 @@ void insist_on_named_properties(const Selection& selection, report::Report& repo
 
 report::Counterexample conclude(const CheckOptions& options, device::Device& device,
                                 const Search& search, const properties::Trial& trial,
-                                properties::Attempt failing) {
+                                const properties::Attempt& failing) {
   const NamedSizes original = failing.sizes();
   properties::Attempt smallest = properties::shrink(*search.contract, trial, failing, device);
   // A hang has cost its worker already, a huge case needs the card's memory to itself, and another
@@ -71,7 +71,7 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   const bool can_rerun =
       trial.build && !trial.judge && !smallest.outcome.has_hung() && !smallest.test.stretch;
   const auto [shown, test] =
-      can_rerun ? properties::confirm(std::move(smallest), std::move(failing), search.plan, device)
+      can_rerun ? properties::confirm(std::move(smallest), failing, search.plan, device)
                 : properties::Confirmed{smallest, smallest.test};
   report::Counterexample counterexample = counterexample_of(shown);
   counterexample.shrunk_from = original;
@@ -110,8 +110,8 @@ report::Report check(const CheckOptions& options, device::Device& device,
     add_corpus(searches, options.corpus, device.catalogue(), device.info());
 
   const Conclude concluding = [&](Search& search, const properties::Trial& trial,
-                                  properties::Attempt failing, device::Device& stoppable) {
-    return conclude(options, stoppable, search, trial, std::move(failing));
+                                  const properties::Attempt& failing, device::Device& stoppable) {
+    return conclude(options, stoppable, search, trial, failing);
   };
   report::Report report = run_searches(searches, options, device, concluding, observer);
   report.environment = environment;

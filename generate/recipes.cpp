@@ -67,7 +67,7 @@ class RecipeSource {
           first != nullptr && attempt < kOwnAttempts ? first : sample(ordinary_, random);
       if (auto sizes = sample(sizes_.at(strategy)[strategy == asked_ ? variant : 0], random)) {
         recipe.sizes = std::move(*sizes);
-        return {std::move(recipe), {strategy->name, values_name}};
+        return {std::move(recipe), Origin{strategy->name, values_name}};
       }
     }
     throw MistakeIn(contract_.name(), "no sizes were found that meet all its constraints");

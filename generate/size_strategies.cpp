@@ -86,7 +86,7 @@ Gen<Sizes> each_axis(const Contract& contract,
   return all;
 }
 
-Change sometimes(std::int64_t once_in, Change change) {
+Change sometimes(std::int64_t once_in, const Change& change) {
   return [=](const Sizes& sizes) { return one_in(once_in, change(sizes), just(sizes)); };
 }
 

@@ -151,7 +151,7 @@ ValueVariants same_special(const Contract& contract) {
       const ValuesGen first = planting(plain(ValueClass::dense), just(group[0]), just(what));
       variants.push_back(then(first, [group](Values values) {
         for (const std::int64_t input : std::span(group).subspan(1))
-          values.planted.emplace_back(Planted(values.planted[0])).tensor = input;
+          values.planted.emplace_back(values.planted[0]).tensor = input;
         return just(std::move(values));
       }));
     }

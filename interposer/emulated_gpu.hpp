@@ -104,7 +104,7 @@ class EmulatedGpu {
   // ---- For whoever runs the program ----
 
   /// For the work that runs from now on. Without options, launches are only held to the limits.
-  void run_with(std::optional<emu::RunOptions> options) { options_ = options; }
+  void run_with(std::optional<emu::RunOptions> options) { options_ = std::move(options); }
   /// The launches that are enqueued from now on take part in it. May be null.
   void watch(Experiment* experiment) { experiment_ = experiment; }
 

@@ -194,6 +194,7 @@ std::vector<std::string> codes_not_run(const emu::Target& target) {
     }
   }
   std::vector<std::string> names;
+  names.reserve(others.size());
   for (const auto& [architecture, suffix] : others)
     names.push_back(fmt::format("sm_{}{}", architecture, suffix));
   return names;

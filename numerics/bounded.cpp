@@ -268,8 +268,8 @@ Bounded Bounded::scaled(const Bounded& power_of_two, bool truncates) const {
     terms.error += (count_ + 1) * current_rules.tiny * terms.gain;
     terms.is_latent = false;
   }
-  return Bounded(value_ * power_of_two.value_, terms, (is_sum_ | power_of_two.is_sum_) != 0,
-                 products_ | (count_ == 1 ? kByPowerOfTwo : 0));
+  const std::uint8_t products = products_ | (count_ == 1 ? kByPowerOfTwo : 0);
+  return {value_ * power_of_two.value_, terms, (is_sum_ | power_of_two.is_sum_) != 0, products};
 }
 
 double Bounded::error_of_factors() const {
@@ -321,8 +321,8 @@ Bounded Bounded::multiply_finite(const Bounded& a, const Bounded& b) {
                   std::max({a.count_, b.count_, 1U}) * rules.tiny * terms.gain;
     if (!terms.is_latent) terms.magnitude = spread * (1 + rules.unit) + rules.tiny;
   }
-  return Bounded(a.value_ * b.value_, terms, (a.is_sum_ | b.is_sum_) != 0,
-                 terms.count == 0 ? 0 : a.products_ | b.products_ | Bounded::kMayRound);
+  const std::uint8_t products = terms.count == 0 ? 0 : a.products_ | b.products_ | kMayRound;
+  return {a.value_ * b.value_, terms, (a.is_sum_ | b.is_sum_) != 0, products};
 }
 
 [[gnu::flatten]] Bounded operator*(const Bounded& a, const Bounded& b) {

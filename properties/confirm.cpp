@@ -106,7 +106,8 @@ std::optional<Confirmed> try_to_confirm(const std::vector<const Attempt*>& failu
 
 }  // namespace
 
-Confirmed confirm(Attempt smallest, Attempt original, const Plan& plan, device::Device& device) {
+Confirmed confirm(Attempt smallest, const Attempt& original, const Plan& plan,
+                  device::Device& device) {
   std::vector<const Attempt*> failures{&smallest};
   if (original.test != smallest.test) failures.push_back(&original);
   std::string doubt =

@@ -176,7 +176,7 @@ Plan plan_golden(const Subject& subject) {
   for (const auto& path : fixtures_of(subject.settings.golden, subject.contract.name())) {
     Fixture fixture = read_fixture(path, subject.contract.catalogue());
     if (const std::vector<Mismatch> drift = drift_of(fixture); !drift.empty()) {
-      const Verdict verdict =
+      Verdict verdict =
           Verdict::failing({.summary = "the reference no longer agrees with a stored fixture",
                             .kind = Failure::Kind::fixture,
                             .first = drift[0],

@@ -109,6 +109,7 @@ void add_case(const Counterexample& counterexample, std::vector<Note>& lines) {
 
 std::vector<Note> lines_of(const Counterexample& counterexample) {
   std::vector<Note> lines;
+  lines.reserve(counterexample.failure.details.size());
   for (const std::string& stored : counterexample.failure.details) lines.push_back({"", stored});
   if (!lines.empty()) return lines;
   add_failure(counterexample.failure, lines);

@@ -17,6 +17,12 @@ ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
 PATTERNS = ["*.cpp", "*.cu"]
 INCLUDE_FOLDERS = [ROOT, *ROOT.glob("*/include"), ROOT / "tools/gtest/include"]
+# nvcc has these for every type, and clang for none.
+CACHE_HINTS = "#pragma clang system_header\n" + "".join(
+    f"template <class T> __device__ T __ld{hint}(const T*);\n"
+    f"template <class T> __device__ void __st{hint}(T*, T);\n"
+    for hint in ("cg", "cs")
+)
 
 
 def cached_path(build: Path, name: str) -> Path:
@@ -55,6 +61,7 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
     # clang's CUDA wrapper includes headers that CUDA 13 or its wheels lack.
     for header in ("texture_fetch_functions.h", "curand_mtgp32_kernel.h"):
         (stubs / header).touch()
+    (stubs / "cache_hints.h").write_text(CACHE_HINTS)
     cuda = [
         "-xcuda",
         "--cuda-host-only",
@@ -62,6 +69,7 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
         f"--cuda-path={toolkit}",
         "-Wno-unknown-cuda-version",
         f"-isystem{stubs}",
+        "-includecache_hints.h",
     ]
     alone = sources.difference(*map(members, units))
     return in_batches + [

@@ -1,4 +1,5 @@
 // Written by tests/emu/card/approximations.py, from the results of an NVIDIA H100.
+// NOLINTBEGIN(modernize-use-std-numbers)
 constexpr Quadratic kReciprocal[] = {
     {0.99999997313, -0.00781227268, 6.038717e-05},
     {0.99224805899, -0.00769162353, 5.894893e-05},
@@ -765,3 +766,4 @@ constexpr Quadratic kHyperbolicTangent[] = {
     {0.99999925703, 4.82872303e-07, -1.362282e-07},
     {0.99999962541, 1.99449097e-07, -1.180025e-07},
 };
+// NOLINTEND(modernize-use-std-numbers)

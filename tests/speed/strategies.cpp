@@ -53,6 +53,7 @@ std::vector<Found> lost_without(const Strategies& strategies, std::vector<Found>
 
 void print_row(std::string_view title, const std::vector<Found>& lost) {
   std::vector<std::string_view> names;
+  names.reserve(lost.size());
   for (const Found& one : lost) names.push_back(one.name);
   fmt::print("{:20} {:4}  {}\n", title, lost.size(), fmt::join(names, " "));
   std::fflush(stdout);
@@ -106,6 +107,7 @@ void measure_mutants(const std::string& library, std::size_t sample, const Strat
 
   print_gains(found, group, [&](const std::vector<Found>& sought, const Strategies& without) {
     std::vector<Mutant> tried;
+    tried.reserve(sought.size());
     for (const Found& one : sought) tried.push_back(mutants[one.index]);
     std::vector<bool> still;
     for (const auto& result :
@@ -149,6 +151,7 @@ void measure_faults(const std::string& table, const Strategies& group) {
 
   print_gains(found, group, [&](const std::vector<Found>& sought, const Strategies& without) {
     std::vector<bool> still;
+    still.reserve(sought.size());
     for (const Found& one : sought)
       still.push_back(first_failing(faults[one.index], without).has_value());
     return still;

@@ -129,6 +129,7 @@ void print_shared_failures(const report::Report& report) {
   for (const std::vector<const report::Result*>& group : report::failures_by_cause(report)) {
     if (group.size() < 2) continue;
     std::vector<std::string> labels;
+    labels.reserve(group.size());
     for (const report::Result* result : group) labels.push_back(report::property_label(*result));
     fmt::print("{}shown once   {} fails alike under {}\n", std::exchange(gap, ""),
                printable(group[0]->op), fmt::join(labels, ", "));

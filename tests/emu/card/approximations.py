@@ -44,6 +44,7 @@ def table(name, segments, results, places=None):
 
 def print_tables(card):
     print("// Written by tests/emu/card/approximations.py, from the results of an NVIDIA H100.")
+    print("// NOLINTBEGIN(modernize-use-std-numbers)")
     table("kReciprocal", 128, card("rcp", floats(1, 2)))
     table("kReciprocalRoot", 128, card("rsqrt", floats(1, 4)))
     table("kRoot", 128, card("sqrt", floats(1, 4)))
@@ -52,6 +53,7 @@ def print_tables(card):
     places, signs = sine_places(floats(8, 16))
     table("kSine", 64, signs * card("sin", floats(8, 16)), places)
     table("kHyperbolicTangent", 176, card("tanh", floats(2**-8, 8, 16)))
+    print("// NOLINTEND(modernize-use-std-numbers)")
 
 
 def main():

@@ -192,7 +192,7 @@ template <class Epilogue>
 cudaError_t reduce_squares(const float* x, int64_t count, Epilogue epilogue, void* workspace,
                            cudaStream_t stream) {
   if (!workspace) return cudaErrorInvalidValue;
-  float* sum = static_cast<float*>(workspace);
+  auto* sum = static_cast<float*>(workspace);
   void* temp = static_cast<char*>(workspace) + kSumBytes;
   size_t temp_bytes = 0;
   if (const auto error = device_squares(nullptr, temp_bytes, x, sum, count, stream)) return error;
@@ -361,7 +361,7 @@ cudaError_t wc_head_loss(const wc_head_loss_args* p, void* workspace, cudaStream
       !is_tensor(p->labels, {p->batch}) || !p->loss || !p->valid_count) {
     return cudaErrorInvalidValue;
   }
-  Tally* tallies = static_cast<Tally*>(workspace);
+  auto* tallies = static_cast<Tally*>(workspace);
   const unsigned count = tally_count(p->batch);
   if (count > 0) {
     if (!tallies) return cudaErrorInvalidValue;

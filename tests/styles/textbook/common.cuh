@@ -20,7 +20,10 @@ constexpr int64_t kMaxElements = int64_t{1} << 56;
 using Shape = std::initializer_list<int64_t>;
 
 inline bool is_empty(Shape shape) {
-  return std::find(shape.begin(), shape.end(), 0) != shape.end();
+  for (int64_t size : shape) {
+    if (size == 0) return true;
+  }
+  return false;
 }
 
 inline bool shape_ok(Shape shape) {

@@ -202,7 +202,7 @@ extern "C" cudaError_t wc_trunk_bwd(const wc_trunk_bwd_args* a, void* workspace,
   if (!ok || (!workspace && wc_trunk_bwd_workspace(a) > 0)) return cudaErrorInvalidValue;
 
   // The gradients of the two hidden layers before their ELU.
-  float* d_z1 = static_cast<float*>(workspace);
+  auto* d_z1 = static_cast<float*>(workspace);
   float* d_z2 = d_z1 + batch * dim1;
 
   matmul<kTransposed, kPlain>(stream, a->h2, a->d_y, a->d_w3, dim2, out_dim, batch);
@@ -264,7 +264,7 @@ extern "C" cudaError_t wc_head_bwd(const wc_head_bwd_args* a, void* workspace,
             tensor_ok(a->d_b2, {classes}) && tensor_ok(a->d_h, {batch, in_dim});
   if (!ok || (!workspace && wc_head_bwd_workspace(a) > 0)) return cudaErrorInvalidValue;
 
-  float* d_logits = static_cast<float*>(workspace);
+  auto* d_logits = static_cast<float*>(workspace);
   float* d_z = d_logits + batch * classes;
   float* masked_act = d_z + batch * hidden;
   float* masked_h = masked_act + batch * hidden;

@@ -16,7 +16,7 @@ __device__ float adamw(float param, float g, float& m, float& v, float step, flo
 }
 
 __global__ void adamw_kernel(wc_adamw_step_args a) {
-  float step = static_cast<float>(a.step);
+  auto step = static_cast<float>(a.step);
   for (int64_t i = thread_index(); i < a.count; i += thread_count()) {
     float g = a.grad[i] * a.grad_scale;
     a.param[i] = adamw(a.param[i], g, a.m[i], a.v[i], step, a.lr, a.beta1, a.beta2, a.epsilon,
@@ -25,7 +25,7 @@ __global__ void adamw_kernel(wc_adamw_step_args a) {
 }
 
 __global__ void adamw_device_kernel(wc_adamw_step_device_args a) {
-  float step = static_cast<float>(*a.step);
+  auto step = static_cast<float>(*a.step);
   float grad_scale = *a.grad_scale;
   for (int64_t i = thread_index(); i < a.count; i += thread_count()) {
     float g = a.grad[i] * grad_scale;
@@ -40,7 +40,7 @@ __global__ void step_increment_kernel(int32_t* step) {
 }
 
 __global__ void clipped_adam_kernel(wc_clipped_adam_step_args a) {
-  float step = static_cast<float>(*a.step);
+  auto step = static_cast<float>(*a.step);
   float norm = *a.norm;
   float lr = *a.lr;
   float clip = *a.clip;

@@ -124,7 +124,7 @@ extern "C" cudaError_t wc_grad_norm(const wc_grad_norm_args* a, void* workspace,
   if (a->count == 0) return cudaMemsetAsync(a->norm, 0, sizeof(float), stream);
   if (!workspace) return cudaErrorInvalidValue;
 
-  float* partial = static_cast<float*>(workspace);
+  auto* partial = static_cast<float*>(workspace);
   int blocks = partial_count(a->count);
   sum_squares_kernel<<<blocks, kThreads, 0, stream>>>(a->grad, partial, a->count);
   norm_kernel<<<1, kThreads, 0, stream>>>(partial, blocks, a->norm);
@@ -144,7 +144,7 @@ extern "C" cudaError_t wc_rms_ema(const wc_rms_ema_args* a, void* workspace, cud
   if (n == 0) return cudaSuccess;
   if (!workspace) return cudaErrorInvalidValue;
 
-  float* partial = static_cast<float*>(workspace);
+  auto* partial = static_cast<float*>(workspace);
   int blocks = partial_count(n);
   sum_squares_kernel<<<blocks, kThreads, 0, stream>>>(a->x, partial, n);
   rms_ema_kernel<<<1, kThreads, 0, stream>>>(partial, blocks, n, a->alpha, a->signals + a->slot);
