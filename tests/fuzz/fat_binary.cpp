@@ -1,6 +1,6 @@
 // Looks for the PTX in a fat binary.
 //
-// sources: emulator/fat_binary.cpp
+// sources: emulator/fat_binary.cpp support/elf.cpp
 // libraries: -lfmt -lzstd
 // seeds: build/tests/emu/*.fatbin
 

@@ -1,6 +1,6 @@
 // Parses PTX and decodes each of its kernels.
 //
-// sources: emulator/*.cpp emulator/*/*.cpp support/text.cpp
+// sources: emulator/*.cpp emulator/*/*.cpp support/elf.cpp support/text.cpp
 // libraries: -lfmt -lzstd
 // seeds: build/tests/emu/speed.ptx tests/fuzz/seeds/*.ptx
 
