@@ -33,7 +33,7 @@ struct Factor {
 using Factors = Few<Factor>;
 
 double ulp_of(double x) {
-  return std::ldexp(1, std::ilogb(std::max<double>(std::abs(x), FLT_MIN)) - 23);
+  return std::exp2(std::logb(std::max<double>(std::abs(x), FLT_MIN)) - 23);
 }
 
 double toward_zero(double x, const Format& format) {
