@@ -8,6 +8,7 @@
 #include "campaigns/searches.hpp"
 #include "fixtures/case_file.hpp"
 #include "properties/confirm.hpp"
+#include "properties/excuses.hpp"
 #include "report/summary.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
@@ -70,11 +71,18 @@ report::Counterexample conclude(const CheckOptions& options, device::Device& dev
   // judge may rest on this device.
   const bool can_rerun =
       trial.build && !trial.judge && !smallest.outcome.has_hung() && !smallest.test.stretch;
+  // Trials that were adjusted are not those of the plan, which the search for excuses would run.
+  const std::vector<Note> excuses =
+      options.adjust ? std::vector<Note>()
+                     : properties::excuses_for({*search.contract, options.settings, device.info(),
+                                                failing.test.property},
+                                               trial, smallest, device);
   const auto [shown, test] =
       can_rerun ? properties::confirm(std::move(smallest), failing, search.plan, device)
                 : properties::Confirmed{smallest, smallest.test};
   report::Counterexample counterexample = counterexample_of(shown);
   counterexample.shrunk_from = original;
+  std::ranges::copy(excuses, std::back_inserter(counterexample.failure.notes));
   if (test.steps.empty()) return counterexample;
 
   const std::string bytes = fixtures::to_safetensors(fixtures::to_file(test));
@@ -113,8 +121,8 @@ report::Report check(const CheckOptions& options, device::Device& device,
                                   const properties::Attempt& failing, device::Device& stoppable) {
     return conclude(options, stoppable, search, trial, failing);
   };
-  report::Report report = run_searches(searches, options, device, concluding, observer);
-  report.environment = environment;
+  report::Report report =
+      run_searches(searches, options, device, environment, concluding, observer);
   report.shard = shard;
   insist_on_named_properties(options.selection, report);
   return report;

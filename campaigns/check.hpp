@@ -5,6 +5,7 @@
 #include "campaigns/selection.hpp"
 #include "properties/property.hpp"
 #include "report/report.hpp"
+#include "report/waivers.hpp"
 
 namespace warpcheck::campaigns {
 
@@ -23,6 +24,7 @@ struct CheckOptions {
   bool names_library = false;                      ///< Whether those need --impl.
   std::string variant;                             ///< Marks the results; see `report::Result`.
   std::function<void(properties::Trial&)> adjust;  ///< If set, it may change each planned trial.
+  std::vector<report::Waiver> waivers;
 };
 
 /// Told of a run's progress, one call at a time.

@@ -39,6 +39,7 @@ campaigns::CheckOptions check_options_for(const std::string& op, const RunOption
   check.jobs = options.jobs;
   check.report_dir = options.report.empty() ? temporary_folder() : fs::path(options.report);
   check.corpus = options.corpus;
+  if (!options.waivers.empty()) check.waivers = report::read_waivers(options.waivers);
   return check;
 }
 

@@ -17,13 +17,16 @@ constexpr std::int64_t kFingerprintedCases = 8;
 class Scheduler {
  public:
   Scheduler(std::vector<Search>& searches, const CheckOptions& options, device::Device& device,
-            const Conclude& conclude, const CheckObserver& observer)
+            const report::Environment& environment, const Conclude& conclude,
+            const CheckObserver& observer)
       : searches_(searches),
         options_(options),
         stop_(device.stop()),
         device_(device.until(stop_.token())),
         conclude_(conclude),
-        observer_(observer) {}
+        observer_(observer) {
+    report_.environment = environment;
+  }
 
   report::Report run() {
     working_ = options_.jobs;
@@ -95,6 +98,18 @@ class Scheduler {
     }
   }
 
+  /// A waiver that names sizes is about the shrunk case, and each hang would cost its time limit.
+  /// Those end the search, and are waived when it is published.
+  const report::Waiver* waiver_of(const report::Result& check, const CaseResult& found) const {
+    if (!found.failing || found.failing->outcome.has_hung()) return nullptr;
+    const report::Result failed{.op = check.op,
+                                .property = check.property,
+                                .status = report::Status::fail,
+                                .counterexample = {{.failure = found.verdict.failure}},
+                                .variant = options_.variant};
+    return report::waiver_for(options_.waivers, failed, report_.environment, today_);
+  }
+
   void step(Search& search, std::unique_lock<std::mutex>& lock) {
     const std::int64_t k = search.issued++;
     report::Result& result = search.tally.result();
@@ -105,8 +120,9 @@ class Scheduler {
     CaseResult found = find(search, k, with_fingerprints);
     lock.lock();
     result.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    found.waiver = waiver_of(result, found);
     // Earlier trials are all under way, and later ones can no longer matter.
-    search.stopped |= found.failing || !found.error.empty();
+    search.stopped |= found.ends_the_search();
     search.early.emplace(k, std::move(found));
     settle(search, lock);
   }
@@ -115,7 +131,7 @@ class Scheduler {
     while (auto node = search.early.extract(search.settled)) {
       CaseResult& found = node.mapped();
       search.tally.add(found);
-      if (found.failing) {
+      if (found.failing && found.waiver == nullptr) {
         // `settled` stays at the trial that has left `early`, so no other thread goes past it.
         lock.unlock();
         report::Counterexample counterexample =
@@ -123,15 +139,14 @@ class Scheduler {
         lock.lock();
         search.tally.result().counterexample = std::move(counterexample);
       }
-      if (found.failing || !found.error.empty() || ++search.settled == search.size())
-        return publish(search);
+      if (found.ends_the_search() || ++search.settled == search.size()) return publish(search);
     }
   }
 
   /// A failure stands even if the run ended before the trials ahead of it did.
   bool conclude_early_failure(Search& search) {
     for (auto& [k, found] : search.early) {
-      if (!found.failing) continue;
+      if (!found.failing || found.waiver != nullptr) continue;
       search.tally.add(found);
       search.tally.result().counterexample =
           conclude_(search, search.trial(k), std::move(*found.failing), device_);
@@ -142,9 +157,15 @@ class Scheduler {
 
   void publish(Search& search) {
     search.reported = true;
-    report_.results.push_back(search.tally.finish());
-    report_.results.back().variant = options_.variant;
-    if (observer_.finished) observer_.finished(report_.results.back());
+    report::Result& result = report_.results.emplace_back(search.tally.finish());
+    result.variant = options_.variant;
+    if (const auto* waiver =
+            report::waiver_for(options_.waivers, result, report_.environment, today_)) {
+      if (search.settled + 1 < search.size())
+        result.not_checked.emplace_back("the cases after the one that is waived");
+      report::waive(result, *waiver);
+    }
+    if (observer_.finished) observer_.finished(result);
   }
 
   std::vector<Search>& searches_;
@@ -153,6 +174,7 @@ class Scheduler {
   device::Device device_;
   const Conclude& conclude_;
   const CheckObserver& observer_;
+  report::Date today_ = report::Date::today();
 
   std::mutex mutex_;
   std::condition_variable_any idle_;
@@ -165,9 +187,9 @@ class Scheduler {
 }  // namespace
 
 report::Report run_searches(std::vector<Search>& searches, const CheckOptions& options,
-                            device::Device& device, const Conclude& conclude,
-                            const CheckObserver& observer) {
-  return Scheduler(searches, options, device, conclude, observer).run();
+                            device::Device& device, const report::Environment& environment,
+                            const Conclude& conclude, const CheckObserver& observer) {
+  return Scheduler(searches, options, device, environment, conclude, observer).run();
 }
 
 }  // namespace warpcheck::campaigns

@@ -32,9 +32,10 @@ using Conclude = std::function<report::Counterexample(Search&, const properties:
                                                       properties::Attempt, device::Device&)>;
 
 /// Runs the searches' trials on `options.jobs` threads. Results count in the order of their
-/// trials, up to the first failure, so the order in which they finish never shows.
+/// trials, up to the first failure that is not waived, so the order in which they finish never
+/// shows.
 report::Report run_searches(std::vector<Search>& searches, const CheckOptions& options,
-                            device::Device& device, const Conclude& conclude,
-                            const CheckObserver& observer);
+                            device::Device& device, const report::Environment& environment,
+                            const Conclude& conclude, const CheckObserver& observer);
 
 }  // namespace warpcheck::campaigns

@@ -93,6 +93,7 @@ std::vector<Search> plan_searches(const CheckOptions& options, const device::Dev
     has_operator |= info.has(op);
     if (info.has(op)) {
       add_properties(*contract, options, info, searches);
+      std::ranges::move(tolerances_of(*contract), std::back_inserter(left_out));
     } else if (device.options().library.empty()) {
       if (!is_a_forward_pass(*contract))
         searches.push_back(

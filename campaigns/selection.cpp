@@ -1,5 +1,7 @@
 #include "campaigns/selection.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "support/text.hpp"
@@ -37,6 +39,19 @@ std::vector<const Contract*> select_operators(const Catalogue& catalogue,
   Selected selected = select_with_mistakes(catalogue, globs);
   if (!selected.mistakes.empty()) throw ContractError(selected.mistakes.begin()->second);
   return std::move(selected.sound);
+}
+
+std::vector<std::string> tolerances_of(const Contract& contract) {
+  std::vector<std::string> lines;
+  for (const int index : contract.value_tensors()) {
+    const TensorSpec& tensor = contract.tensor(index);
+    if (!tensor.tolerance) continue;
+    lines.push_back(fmt::format(
+        "errors in {} of {} within its stated tolerance, {:g} relative and {:g} absolute: {}",
+        tensor.name, contract.name(), tensor.tolerance->relative, tensor.tolerance->absolute,
+        tensor.tolerance->reason));
+  }
+  return lines;
 }
 
 }  // namespace warpcheck::campaigns

@@ -26,6 +26,9 @@ Selected select_with_mistakes(const Catalogue& catalogue, const std::vector<std:
 std::vector<const Contract*> select_operators(const Catalogue& catalogue,
                                               const std::vector<std::string>& globs);
 
+/// What a contract's tolerances leave unchecked, each with its reason.
+std::vector<std::string> tolerances_of(const Contract& contract);
+
 /// The implementation has none of the selected operators.
 class NotImplemented : public CannotCheck {
   using CannotCheck::CannotCheck;

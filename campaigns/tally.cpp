@@ -92,6 +92,7 @@ void Tally::add(const CaseResult& found) {
   const Verdict& verdict = found.verdict;
   if (!found.error.empty()) {
     result_.status = report::Status::error;
+    result_.counterexample.reset();
     result_.reason = found.error;
     result_.is_mistake = found.is_mistake;
     return;
@@ -109,7 +110,11 @@ void Tally::add(const CaseResult& found) {
   result_.evidence += verdict.evidence;
   result_.fingerprints.insert(result_.fingerprints.end(), found.fingerprints.begin(),
                               found.fingerprints.end());
-  if (verdict.failed()) result_.status = report::Status::fail;
+  if (verdict.failed() && found.waiver == nullptr) result_.status = report::Status::fail;
+  if (found.waiver != nullptr && waived_++ == 0) {
+    first_waiver_ = found.waiver;
+    result_.counterexample = counterexample_of(*found.failing);
+  }
   if (verdict.kind == Verdict::Kind::declined) return;
   for (const auto& [name, value] : found.sizes) {
     auto known = std::ranges::find(sizes_, name, &decltype(sizes_)::value_type::first);
@@ -122,9 +127,13 @@ report::Result Tally::finish() {
   for (const auto& [name, seen] : sizes_) result_.coverage.push_back(coverage_of(name, seen));
   if (result_.status != report::Status::skipped) return result_;
   if (quick_missing_ != 0) {
+    result_.counterexample.reset();
     result_.status = report::Status::error;
     result_.reason = fmt::format("{} of its {} did not run: {}", quick_missing_,
                                  count_of(quick_, "quick case"), why_missing_);
+  } else if (waived_ != 0) {
+    result_.reason = fmt::format("{} of {} failed", waived_, count_of(result_.cases, "case"));
+    report::waive(result_, *first_waiver_);
   } else if (!skipped_.empty()) {
     result_.reason = skipped_;
   } else if (result_.cases == 0) {

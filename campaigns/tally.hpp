@@ -4,7 +4,7 @@
 #include <set>
 
 #include "properties/search.hpp"
-#include "report/report.hpp"
+#include "report/waivers.hpp"
 
 namespace warpcheck::campaigns {
 
@@ -19,7 +19,10 @@ struct CaseResult {
   /// It did not run, and need not have: it calls another operator, or its launcher cannot be tried
   /// without running it.
   bool is_excused = false;
+  /// It covers the failure, so the search goes on.
+  const report::Waiver* waiver = nullptr;
 
+  bool ends_the_search() const { return (failing && waiver == nullptr) || !error.empty(); }
   static CaseResult of(properties::Attempt attempt, bool with_fingerprints);
 };
 
@@ -47,6 +50,8 @@ class Tally {
   std::int64_t planned_, quick_, added_ = 0;
   std::int64_t quick_missing_ = 0;
   std::string why_missing_;
+  std::int64_t waived_ = 0;
+  const report::Waiver* first_waiver_ = nullptr;
   std::vector<std::pair<std::string, std::set<std::int64_t>>> sizes_;
 };
 

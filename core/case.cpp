@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "warpcheck/contract.hpp"
 #include "warpcheck/errors.hpp"
@@ -96,12 +95,11 @@ void apply(const HostStep& step, const std::vector<Buffer>& buffers, Memory& mem
   const std::byte* from = memory[step.from.buffer].data();
   const bool moves_bits =
       step.operation == HostStep::Operation::copy && to_type == from_type && step.factor == 1;
-  const std::size_t width = size_of(to_type);
   const bool from_dense = step.from.is_dense();
   step.to.for_each([&](std::int64_t k, std::int64_t position) {
     const std::int64_t source = from_dense ? step.from.offset + k : step.from.position(k);
     if (moves_bits) {
-      std::memmove(to + position * width, from + source * width, width);
+      store_bits(to_type, to, position, load_bits(from_type, from, source));
     } else {
       store_real(
           to_type, to, position,

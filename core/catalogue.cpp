@@ -33,7 +33,8 @@ void require_no_mistake(const Catalogue& catalogue) {
 
 }  // namespace
 
-Catalogue Catalogue::of_the_sound(std::vector<Declaration> declarations) {
+Catalogue Catalogue::of_the_sound(std::vector<Declaration> declarations,
+                                  const std::function<void(Contract&)>& amend) {
   const auto state = std::make_shared<detail::CatalogueState>();
   const auto is_sound = [&](const std::string& name, auto check) {
     try {
@@ -53,6 +54,7 @@ Catalogue Catalogue::of_the_sound(std::vector<Declaration> declarations) {
       Contract& contract = state->storage.emplace_back(declaration.name);
       contract.catalogue_ = state;
       declaration.declare(contract);
+      if (amend) amend(contract);
       validate(contract);
     };
     if (is_sound(declaration.name, declare)) declared.push_back(&state->storage.back());

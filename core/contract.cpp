@@ -23,6 +23,25 @@ bool is_identifier(const std::string& name) {
   });
 }
 
+/// Why no such tensor can be had at those sizes, or "".
+std::string structure_violation(const TensorSpec& tensor, const Sizes& sizes) {
+  const Domain& domain = tensor.domain;
+  if (domain.structure == Domain::Structure::none) return "";
+  const Shape shape = evaluate(tensor.shape, sizes);
+  if (domain.structure == Domain::Structure::distinct &&
+      element_count(shape) > (*domain.indexes)(sizes))
+    return fmt::format("{} must have at most {} elements", tensor.name, domain.indexes->text());
+  if (!domain.total) return "";
+  const std::int64_t total = (*domain.total)(sizes),
+                     parts =
+                         shape.back() - (domain.structure == Domain::Structure::offsets ? 1 : 0);
+  if (total > format_of(tensor.dtype).largest)
+    return fmt::format("{} must fit in {}", domain.total->text(), name_of(tensor.dtype));
+  return parts > 0 || (parts == 0 && total == 0)
+             ? ""
+             : fmt::format("{} must have a part to hold {}", tensor.name, domain.total->text());
+}
+
 }  // namespace
 
 void Contract::claim_name(const std::string& name) const {
@@ -30,7 +49,8 @@ void Contract::claim_name(const std::string& name) const {
     throw ContractError(
         fmt::format("the name '{}' must be letters, digits and underscores", printable(name)));
   }
-  if (find_size(name) >= 0 || find_scalar(name) >= 0 || find_tensor(name) >= 0) {
+  if (find_size(name) >= 0 || find_scalar(name) >= 0 || find_tensor(name) >= 0 ||
+      index_of(spec_.fields, name) >= 0) {
     throw ContractError(fmt::format("'{}' is declared twice", name));
   }
 }
@@ -54,6 +74,12 @@ Scalar Contract::scalar(std::string name) {
   return {spec_.scalars.back(), static_cast<int>(spec_.scalars.size()) - 1};
 }
 
+DoubleScalar Contract::double_scalar(std::string name) {
+  const Scalar added = scalar(std::move(name));
+  spec_.scalars.back().dtype = DType::f64;
+  return DoubleScalar(added);
+}
+
 TensorHandle Contract::add_tensor(std::string name, DType dtype, TensorSpec::Role role,
                                   std::vector<Extent> shape) {
   claim_name(name);
@@ -64,6 +90,57 @@ TensorHandle Contract::add_tensor(std::string name, DType dtype, TensorSpec::Rol
                            .shape = shape,
                            .storage = std::move(shape)});
   return {spec_.tensors.back(), static_cast<int>(spec_.tensors.size()) - 1};
+}
+
+TensorHandle Contract::add_field(const TensorHandle& records, std::string name, DType dtype,
+                                 std::int64_t offset, std::int64_t count) {
+  claim_name(name);
+  TensorSpec& whole = records.spec();
+  if (whole.dtype != DType::u8 || !whole.shape.back().is_constant() || records.index() < 0) {
+    throw ContractError(fmt::format(
+        "'{}' has fields, so it must hold bytes, with a constant last axis", whole.name));
+  }
+  const std::int64_t width = size_of(dtype), end = offset + bytes_for(dtype, count),
+                     record_bytes = whole.shape.back()({});
+  const auto overlaps = [&](const TensorSpec& other) {
+    return other.records == records.index() && other.byte_offset < end &&
+           offset - other.byte_offset <
+               std::int64_t(bytes_for(other.dtype, other.shape.back()({})));
+  };
+  if (count < 1 || offset < 0 || end > record_bytes || offset % width != 0 ||
+      record_bytes % width != 0 || std::ranges::any_of(spec_.fields, overlaps)) {
+    throw ContractError(fmt::format(
+        "the field '{}' must lie within a record of '{}', aligned and apart from the others", name,
+        whole.name));
+  }
+  whole.holds_records = true;
+  whole.alignment = std::max(whole.alignment, width);
+  TensorSpec& added = spec_.fields.emplace_back(TensorSpec{.name = std::move(name),
+                                                           .dtype = dtype,
+                                                           .role = whole.role,
+                                                           .shape = whole.shape,
+                                                           .records = records.index(),
+                                                           .byte_offset = offset});
+  added.shape.back() = count;
+  return {added, -static_cast<int>(spec_.fields.size())};
+}
+
+std::vector<int> Contract::value_tensors() const {
+  std::vector<int> indices;
+  for (int i = 0; i < std::ssize(spec_.tensors); ++i) {
+    if (!spec_.tensors[i].holds_records) indices.push_back(i);
+    for (int k = 0; k < std::ssize(spec_.fields); ++k) {
+      if (spec_.fields[k].records == i) indices.push_back(~k);
+    }
+  }
+  return indices;
+}
+
+std::int64_t detail::parts_in(const TensorSpec& offsets, const Sizes& sizes) {
+  if (!offsets.on_host || offsets.domain.structure != Domain::Structure::offsets)
+    throw ContractError(
+        fmt::format("a list needs '{}' to be .offsets(...).on_host()", offsets.name));
+  return offsets.shape.back()(sizes) - 1;
 }
 
 void Contract::require(std::string text, std::function<bool(const Arguments&)> holds) {
@@ -111,12 +188,16 @@ std::string Contract::size_violation(const Sizes& sizes) const {
 std::string Contract::violation(const Arguments& arguments) const {
   if (std::string broken = size_violation(arguments.sizes); !broken.empty()) return broken;
   for (std::size_t i = 0; i < arguments.scalars.size(); ++i) {
-    const auto& [name, favoured, range, valid] = spec_.scalars[i];
+    const auto& [name, favoured, range, valid, dtype] = spec_.scalars[i];
     const double value = arguments.scalars[i];
     if (valid && (std::isnan(value) || value < valid->first || value > valid->second)) {
       return fmt::format("{} must be in [{}, {}]", name, static_cast<float>(valid->first),
                          static_cast<float>(valid->second));
     }
+  }
+  for (const TensorSpec& tensor : spec_.tensors) {
+    if (std::string broken = structure_violation(tensor, arguments.sizes); !broken.empty())
+      return broken;
   }
   for (const Requirement& requirement : spec_.requirements) {
     if (!requirement.holds(arguments)) return requirement.text;
@@ -152,7 +233,17 @@ NamedSizes Contract::named(const Sizes& sizes) const {
 }
 
 View Contract::view(const Call& call, int tensor) const {
-  const TensorSpec& spec = spec_.tensors[tensor];
+  const TensorSpec& spec = this->tensor(tensor);
+  if (tensor < 0) {
+    // Positions count elements of the field's type.
+    const int bits = traits_of(spec.dtype).bits;
+    View field = view(call, spec.records);
+    field.offset = (field.offset + spec.byte_offset) * 8 / bits;
+    for (std::int64_t& stride : field.strides) stride = stride * 8 / bits;
+    field.shape.back() = spec.shape.back()({});
+    field.strides.back() = 1;
+    return field;
+  }
   const Pointer pointer = call.pointers[tensor];
   View view =
       View::dense(pointer.buffer, evaluate(spec.shape, call.arguments.sizes), pointer.offset);
@@ -181,7 +272,7 @@ double Contract::traffic(const Sizes& sizes) const {
   double bytes = 0;
   for (const TensorSpec& tensor : spec_.tensors) {
     const double passes = tensor.role == TensorSpec::Role::inout ? 2 : 1;
-    bytes += passes * element_count(evaluate(tensor.shape, sizes)) * size_of(tensor.dtype);
+    bytes += passes * bytes_for(tensor.dtype, element_count(evaluate(tensor.shape, sizes)));
   }
   return bytes;
 }

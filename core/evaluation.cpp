@@ -9,6 +9,7 @@
 #include "core/mistakes.hpp"
 #include "core/stored_reals.hpp"
 #include "numerics/load_bounded.hpp"
+#include "numerics/rounding.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -46,6 +47,10 @@ Bounded staged(double got, const Bounded& expected, DType type) {
       .never_negative(got >= 0);
 }
 
+bool is_partly_written(const Contract& contract, const TensorSpec& tensor) {
+  return (tensor.records < 0 ? tensor : contract.tensor(tensor.records)).partly_written;
+}
+
 /// The total order of `rank`.
 template <typename S>
 std::vector<Index> best_first(const Matrix<S>& keys, Index row) {
@@ -60,10 +65,12 @@ std::vector<Index> best_first(const Matrix<S>& keys, Index row) {
 
 /// Whether no legal rounding changes the first `count` of the order.
 bool is_settled(const Matrix<Bounded>& keys, Index row, const std::vector<Index>& order,
-                Index count) {
+                Index count, bool unstable) {
   for (Index k = 1; k < std::ssize(order) && count > 0; ++k) {
     const Bounded &ahead = keys(row, order[std::min(k, count) - 1]), &behind = keys(row, order[k]);
-    if ((ahead.error() != 0 || behind.error() != 0) && (behind >= ahead).possible) return false;
+    const bool may_swap = unstable || ahead.error() != 0 || behind.error() != 0;
+    if (may_swap && ((behind >= ahead).possible || (unstable && std::isnan(ahead.value()))))
+      return false;
   }
   return true;
 }
@@ -76,7 +83,7 @@ Evaluation<S>::Evaluation(const Case& test, const Call& call, const Memory* afte
       contract_(call.contract()),
       call_(call),
       after_(after),
-      values_(call.pointers.size()),
+      values_(call.pointers.size() + contract_.spec().fields.size()),
       waiting_(call.pointers.size()) {}
 
 template <typename S>
@@ -105,33 +112,56 @@ template <typename S>
 template <typename FillReals, typename IntegerAt>
 void Evaluation<S>::load(FillReals fill_reals, IntegerAt integer_at) {
   const ArithmeticScope scope(contract_.legal_arithmetic());
-  for (int i = 0; i < std::ssize(values_); ++i) {
-    const TensorSpec& tensor = contract_.spec().tensors[i];
-    const View view = contract_.view(call_, i);
-    if (view.is_null() && view.count() != 0 && tensor.is_read()) continue;
-    const auto [rows, cols] = folded(view.shape);
-    if (!is_real(tensor.dtype)) {
-      Integers& integers = values_[i].integers.setConstant(rows, cols, kUnsetInteger);
-      if (!tensor.is_read()) continue;
-      view.for_each(
-          [&](Index k, Index at) { integers(k) = integer_at(tensor.dtype, view.buffer, at); });
-      continue;
-    }
-    waiting_[i] = before_ != nullptr && !tensor.is_written() && view.count() != 0;
-    if (waiting_[i] != 0) continue;
-    values_[i].reals.resize(rows, cols);
-    S* reals = values_[i].reals.data();
-    if (!tensor.is_read()) {
-      if constexpr (kIsBounded<S>)
-        std::fill_n(reals, rows * cols, Bounded(Bounded::Kind::unset));
-      else
-        std::fill_n(reals, rows * cols, S(NAN));
-      continue;
-    }
-    fill_reals(tensor.dtype, view, reals);
-    if (tensor.is_written())
-      std::transform(reals, reals + rows * cols, reals, [](const S& x) { return verbatim(x); });
+  for (int i = 0; i < std::ssize(waiting_); ++i)
+    load_tensor(i, contract_.view(call_, i), fill_reals, integer_at);
+  for (int k = 0; k < std::ssize(contract_.spec().fields); ++k) load_field(~k);
+}
+
+template <typename S>
+template <typename FillReals, typename IntegerAt>
+void Evaluation<S>::load_tensor(int index, const View& view, FillReals fill_reals,
+                                IntegerAt integer_at) {
+  const TensorSpec& tensor = contract_.tensor(index);
+  if (view.is_null() && view.count() != 0 && tensor.is_read()) return;
+  Values& values = values_at(index);
+  const auto [rows, cols] = folded(view.shape);
+  if (!is_real(tensor.dtype)) {
+    values.integers.setConstant(rows, cols, tensor.holds_records ? 0 : kUnsetInteger);
+    if (!tensor.is_read()) return;
+    return view.for_each(
+        [&](Index k, Index at) { values.integers(k) = integer_at(tensor.dtype, view.buffer, at); });
   }
+  if (index >= 0 && before_ != nullptr && !tensor.is_written() && view.count() != 0)
+    return void(waiting_[index] = 1);
+  values.reals.resize(rows, cols);
+  S* reals = values.reals.data();
+  if (!tensor.is_read()) {
+    if constexpr (kIsBounded<S>)
+      std::fill_n(reals, rows * cols, Bounded(Bounded::Kind::unset));
+    else
+      std::fill_n(reals, rows * cols, S(NAN));
+    return;
+  }
+  fill_reals(tensor.dtype, view, reals);
+  if (tensor.is_written())
+    std::transform(reals, reals + rows * cols, reals, [](const S& x) { return verbatim(x); });
+}
+
+/// From the bytes of its records, which are loaded already.
+template <typename S>
+void Evaluation<S>::load_field(int index) {
+  const TensorSpec& field = contract_.tensor(index);
+  const Integers& bytes = values_[field.records].integers;
+  View view = contract_.view(call_, index);
+  const Index width = bytes_for(field.dtype, view.shape.back());
+  Memory memory{Bytes(bytes.rows() * width)};
+  for (Index k = 0; k < std::ssize(memory[0]); ++k)
+    memory[0][k] = static_cast<std::byte>(bytes(k / width, field.byte_offset + k % width));
+  view = View::dense(view.is_null() ? -1 : 0, view.shape);
+  load_tensor(
+      index, view,
+      [&](DType type, const View& dense, S* reals) { load_stored(type, dense, memory, reals); },
+      [&](DType type, int, Index at) { return load_integer(type, memory[0].data(), at); });
 }
 
 template <typename S>
@@ -150,10 +180,10 @@ Factor<S> Evaluation<S>::factor(const TensorHandle& tensor) const {
   if (!is_real(type))
     throw ContractError(fmt::format("the factor '{}' is not real", tensor.spec().name));
   const View view = contract_.view(call_, tensor.index());
-  if (kIsBounded<S> && waiting_[tensor.index()] != 0 && view.is_dense()) {
+  if (kIsBounded<S> && tensor.index() >= 0 && waiting_[tensor.index()] != 0 && view.is_dense()) {
     const auto [rows, cols] = folded(view.shape);
     return {{nullptr, rows, cols, cols, 1},
-            (*before_)[view.buffer].data() + view.offset * size_of(type),
+            (*before_)[view.buffer].data() + bytes_for(type, view.offset),
             type};
   }
   const Matrix<S>& loaded = reals(tensor.index());
@@ -168,7 +198,7 @@ Index Evaluation<S>::full(const Size& size) const {
 
 template <typename S>
 Matrix<S> Evaluation<S>::stage(const TensorHandle& tensor) const {
-  return stage(tensor, 0, reals(tensor.index()).rows());
+  return stage(tensor, 0, rows_of(tensor));
 }
 
 template <typename S>
@@ -178,18 +208,16 @@ Matrix<S> Evaluation<S>::stage(const TensorHandle& tensor, Index first_row, Inde
 
 template <typename S>
 Matrix<S> Evaluation<S>::stored(const TensorHandle& tensor) const {
-  return observe(tensor.index(), 0, reals(tensor.index()).rows(), true);
+  return observe(tensor.index(), 0, rows_of(tensor), true);
 }
 
 template <typename S>
 Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool as_stored) const {
-  const DType type = contract_.spec().tensors[tensor].dtype;
-  if (!is_real(type)) {
-    throw ContractError(fmt::format("stage and stored read real outputs, and '{}' holds integers",
-                                    contract_.spec().tensors[tensor].name));
-  }
+  const TensorSpec& spec = contract_.tensor(tensor);
+  const DType type = spec.dtype;
+  values_[tensor < 0 ? spec.records : tensor].is_staged = true;
+  if (!is_real(type)) return observe_integers(tensor, first_row, rows);
   const View view = contract_.view(call_, tensor);
-  values_[tensor].is_staged = true;
   Matrix<S> block = reals(tensor).middleRows(first_row, rows);
   const Index first = first_row * block.cols();
   const bool dense = view.is_dense();
@@ -199,19 +227,78 @@ Matrix<S> Evaluation<S>::observe(int tensor, Index first_row, Index rows, bool a
       if (after_ != nullptr && !view.is_null() && x.kind() != Bounded::Kind::unset) {
         const Index at = dense ? view.offset + first + k : view.position(first + k);
         const double got = load_real(type, (*after_)[view.buffer].data(), at);
-        x = as_stored ? Bounded(got) : staged(got, x, type);
+        // A NaN that is left open must still fail a condition on it.
+        x = as_stored || (values_at(tensor).is_open && !std::isfinite(got)) ? Bounded(got)
+                                                                            : staged(got, x, type);
         continue;
       }
       x = x.closed();
     }
-    if (as_stored || is_narrow(type)) x = rounded(type, x);
+    if (spec.conversion != Conversion{})
+      x = rounded(type, x, spec.conversion);
+    else if (as_stored || is_narrow(type))
+      x = rounded(type, x);
   }
   return block;
 }
 
 template <typename S>
+Matrix<S> Evaluation<S>::observe_integers(int tensor, Index first_row, Index rows) const {
+  const TensorSpec& spec = contract_.tensor(tensor);
+  const Values& values = values_at(tensor);
+  const View view = contract_.view(call_, tensor);
+  Matrix<S> block(rows, values.integers.cols());
+  for (Index k = 0; k < block.size(); ++k) {
+    const Index element = first_row * block.cols() + k;
+    std::int64_t value = values.integers(element);
+    if (value == kUnsetInteger) {
+      throw ContractError(fmt::format("it reads {} before it sets or allows it",
+                                      element_name(spec.name, view.shape, element)));
+    }
+    if (const auto open = values.allowed.find(element); open != values.allowed.end()) {
+      const auto [low, high] = open->second;
+      const bool observed = after_ != nullptr && !view.is_null();
+      value = std::clamp(
+          observed ? load_integer(spec.dtype, (*after_)[view.buffer].data(), view.position(element))
+                   : 0,
+          low, high);
+      decidable_ &= observed;
+    }
+    block(k) = S(static_cast<double>(value));
+  }
+  return block;
+}
+
+template <typename S>
+void Evaluation<S>::set(const TensorHandle& tensor, Index element, const S& value) {
+  const TensorSpec& spec = tensor.spec();
+  if (is_real(spec.dtype)) return void(reals(tensor.index())(element) = value);
+  double low = round_to(spec.dtype, value_of(value), spec.conversion), high = low;
+  if constexpr (kIsBounded<S>) {
+    if (value.kind() == Bounded::Kind::unset) return;
+    std::tie(low, high) = rounded_ends(spec.dtype, value, spec.conversion);
+  }
+  if (!std::isnan(low) && !std::isnan(high))
+    return allow(tensor, element, {static_cast<Index>(low), static_cast<Index>(high)});
+  allow(tensor, element, {INT64_MIN, INT64_MAX});
+}
+
+template <typename S>
+void Evaluation<S>::set(const TensorHandle& tensor, const ArrayOf<S>& values) {
+  const Shape shape = contract_.view(call_, tensor.index()).shape;
+  const Matrix<S> all = values.broadcast(shape).matrix();
+  for (Index k = 0; k < all.size(); ++k) set(tensor, k, all(k));
+}
+
+template <typename S>
+void Evaluation<S>::leave_open(const TensorHandle& tensor) {
+  set(tensor, ArrayOf<S>(unspecified(S(0))));
+  values_at(tensor.index()).is_open = true;
+}
+
+template <typename S>
 void Evaluation<S>::rank(const TensorHandle& indices, const Matrix<S>& keys) {
-  Values& ranked = values_[indices.index()];
+  Values& ranked = values_at(indices.index());
   Integers& chosen = ranked.integers;
   if (!indices.spec().ranks)
     throw ContractError(fmt::format("'{}' must be declared with .ranks()", indices.spec().name));
@@ -230,13 +317,14 @@ void Evaluation<S>::rank(const TensorHandle& indices, const Matrix<S>& keys) {
     const std::vector<Index> order = best_first(keys, row);
     for (Index k = 0; k < chosen.cols(); ++k) chosen(row, k) = order[k];
     if constexpr (kIsBounded<S>)
-      decidable_ &= after_ != nullptr || is_settled(keys, row, order, chosen.cols());
+      decidable_ &=
+          after_ != nullptr || is_settled(keys, row, order, chosen.cols(), indices.spec().unstable);
   }
 }
 
 template <typename S>
 void Evaluation<S>::check_output(int tensor) {
-  const TensorSpec& spec = contract_.spec().tensors[tensor];
+  const TensorSpec& spec = contract_.tensor(tensor);
   const View view = contract_.view(call_, tensor);
   if (view.is_null()) return;
   const auto check = [&](auto& matrix, auto is_unset) {
@@ -250,17 +338,43 @@ void Evaluation<S>::check_output(int tensor) {
     }
     const auto unset =
         std::find_if(matrix.data(), matrix.data() + matrix.size(), is_unset) - matrix.data();
-    if (unset != matrix.size()) {
+    if (unset != matrix.size() && !is_partly_written(contract_, spec)) {
       throw ContractError(fmt::format("it never sets {}, or reads it first",
                                       element_name(spec.name, view.shape, unset)));
     }
   };
   if (!is_real(spec.dtype))
-    return check(values_[tensor].integers, [](Index x) { return x == kUnsetInteger; });
-  check(values_[tensor].reals, []([[maybe_unused]] const S& x) {
+    return check(values_at(tensor).integers, [](Index x) { return x == kUnsetInteger; });
+  check(values_at(tensor).reals, []([[maybe_unused]] const S& x) {
     if constexpr (kIsBounded<S>) return x.kind() == Bounded::Kind::unset;
     return false;
   });
+}
+
+/// Applies what the contract declares of an output to the values that the reference has given it.
+template <typename S>
+void Evaluation<S>::convert_output(int tensor) {
+  const TensorSpec& spec = contract_.tensor(tensor);
+  Values& values = values_at(tensor);
+  const bool is_partial = is_partly_written(contract_, spec);
+  for (Index k = 0; k < values.integers.size() && is_partial; ++k) {
+    if (values.integers(k) != kUnsetInteger) continue;
+    values.integers(k) = INT64_MIN;
+    values.allowed[k] = {INT64_MIN, INT64_MAX};
+  }
+  // The judge itself rounds to nearest in a type that has infinities.
+  const bool converts = spec.conversion != Conversion{} || !traits_of(spec.dtype).has_infinity;
+  for (Index k = 0; k < values.reals.size() && (converts || is_partial || spec.tolerance); ++k) {
+    S& x = values.reals(k);
+    if constexpr (kIsBounded<S>) {
+      if (x.kind() == Bounded::Kind::unset) x = Bounded(Bounded::Kind::undecidable, NAN);
+      if (spec.tolerance && x.is_finite() && x.match() != Bounded::Match::bits) {
+        x = Bounded(x.value(), x.error() + spec.tolerance->absolute +
+                                   spec.tolerance->relative * std::abs(x.value()));
+      }
+    }
+    if (converts) x = rounded(spec.dtype, x, spec.conversion);
+  }
 }
 
 template <typename S>
@@ -269,8 +383,10 @@ void Evaluation<S>::run() {
   try {
     if (!contract_.has_reference()) throw ContractError("there is none");
     std::get<Contract::Reference<S>>(contract_.spec().references)(*this);
-    for (int i = 0; i < std::ssize(values_); ++i) {
-      if (contract_.spec().tensors[i].is_written()) check_output(i);
+    for (const int i : contract_.value_tensors()) {
+      if (!contract_.tensor(i).is_written()) continue;
+      check_output(i);
+      convert_output(i);
     }
   } catch (const std::exception& error) {
     throw MistakeIn(call_.op,

@@ -15,6 +15,57 @@ void insist(bool holds, fmt::format_string<Parts...> mistake, Parts&&... parts) 
   if (!holds) throw ContractError(fmt::format(mistake, std::forward<Parts>(parts)...));
 }
 
+bool is_sliced(const Contract::Spec& spec, const Extent& extent) {
+  for (int i = 0; i < std::ssize(spec.sizes); ++i) {
+    if (extent.uses(i) && spec.sizes[i].slicing != SizeSpec::Slicing::none) return true;
+  }
+  return false;
+}
+
+void validate_structure(const Contract::Spec& spec, const TensorSpec& tensor) {
+  const Domain& domain = tensor.domain;
+  if (domain.structure == Domain::Structure::none) return;
+  insist(!is_real(tensor.dtype) && tensor.is_read() && tensor.records < 0,
+         "the elements of '{}' depend on each other, so it must be an integer input", tensor.name);
+  const bool is_distinct = domain.structure == Domain::Structure::distinct;
+  insist(is_distinct == domain.indexes.has_value(),
+         "'{}' takes .indexes(...) if it is distinct, and no other structure does", tensor.name);
+  // A huge case repeats slices, which would break the structure.
+  const auto is_cut = [&](const Extent& extent) { return is_sliced(spec, extent); };
+  insist(!is_cut(tensor.shape.back()) && !is_cut(domain.total.value_or(0)) &&
+             !(is_distinct && std::ranges::any_of(tensor.shape, is_cut)),
+         "the elements of '{}' depend on each other along a size that is declared independent",
+         tensor.name);
+}
+
+void validate_freedoms(const Contract::Spec& spec, const TensorSpec& tensor) {
+  insist(!tensor.unstable || tensor.ranks, "'{}' is unstable, so it needs .ranks()", tensor.name);
+  insist(!tensor.partly_written || (!tensor.is_read() && tensor.may_be < 0 && !tensor.ranks),
+         "'{}' is partly written, so it must be a plain output", tensor.name);
+  insist(tensor.conversion == Conversion{} || tensor.is_written(),
+         "'{}' rounds or saturates, so it must be an output", tensor.name);
+  insist(!tensor.on_host ||
+             (!tensor.is_written() &&
+              std::ranges::none_of(tensor.shape,
+                                   [&](const Extent& axis) { return is_sliced(spec, axis); })),
+         "'{}' is on the host, so it must be an input with no independent size", tensor.name);
+  if (const std::optional<Tolerance>& allowed = tensor.tolerance) {
+    insist(is_real(tensor.dtype) && tensor.is_written() && !allowed->reason.empty() &&
+               allowed->relative >= 0 && allowed->absolute >= 0 &&
+               std::isfinite(allowed->relative + allowed->absolute),
+           "a tolerance on '{}' needs a real output, finite amounts of 0 or more, and a reason",
+           tensor.name);
+  }
+  const bool has_layout = !tensor.strides.empty() || tensor.alignment != 0 || tensor.optional ||
+                          tensor.may_be >= 0 || tensor.on_host;
+  insist(tensor.records < 0 ||
+             !(has_layout || tensor.nondeterministic || tensor.partly_written || tensor.ranks),
+         "the field '{}' takes only values and conversions: declare the rest on its records",
+         tensor.name);
+  insist(!is_packed(tensor.dtype) || !is_sliced(spec, tensor.shape.back()),
+         "the last axis of '{}' cannot be independent: two elements share a byte", tensor.name);
+}
+
 void validate_tensor(const Contract::Spec& spec, const TensorSpec& tensor) {
   const Domain& domain = tensor.domain;
   insist(domain.least <= domain.most &&
@@ -30,6 +81,8 @@ void validate_tensor(const Contract::Spec& spec, const TensorSpec& tensor) {
   insist(tensor.alignment == 0 ||
              (std::has_single_bit<std::uint64_t>(tensor.alignment) && tensor.alignment <= 256),
          "the alignment of '{}' must be a power of two up to 256", tensor.name);
+  validate_structure(spec, tensor);
+  validate_freedoms(spec, tensor);
   if (tensor.may_be < 0) return;
   const TensorSpec& input = spec.tensors.at(tensor.may_be);
   insist(tensor.role == TensorSpec::Role::output && input.role == TensorSpec::Role::input &&
@@ -70,9 +123,7 @@ void validate_gradient(const Contract& backward, const std::vector<const Contrac
     const std::string_view subject =
         tensor.name.starts_with("d_") ? std::string_view(tensor.name).substr(2) : "";
     has_upstream |= tensor.is_read() && chain_has(subject, true);
-    insist(tensor.role != TensorSpec::Role::inout, "a gradient cannot update '{}' in place",
-           tensor.name);
-    insist(tensor.is_read() || chain_has(subject, false),
+    insist(!tensor.is_written() || chain_has(subject, false),
            "its output '{}' must be named d_X, for an input X of the forward pass", tensor.name);
   }
   insist(has_upstream,
@@ -85,6 +136,7 @@ void validate(const Contract& contract) {
   insist(contract.has_reference() || !spec.forward.empty(),
          "it needs op.reference(...) or op.gradient_of(...)");
   for (const TensorSpec& tensor : spec.tensors) validate_tensor(spec, tensor);
+  for (const TensorSpec& field : spec.fields) validate_tensor(spec, field);
   for (int i = 0; i < std::ssize(spec.sizes); ++i) {
     const SizeSpec& size = spec.sizes[i];
     const bool fixed_range = size.most && size.most->is_constant() && size.least.is_constant();

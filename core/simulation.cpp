@@ -43,7 +43,8 @@ void Simulation<S>::run(const Call& call) {
     view.for_each([&](Index k, Index at) {
       S x = is_real(tensor.dtype) ? values.reals(k) : S(static_cast<double>(values.integers(k)));
       if (is_narrow(tensor.dtype)) x = rounded(tensor.dtype, x);
-      buffers_[view.buffer][at] = settled(x, evaluation.decidable() && !values.allowed.contains(k));
+      buffers_[view.buffer][at] = settled(
+          x, evaluation.decidable() && !values.allowed.contains(k) && !tensor.holds_records);
     });
   }
 }

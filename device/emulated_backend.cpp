@@ -143,9 +143,13 @@ void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,
 std::byte* EmulatedBackend::allocate(const Buffer& buffer) {
   const std::size_t misalignment =
       buffer.placement == Buffer::Placement::against_end ? 0 : buffer.misalignment;
+  // Findings about a 4-bit tensor name its bytes.
+  Shape shape = buffer.shape;
+  if (is_packed(buffer.dtype) && !shape.empty())
+    shape.back() = bytes_for(buffer.dtype, shape.back());
   try {
     case_regions_.push_back(machine_.allocate(
-        {buffer.name, buffer.byte_count(), size_of(buffer.dtype), buffer.shape, misalignment}));
+        {buffer.name, buffer.byte_count(), size_of(buffer.dtype), shape, misalignment}));
   } catch (const std::exception&) {
     throw OutOfMemory{buffer.byte_count()};
   }

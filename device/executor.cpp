@@ -82,12 +82,17 @@ class Execution {
     backend_.fill(placed);
   }
 
-  Launch launch_of(const Call& call) const {
+  Launch launch_of(const Call& call) {
     Launch launch{{device_sizes(case_, call), call.arguments.scalars}};
-    for (const auto& [buffer, offset] : call.pointers) {
-      launch.pointers.push_back(buffer < 0 ? nullptr
-                                           : addresses_[buffer] +
-                                                 offset * size_of(case_.buffers[buffer].dtype));
+    for (int i = 0; const auto& [buffer, offset] : call.pointers) {
+      const bool on_host = call.contract().tensor(i++).on_host;
+      if (buffer < 0) {
+        launch.pointers.push_back(nullptr);
+        continue;
+      }
+      if (on_host) fill_mirror(buffer);
+      launch.pointers.push_back((on_host ? mirror_[buffer].data() : addresses_[buffer]) +
+                                bytes_for(case_.buffers[buffer].dtype, offset));
     }
     launch.stream = backend_.stream();
     return launch;
@@ -128,7 +133,8 @@ class Execution {
     launch.workspace_bytes = workspace.bytes;
     cudaGetLastError();
     backend_.begin_call(call);
-    interposer::CallRecord record(launch.stream);
+    const Contract::Spec& spec = call.contract().spec();
+    interposer::CallRecord record(launch.stream, {spec.allocates, spec.waits});
     const DefaultFloatingPoint floating_point;  // The launcher may change the modes.
     int code = implementation_.call(call.contract(), launch);
     // A launcher that ignores a failed launch has still failed.

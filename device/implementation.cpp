@@ -83,7 +83,14 @@ const void* Implementation::pack(const Contract& contract, const Launch& launch)
     }
   }
   for (const std::int64_t size : launch.sizes) append(size);
-  for (const double scalar : launch.scalars) append(static_cast<float>(scalar));
+  for (std::size_t i = 0; i < launch.scalars.size(); ++i) {
+    if (contract.spec().scalars[i].dtype == DType::f32) {
+      append(static_cast<float>(launch.scalars[i]));
+      continue;
+    }
+    packed_.resize(packed_.size() + packed_.size() % sizeof(double));
+    append(launch.scalars[i]);
+  }
   append(0.0F);  // Room for the struct's padding.
   return packed_.data();
 }

@@ -23,8 +23,8 @@ StretchedTensor::StretchedTensor(const Case& test, int tensor)
   }
   if (!axis_) return;
   outer_ = element_count({buffer_.shape.begin(), buffer_.shape.begin() + *axis_});
-  slice_bytes_ = element_count({buffer_.shape.begin() + *axis_ + 1, buffer_.shape.end()}) *
-                 size_of(buffer_.dtype);
+  slice_bytes_ = bytes_for(
+      buffer_.dtype, element_count({buffer_.shape.begin() + *axis_ + 1, buffer_.shape.end()}));
   const Contract::Spec& spec = test.contract().spec();
   is_summed_ = spec.sizes[stretch_.size].slicing == SizeSpec::Slicing::independent &&
                std::ranges::any_of(spec.tensors, [&](const TensorSpec& other) {

@@ -1,7 +1,9 @@
 set(strategies recipes.cpp shrinking.cpp size_strategies.cpp value_strategies.cpp)
-set(scripts invariances.cpp script.cpp script_calls.cpp script_gradient.cpp sizes.cpp)
+set(scripts invariances.cpp script.cpp script_calls.cpp script_chance.cpp script_gradient.cpp
+            sizes.cpp)
 warpcheck_add_component(generate
-  SOURCES ${strategies} ${scripts} distributions.cpp lone_pattern.cpp specials.cpp values.cpp
+  SOURCES ${strategies} ${scripts} distributions.cpp integers.cpp lone_pattern.cpp specials.cpp
+          values.cpp
   LINK warpcheck_core)
 target_link_libraries(warpcheck_generate PRIVATE rapidcheck)
 warpcheck_vectorise(warpcheck_generate)

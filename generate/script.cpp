@@ -29,6 +29,10 @@ std::int64_t Script::choose(std::int64_t count) {
 }
 
 int Script::add_buffer(Buffer buffer) {
+  if (is_packed(buffer.dtype) && (buffer.shape.empty() || buffer.shape.back() % 2 != 0)) {
+    throw ContractError(fmt::format(
+        "two elements of '{}' share a byte, so its last axis needs .multiple_of(2)", buffer.name));
+  }
   buffer.name = buffer.name.substr(0, buffer.name.find('.'));
   if (const int uses = ++names_used_[buffer.name]; uses > 1)
     buffer.name += fmt::format(".{}", uses);
@@ -105,7 +109,8 @@ void Script::host(HostStep::Operation operation, const View& to, const View& fro
 }
 
 void Script::claim(Claim claim) {
-  const bool compares = claim.kind == Claim::Kind::same_bits || claim.kind == Claim::Kind::equal;
+  const bool compares = claim.kind == Claim::Kind::same_bits || claim.kind == Claim::Kind::equal ||
+                        claim.kind == Claim::Kind::unbiased;
   if (claim.left.is_null() || claim.left.count() == 0 || (compares && claim.right.is_null()))
     return;
   if (compares && claim.left.count() != claim.right.count()) {
@@ -158,7 +163,7 @@ void Script::misalign(const Invocation& invocation) {
 }
 
 double Draft::get(const TensorHandle& tensor, std::int64_t element) const {
-  const View view = invocation_[tensor];
+  const View view = invocation_.contract->view(invocation_.call, tensor.index());
   if (view.is_null() || script_.buffer(view).poison) return NAN;
   if (element < 0 || element >= view.count())
     throw ContractError(fmt::format("prepare reads outside '{}'", tensor.spec().name));
@@ -167,14 +172,14 @@ double Draft::get(const TensorHandle& tensor, std::int64_t element) const {
 
 template <typename Next>
 void Draft::write(const TensorHandle& tensor, std::int64_t first, std::int64_t count, Next next) {
-  if (!generated_[tensor.index()]) return;
-  const View view = invocation_[tensor];
+  if (!generated_[tensor.index() < 0 ? tensor.spec().records : tensor.index()]) return;
+  const View view = invocation_.contract->view(invocation_.call, tensor.index());
   if (first < 0 || first + count > view.count())
     throw ContractError(fmt::format("prepare writes outside '{}'", tensor.spec().name));
   std::byte* data = script_.buffer(view).data.data();
   const bool dense = view.is_dense();
   for (std::int64_t k = first; k < first + count; ++k)
-    store_real(tensor.spec().dtype, data, dense ? k : view.position(k), next());
+    store_real(tensor.spec().dtype, data, dense ? view.offset + k : view.position(k), next());
 }
 
 void Draft::fill(const TensorHandle& tensor, std::int64_t first, std::int64_t count, double value) {

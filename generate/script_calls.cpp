@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
@@ -39,9 +38,8 @@ void check_fit(const TensorSpec& tensor, const View& given, const Buffer& buffer
 /// Changes the poison in the gaps between the rows of a padded tensor.
 void repoison_gaps(Buffer& buffer, const View& view) {
   Bytes data(buffer.data.size(), std::byte{kSecondPoison});
-  const std::size_t width = size_of(buffer.dtype);
   view.for_each([&](std::int64_t, std::int64_t at) {
-    std::memcpy(&data[at * width], &buffer.data[at * width], width);
+    store_bits(buffer.dtype, data.data(), at, load_bits(buffer.dtype, buffer.data.data(), at));
   });
   buffer.data = std::move(data);
 }
@@ -49,7 +47,8 @@ void repoison_gaps(Buffer& buffer, const View& view) {
 }  // namespace
 
 double Script::draw_scalar(const ScalarSpec& scalar, int attempt) {
-  if (attempt == 0 && scalars_.contains(scalar.name)) return scalars_[scalar.name];
+  if (attempt == 0 && scalars_.contains(scalar.name))
+    return round_to(scalar.dtype, scalars_[scalar.name]);
   Random random = Random(recipe_.seed).at(scalar.name).at(attempt);
   const std::int64_t options =
       std::ssize(scalar.favoured) + (scalar.range ? 1 + std::ssize(scalar.favoured) / 2 : 0);
@@ -57,7 +56,7 @@ double Script::draw_scalar(const ScalarSpec& scalar, int attempt) {
   const double value = option < std::ssize(scalar.favoured)
                            ? scalar.favoured[option]
                            : random.uniform(scalar.range->first, scalar.range->second);
-  return scalars_[scalar.name] = round_to(DType::f32, value);
+  return scalars_[scalar.name] = round_to(scalar.dtype, value);
 }
 
 Arguments Script::settle_arguments(const Contract& contract, const std::vector<Given>& given) {
@@ -74,7 +73,7 @@ Arguments Script::settle_arguments(const Contract& contract, const std::vector<G
     arguments.scalars.clear();
     for (const ScalarSpec& scalar : contract.spec().scalars) {
       const auto* number = find_given<double>(given, scalar.name);
-      arguments.scalars.push_back(number != nullptr ? round_to(DType::f32, *number)
+      arguments.scalars.push_back(number != nullptr ? round_to(scalar.dtype, *number)
                                                     : draw_scalar(scalar, attempt));
     }
     const std::string broken = contract.violation(arguments);
@@ -87,8 +86,8 @@ Arguments Script::settle_arguments(const Contract& contract, const std::vector<G
 }
 
 Pointer Script::make_tensor(const Invocation& invocation, int tensor) {
-  const auto& tensors = invocation.contract->spec().tensors;
-  const TensorSpec& spec = tensors[tensor];
+  const Contract& contract = *invocation.contract;
+  const TensorSpec& spec = contract.tensor(tensor);
   const Sizes& sizes = invocation.call.arguments.sizes;
   const Shape storage = evaluate(spec.storage, sizes);
   if (std::ranges::any_of(storage, [](std::int64_t extent) { return extent < 0; })) {
@@ -102,11 +101,19 @@ Pointer Script::make_tensor(const Invocation& invocation, int tensor) {
   Buffer& filled = case_.buffers[index];
   filled.data = filled.contents();
   filled.poison.reset();
-  generate_values(
-      spec, recipe_, sizes, Random(recipe_.seed).at(filled.name),
-      std::ranges::count_if(tensors.begin(), tensors.begin() + tensor, &TensorSpec::is_real_input),
-      std::ranges::count_if(tensors, &TensorSpec::is_real_input),
-      invocation.contract->view(invocation.call, tensor), filled);
+  const Random random = Random(recipe_.seed).at(filled.name);
+  std::vector<int> reals = contract.value_tensors();
+  std::erase_if(reals, [&](int i) { return !contract.tensor(i).is_real_input(); });
+  const auto fill = [&](int i, Random from) {
+    generate_values(contract.tensor(i), recipe_, sizes, from,
+                    std::ranges::find(reals, i) - reals.begin(), std::ssize(reals),
+                    contract.view(invocation.call, i), filled);
+  };
+  fill(tensor, random);
+  for (int k = 0; const TensorSpec& field : contract.spec().fields) {
+    if (field.records == tensor) fill(~k, random.at(field.name));
+    ++k;
+  }
   return {index};
 }
 

@@ -23,7 +23,7 @@ bool is_satisfiable(const Contract& contract, const Sizes& sizes) {
       const double value = scalar.favoured.empty()
                                ? random.uniform(scalar.range->first, scalar.range->second)
                                : random.pick(scalar.favoured);
-      arguments.scalars.push_back(round_to(DType::f32, value));
+      arguments.scalars.push_back(round_to(scalar.dtype, value));
     }
     if (contract.violation(arguments).empty()) return true;
   }

@@ -15,7 +15,8 @@ using ValueVariants = std::vector<ValuesGen>;
 std::vector<std::int64_t> real_inputs(const Contract& contract,
                                       bool (*chosen)(const TensorSpec&) = nullptr) {
   std::vector<std::int64_t> numbers;
-  for (std::int64_t number = 0; const TensorSpec& tensor : contract.spec().tensors) {
+  for (std::int64_t number = 0; const int index : contract.value_tensors()) {
+    const TensorSpec& tensor = contract.tensor(index);
     if (!tensor.is_real_input()) continue;
     if (chosen == nullptr || chosen(tensor)) numbers.push_back(number);
     ++number;
@@ -128,8 +129,8 @@ ValueVariants each_special(const Contract& contract) {
 /// The real inputs that have one shape, and each pair of them.
 std::set<std::vector<std::int64_t>> inputs_that_coincide(const Contract& contract) {
   std::vector<const TensorSpec*> inputs;
-  for (const TensorSpec& tensor : contract.spec().tensors) {
-    if (tensor.is_real_input()) inputs.push_back(&tensor);
+  for (const int index : contract.value_tensors()) {
+    if (contract.tensor(index).is_real_input()) inputs.push_back(&contract.tensor(index));
   }
   std::set<std::vector<std::int64_t>> groups;
   for (std::int64_t first = 0; first < std::ssize(inputs); ++first) {

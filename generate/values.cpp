@@ -6,6 +6,7 @@
 #include <cfloat>
 
 #include "generate/distributions.hpp"
+#include "generate/integers.hpp"
 #include "generate/lone_pattern.hpp"
 #include "generate/specials.hpp"
 #include "numerics/binary64.hpp"
@@ -59,7 +60,7 @@ class LogUniform {
 
 /// The least value of a type that is not below `limit`.
 double at_least(DType type, double limit) {
-  const double nearest = round_to(type, limit);
+  const double nearest = std::isinf(limit) ? limit : round_to(type, limit);
   if (nearest >= limit || !std::isfinite(nearest)) return std::isfinite(nearest) ? nearest : limit;
   const Format format = format_of(type);
   const double step =
@@ -76,8 +77,10 @@ class RealSource {
     // Storing a value rounds it, which must not take it past a precondition.
     least_ = at_least(type_, domain_.least);
     most_ = std::max(least_, -at_least(type_, -domain_.most));
+    // Below 1 a 4-bit type has hardly a value.
+    const double usual = is_packed(type_) ? format_of(type_).largest : 1;
     std::tie(low_, high_) = domain_.ordinary.value_or(
-        std::pair{std::max(domain_.least, -1.0), std::min(domain_.most, 1.0)});
+        std::pair{std::max(domain_.least, -usual), std::min(domain_.most, usual)});
     if (low_ > high_)
       std::tie(low_, high_) =
           domain_.least > 0 ? std::pair{low_, 2 * low_} : std::pair{2 * high_, high_};
@@ -86,7 +89,8 @@ class RealSource {
       low_ *= scale;
       high_ *= scale;
     }
-    const double reach = type_ == DType::f16 ? 100 : 1e6;
+    const double largest = format_of(type_).largest,
+                 reach = largest < 1e6 ? std::min(100.0, largest) : 1e6;
     magnitude_ =
         std::make_from_tuple<LogUniform>(domain_.magnitudes.value_or(std::pair{1 / reach, reach}));
     distribution_ = generate::pick_distribution(values_, is_lead, random);
@@ -249,33 +253,13 @@ class RealSource {
   Random palette_{0};
 };
 
-std::int64_t draw_integer(const TensorSpec& tensor, ValueClass values, const Sizes& sizes,
-                          Random whole, Random random) {
-  const Domain& domain = tensor.domain;
-  const auto largest = static_cast<std::int64_t>(format_of(tensor.dtype).largest);
-  // In eighths: some tensors hold none of the favoured values, and some nothing else.
-  const bool favoured = random.below(8) < whole.pick(std::array{0, 0, 1, 2, 4, 7, 8});
-  if (tensor.dtype == DType::boolean) return favoured ? 0 : 1;
-  if (domain.indexes) {
-    const std::int64_t limit = std::min((*domain.indexes)(sizes), largest);
-    if (domain.strays && favoured && random.one_in(2))
-      return random.pick(std::array{limit, limit + 1, std::int64_t{-2}, largest, -largest - 1});
-    if (domain.favoured.empty() || (!favoured && limit > 0))
-      return random.one_in(8) ? limit - 1 : random.below(limit);
-  }
-  if (!domain.favoured.empty() && (favoured || domain.indexes))
-    return std::llround(random.pick(domain.favoured));
-  const bool is_signed = traits_of(tensor.dtype).holds == TypeTraits::Class::signed_integer;
-  auto [low, high] =
-      domain.ordinary.value_or(is_signed ? std::pair{-100.0, 100.0} : std::pair{0.0, 255.0});
-  if (generate::has_wide_integers(values) && !domain.ordinary && is_signed)
-    std::tie(low, high) = std::pair{-0x1p31, 0x1p31 - 1};
-  low = std::clamp(low, domain.least, domain.most);
-  high = std::clamp(high, domain.least, domain.most);
-  return std::llround(low) + random.below(std::llround(high - low) + 1);
+/// A type with no infinity would turn what is too large into NaN.
+double held(DType type, double value) {
+  return traits_of(type).has_infinity ? value : round_to(type, value, {.saturates = true});
 }
 
-void fill_reals(const RealSource& source, Random random, const View& view, Buffer& buffer) {
+void fill_reals(const RealSource& source, Random random, DType type, const View& view,
+                std::byte* data) {
   std::array<double, kPiece> piece;
   const std::int64_t cols = view.shape.back(), total = view.count();
   const bool dense = view.is_dense();
@@ -288,9 +272,11 @@ void fill_reals(const RealSource& source, Random random, const View& view, Buffe
       col += count;
       if (col == cols) ++row, col = 0;
     }
-    if (dense) store_reals(buffer.dtype, buffer.data.data(), view.offset + first, values);
+    if (!traits_of(type).has_infinity)
+      std::ranges::transform(values, values.begin(), [type](double x) { return held(type, x); });
+    if (dense) store_reals(type, data, view.offset + first, values);
     for (std::int64_t k = 0; k < std::ssize(values) && !dense; ++k)
-      store_real(buffer.dtype, buffer.data.data(), view.position(first + k), values[k]);
+      store_real(type, data, view.position(first + k), values[k]);
   }
 }
 
@@ -300,16 +286,11 @@ void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes
                      Random random, int ordinal, int count, const View& view, Buffer& buffer) {
   std::byte* data = buffer.data.data();
   const std::int64_t cols = view.shape.back(), total = view.count();
-  if (!is_real(tensor.dtype)) {
-    return view.for_each([&](std::int64_t k, std::int64_t at) {
-      store_integer(
-          tensor.dtype, data, at,
-          draw_integer(tensor, recipe.values, sizes, random, random.at(k / cols).at(k % cols)));
-    });
-  }
+  if (!is_real(tensor.dtype))
+    return generate::fill_integers(tensor, recipe.values, sizes, random, view, data);
   const bool is_lead = Random(recipe.seed).at("lead").below(count) == ordinal;
   const RealSource source(tensor, recipe, sizes, random, is_lead, view.shape);
-  fill_reals(source, random, view, buffer);
+  fill_reals(source, random, tensor.dtype, view, data);
   for (const Planted& planted : recipe.planted) {
     if (static_cast<int>(planted.tensor % count) != ordinal || total == 0) continue;
     const double value = generate::special_value(tensor.dtype, planted.what);
@@ -320,7 +301,7 @@ void generate_values(const TensorSpec& tensor, const Recipe& recipe, const Sizes
                                                                        : planted.every;
     const auto at = static_cast<std::int64_t>(planted.where * 0x1p-32 * total);
     for (std::int64_t k = at % step; k < total; k += step)
-      store_real(tensor.dtype, data, view.position(k), special);
+      store_real(tensor.dtype, data, view.position(k), held(tensor.dtype, special));
   }
 }
 

@@ -10,7 +10,9 @@ namespace {
 CallRecord* open_record = nullptr;
 }
 
-CallRecord::CallRecord(CUstream_st* given) : given_(given) { open_record = this; }
+CallRecord::CallRecord(CUstream_st* given, Allowed allowed) : given_(given), allowed_(allowed) {
+  open_record = this;
+}
 CallRecord::~CallRecord() { open_record = nullptr; }
 
 void CallRecord::note(std::string_view call, std::string_view breach) {
@@ -18,6 +20,15 @@ void CallRecord::note(std::string_view call, std::string_view breach) {
   std::vector<std::string>& breaches = open_record->breaches_;
   std::string line = fmt::format("{} {}", call, breach);
   if (std::ranges::find(breaches, line) == breaches.end()) breaches.push_back(std::move(line));
+}
+
+void CallRecord::note_wait(std::string_view call) {
+  if (open_record != nullptr && !open_record->allowed_.waits) note(call, "waits for the device");
+}
+
+void CallRecord::note_allocation(std::string_view call) {
+  if (open_record != nullptr && !open_record->allowed_.allocations)
+    note(call, "allocates or frees memory");
 }
 
 void CallRecord::note_work(std::string_view call, CUstream_st* stream) {

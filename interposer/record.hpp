@@ -11,7 +11,11 @@ namespace warpcheck::interposer {
 /// While one lives, the interposer notes each CUDA call that the stream rules forbid.
 class CallRecord {
  public:
-  explicit CallRecord(CUstream_st* given);
+  struct Allowed {
+    bool allocations, waits;
+  };
+
+  CallRecord(CUstream_st* given, Allowed allowed);
   CallRecord(const CallRecord&) = delete;
   CallRecord& operator=(const CallRecord&) = delete;
   ~CallRecord();
@@ -19,12 +23,13 @@ class CallRecord {
   const std::vector<std::string>& breaches() const { return breaches_; }
 
   static void note(std::string_view call, std::string_view breach);
-  static void note_wait(std::string_view call) { note(call, "waits for the device"); }
-  static void note_allocation(std::string_view call) { note(call, "allocates or frees memory"); }
+  static void note_wait(std::string_view call);
+  static void note_allocation(std::string_view call);
   static void note_work(std::string_view call, CUstream_st* stream);
 
  private:
   CUstream_st* given_;
+  Allowed allowed_;
   std::vector<std::string> breaches_;
 };
 

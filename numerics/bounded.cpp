@@ -68,13 +68,30 @@ Arithmetic allowing(Arithmetic rules, Precision precision) {
     case Precision::bf16_products:
       rules.product_operands = format_of(DType::bf16);
       break;
+    case Precision::e4m3_products:
+      rules.product_operands = format_of(DType::f8e4m3);
+      break;
+    case Precision::e5m2_products:
+      rules.product_operands = format_of(DType::f8e5m2);
+      break;
+    case Precision::f16_accumulator:
+      rules.accumulator = format_of(DType::f16);
+      break;
+    case Precision::bf16_accumulator:
+      rules.accumulator = format_of(DType::bf16);
+      break;
+    case Precision::one_pass_variance:
+      rules.one_pass_variance = true;
+      break;
     case Precision::fast_math:
       rules.fast_math = true;
       break;
     case Precision::float32:
       return {.product_operands = rules.product_operands,
               .fast_math = rules.fast_math,
-              .rounds = rules.rounds};
+              .rounds = rules.rounds,
+              .accumulator = rules.accumulator,
+              .one_pass_variance = rules.one_pass_variance};
   }
   return rules;
 }

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "numerics/binary64.hpp"
+#include "numerics/minifloat.hpp"
 #include "support/vector_unit.hpp"
 
 namespace warpcheck {
@@ -69,14 +70,6 @@ std::uint32_t f32_bits(double value) {
   return std::bit_cast<std::uint32_t>(static_cast<float>(value));
 }
 
-/// To that many digits, ties to even, with no limit on the exponent.
-double round_significand(double value, int digits) {
-  const int dropped = 53 - digits;
-  const std::uint64_t bits = bits_of(value);
-  return from_bits((bits + (std::uint64_t{1} << (dropped - 1)) - 1 + (bits >> dropped & 1)) >>
-                   dropped << dropped);
-}
-
 /// Widens the upper bits of float32 values. False if one is NaN, whose bits that may change.
 template <typename Bits>
 bool widen_plainly(const std::byte* data, std::span<double> values) {
@@ -117,19 +110,50 @@ bool narrow_plainly(std::byte* data, std::span<const double> values) {
 
 }  // namespace
 
-std::size_t size_of(DType type) { return traits_of(type).bytes; }
+std::size_t size_of(DType type) { return (traits_of(type).bits + 7) / 8; }
+std::size_t bytes_for(DType type, std::int64_t count) {
+  return is_packed(type) ? (count + 1) / 2 : count * size_of(type);
+}
 std::string_view name_of(DType type) { return traits_of(type).name; }
 Format format_of(DType type) { return traits_of(type).format; }
 
-double round_to(DType type, double value) {
-  if (type == DType::f64 || !std::isfinite(value)) return value;
-  const Format format = format_of(type);
-  if (std::abs(value) < format.tiny) {
-    const double step = std::ldexp(format.tiny, 1 - format.digits);
-    return std::nearbyint(value / step) * step;
+double lowest_of(DType type) {
+  const TypeTraits& traits = traits_of(type);
+  if (type == DType::f8e8m0) return traits.format.tiny;
+  if (is_real(type)) return -traits.format.largest;
+  return traits.holds == TypeTraits::Class::signed_integer ? -std::ldexp(1, traits.bits - 1) : 0;
+}
+
+std::uint64_t load_bits(DType type, const std::byte* data, std::int64_t index) {
+  switch (traits_of(type).bits) {
+    case 4:
+      return read_element<std::uint8_t>(data, index / 2) >> index % 2 * 4 & 15;
+    case 8:
+      return read_element<std::uint8_t>(data, index);
+    case 16:
+      return read_element<std::uint16_t>(data, index);
+    case 32:
+      return read_element<std::uint32_t>(data, index);
+    default:
+      return read_element<std::uint64_t>(data, index);
   }
-  const double rounded = round_significand(value, format.digits);
-  return std::abs(rounded) > format.largest ? std::copysign(INFINITY, value) : rounded;
+}
+
+void store_bits(DType type, std::byte* data, std::int64_t index, std::uint64_t bits) {
+  switch (traits_of(type).bits) {
+    case 4:
+      return write_element<std::uint8_t>(
+          data, index / 2,
+          (bits & 15) << index % 2 * 4 | load_bits(type, data, index ^ 1) << (index ^ 1) % 2 * 4);
+    case 8:
+      return write_element<std::uint8_t>(data, index, bits);
+    case 16:
+      return write_element<std::uint16_t>(data, index, bits);
+    case 32:
+      return write_element<std::uint32_t>(data, index, bits);
+    default:
+      return write_element(data, index, bits);
+  }
 }
 
 double load_real(DType type, const std::byte* data, std::int64_t index) {
@@ -142,20 +166,18 @@ double load_real(DType type, const std::byte* data, std::int64_t index) {
       return widen_f16(read_element<std::uint16_t>(data, index));
     case DType::bf16:
       return widen_f32(std::uint32_t{read_element<std::uint16_t>(data, index)} << 16);
+    case DType::u64:
+      return static_cast<double>(load_bits(type, data, index));
     default:
-      return static_cast<double>(load_integer(type, data, index));
+      return is_real(type) ? decode_minifloat(type, load_bits(type, data, index))
+                           : static_cast<double>(load_integer(type, data, index));
   }
 }
 
 std::int64_t load_integer(DType type, const std::byte* data, std::int64_t index) {
-  switch (type) {
-    case DType::i64:
-      return read_element<std::int64_t>(data, index);
-    case DType::i32:
-      return read_element<std::int32_t>(data, index);
-    default:
-      return read_element<std::uint8_t>(data, index);
-  }
+  const TypeTraits& traits = traits_of(type);
+  const int spare = traits.holds == TypeTraits::Class::signed_integer ? 64 - traits.bits : 0;
+  return static_cast<std::int64_t>(load_bits(type, data, index) << spare) >> spare;
 }
 
 void store_real(DType type, std::byte* data, std::int64_t index, double value) {
@@ -172,6 +194,7 @@ void store_real(DType type, std::byte* data, std::int64_t index, double value) {
       return write_element<std::uint16_t>(
           data, index, nan ? narrow_nan(value, 16, 7) : f32_bits(round_to(type, value)) >> 16);
     default:
+      if (is_real(type)) return store_bits(type, data, index, encode_minifloat(type, value));
       return store_integer(
           type, data, index,
           nan ? 0 : static_cast<std::int64_t>(std::clamp(value, -0x1p63, 0x1.fffffffffffffp62)));
@@ -191,16 +214,7 @@ void store_reals(DType type, std::byte* data, std::int64_t first, std::span<cons
 }
 
 void store_integer(DType type, std::byte* data, std::int64_t index, std::int64_t value) {
-  switch (type) {
-    case DType::i64:
-      return write_element(data, index, value);
-    case DType::i32:
-      return write_element(data, index, static_cast<std::int32_t>(value));
-    case DType::boolean:
-      return write_element<std::uint8_t>(data, index, value != 0 ? 1 : 0);
-    default:
-      return write_element(data, index, static_cast<std::uint8_t>(value));
-  }
+  store_bits(type, data, index, type == DType::boolean && value != 0 ? 1 : value);
 }
 
 }  // namespace warpcheck

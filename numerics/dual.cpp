@@ -51,12 +51,18 @@ Dual erf(const Dual& x) {
 Dual expm1(const Dual& x) { return chain(x, expm1(x.value), exp(x.value)); }
 Dual log(const Dual& x) { return chain(x, log(x.value), reciprocal(x.value)); }
 Dual log1p(const Dual& x) { return chain(x, log1p(x.value), reciprocal(1 + x.value)); }
+Dual log2(const Dual& x) { return chain(x, log2(x.value), std::numbers::log2e / x.value); }
 Dual softplus(const Dual& x) { return chain(x, softplus(x.value), sigmoid(x.value)); }
 Dual silu(const Dual& x) { return x * sigmoid(x); }
 
 Dual exp(const Dual& x) {
   const Bounded value = exp(x.value);
   return chain(x, value, value);
+}
+
+Dual exp2(const Dual& x) {
+  const Bounded value = exp2(x.value);
+  return chain(x, value, std::numbers::ln2 * value);
 }
 
 Dual sqrt(const Dual& x) {
@@ -114,7 +120,5 @@ Dual float32_product(const Dual& a, const Dual& b) { return a * b; }
 Dual blend(const Dual& from, const Dual& to, const Dual& weight) {
   return {blend(from.value, to.value, weight.value), (from + weight * (to - from)).tangent};
 }
-
-Dual rounded(DType type, const Dual& x) { return {rounded(type, x.value), x.tangent}; }
 
 }  // namespace warpcheck

@@ -12,12 +12,12 @@ namespace {
 constexpr double kFunctionUnits = 2 * kFunctionUlps;
 
 /// A function's own error: `units` roundoffs of the result, and `absolute` roundoffs of 1.
-struct Rounding {
+struct OwnError {
   double units;
   double absolute = 0;
 };
 
-Bounded with_rounding(double value, double carried, Rounding rounding) {
+Bounded with_rounding(double value, double carried, OwnError rounding) {
   const Arithmetic& rules = arithmetic();
   const double own = rounding.units * (std::abs(value) + carried) + rounding.absolute;
   return {value, carried + rules.unit * (1 + rounding.units * rules.unit) * own + rules.tiny};
@@ -30,7 +30,7 @@ Bounded unordered(const Bounded& x, double value) {
 }
 
 /// `function` is monotone, so the ends of the argument's interval bound the error it carries.
-Bounded monotone(const Bounded& x, double (*function)(double), Rounding rounding) {
+Bounded monotone(const Bounded& x, double (*function)(double), OwnError rounding) {
   const double value = function(x.value());
   if (!x.is_ordered()) return unordered(x, value);
   const double error = x.error();
@@ -57,8 +57,8 @@ double exp_units(const Bounded& x) {
 }
 
 /// `__logf` is within 3 ulp, or 2^−21.41 near 1.
-Rounding log_rounding() {
-  return arithmetic().fast_math ? Rounding{7, 6.1} : Rounding{kFunctionUnits};
+OwnError log_rounding() {
+  return arithmetic().fast_math ? OwnError{7, 6.1} : OwnError{kFunctionUnits};
 }
 
 Bounded periodic(const Bounded& x, double (*function)(double)) {
@@ -110,7 +110,6 @@ double either(double a, double /*b*/) { return a; }
 double float32_sum(double a, double b) { return rounded(DType::f32, a + b); }
 double float32_product(double a, double b) { return rounded(DType::f32, a * b); }
 double blend(double from, double to, double weight) { return (1 - weight) * from + weight * to; }
-double rounded(DType type, double x) { return arithmetic().rounds ? round_to(type, x) : x; }
 
 Bounded abs(const Bounded& x) {
   return (std::signbit(x.value()) ? -x.closed() : x.closed()).never_negative();
@@ -121,6 +120,8 @@ Bounded erf(const Bounded& x) { return monotone(x, std::erf, {kFunctionUnits}); 
 Bounded exp(const Bounded& x) { return monotone(x, std::exp, {exp_units(x)}).never_negative(); }
 Bounded expm1(const Bounded& x) { return monotone(x, std::expm1, {kFunctionUnits}); }
 Bounded log(const Bounded& x) { return monotone(x, std::log, log_rounding()); }
+Bounded exp2(const Bounded& x) { return monotone(x, std::exp2, {kFunctionUnits}).never_negative(); }
+Bounded log2(const Bounded& x) { return monotone(x, std::log2, log_rounding()); }
 Bounded log1p(const Bounded& x) { return monotone(x, std::log1p, {kFunctionUnits}); }
 
 Bounded tanh(const Bounded& x) {
@@ -152,7 +153,7 @@ Bounded elu(const Bounded& x) {
 
 Bounded softplus(const Bounded& x) {
   const double slope = x.is_finite() ? sigmoid(x.upper()) : 0;
-  const Rounding logarithm = log_rounding();
+  const OwnError logarithm = log_rounding();
   // The 1 is the rounding of 1 + e^x in the form without log1p.
   return monotone(x, softplus,
                   {logarithm.units + 1, logarithm.absolute + exp_units(x) * slope + 1});
@@ -228,13 +229,6 @@ Bounded blend(const Bounded& from, const Bounded& to, const Bounded& weight) {
 Bounded select(Truth condition, const Bounded& yes, const Bounded& no) {
   if (condition.certain == condition.possible) return condition.certain ? yes : no;
   return condition.nominal ? either(yes, no) : either(no, yes);
-}
-
-Bounded rounded(DType type, const Bounded& x) {
-  if (!x.is_finite() || x.match() == Bounded::Match::bits) return x;
-  const double low = round_to(type, x.lower()), high = round_to(type, x.upper());
-  if (arithmetic().rounds) return Bounded::between(low, round_to(type, x.value()), high);
-  return {x.value(), std::max(std::abs(x.value() - low), std::abs(high - x.value()))};
 }
 
 }  // namespace warpcheck

@@ -276,6 +276,27 @@ Bounded scalar_product(Strided<Bounded> a, const Factor<Bounded>& b, Index i, In
   return Bounded::open_sum(sum.value(), terms);
 }
 
+/// A product's sum as a narrow accumulator may leave it, with each step rounded or truncated.
+Bounded accumulated_in(const Format& format, const Bounded& sum) {
+  if (sum.kind() == Bounded::Kind::infinity) return Bounded(Bounded::Kind::non_finite, sum.value());
+  if (!sum.is_finite()) return sum;
+  Bounded::Terms terms = sum.terms();
+  const double unit = std::ldexp(1, 1 - format.digits),
+               smallest = std::max(format.tiny * unit, arithmetic().tiny);
+  const bool exact = sum.error() == 0 && power_of_two(terms.quantum) >= smallest &&
+                     terms.magnitude < power_of_two(format.digits + terms.quantum);
+  if (!exact) {
+    const double rounding = terms.count * (unit * terms.magnitude + 2 * smallest);
+    terms.error += rounding;
+    terms.magnitude += rounding;
+    terms.is_latent = terms.never_negative = false;
+  }
+  // By the gain, since a factor below 1 may be applied only after the sum.
+  return std::max(terms.magnitude, terms.gain) > format.largest
+             ? Bounded(Bounded::Kind::undecidable, sum.value())
+             : Bounded::open_sum(sum.value(), terms);
+}
+
 Matrix<Bounded> part_of(Strided<Dual> m, Bounded Dual::* part) {
   Matrix<Bounded> parts(m.rows, m.cols);
   for (Index i = 0; i < m.rows; ++i) {
@@ -332,6 +353,8 @@ Matrix<Bounded> multiply(Strided<Bounded> a, const Factor<Bounded>& b) {
       }
     }
   });
+  if (const std::optional<Format>& format = arithmetic().accumulator)
+    return each(product, [&](const Bounded& sum) { return accumulated_in(*format, sum); });
   return product;
 }
 

@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "numerics/softmax.hpp"
 #include "warpcheck/matrix.hpp"
 
 namespace warpcheck {
-namespace {
 
-/// For each weight, how often an online softmax can rescale it: once for each larger logit.
 std::vector<Index> rescalings(const Bounded* logits, Index count) {
   std::vector<double> uppers(count);
   for (Index k = 0; k < count; ++k) uppers[k] = logits[k].upper();
@@ -17,6 +16,8 @@ std::vector<Index> rescalings(const Bounded* logits, Index count) {
   }
   return larger;
 }
+
+namespace {
 
 /// e^(logit − peak), where the implementation's own peak makes the exponent 0 or less.
 Bounded softmax_weight(const Bounded& logit, const Bounded& peak, Index rescaled) {

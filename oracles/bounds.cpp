@@ -20,11 +20,13 @@ struct Interval {
   double low, high;
 };
 
-/// A 16-bit result is the rounding of a legal float32 one. Adding a relative error for the rounding
+/// A narrow result is the rounding of a legal float32 one. Adding a relative error for the rounding
 /// instead would let truncation pass.
 Interval legal_results(double value, double error, DType type, bool narrows) {
   const Interval wide{value - error, value + error};
-  return narrows ? Interval{round_to(type, wide.low), round_to(type, wide.high)} : wide;
+  if (!narrows) return wide;
+  return {round_to(type, type == DType::f8e8m0 ? std::max(wide.low, 0.0) : wide.low),
+          round_to(type, wide.high)};
 }
 
 bool is_narrowed(DType type) { return format_of(type).digits < arithmetic().digits; }
@@ -169,6 +171,8 @@ void tally_output(OutputTally& tally, DType type, const View& view,
             Kind::undecidable)
       return tally.add_undecidable();
     const auto range = expected.allowed.find(k);
+    if (range != expected.allowed.end() && range->second.is_everything())
+      return tally.add_undecidable();
     tally.add(k, expected.integers(k),
               range == expected.allowed.end() ? expected.integers(k) : range->second.high,
               load_integer(type, got, at));
@@ -219,8 +223,8 @@ Verdict judge_values(const Case& test, const Call& call, const Memory& before,
 
   Verdict verdict{.vacuous = true};
   Index wrong = 0;
-  for (int i = 0; i < std::ssize(call.pointers); ++i) {
-    const TensorSpec& tensor = contract.spec().tensors[i];
+  for (const int i : contract.value_tensors()) {
+    const TensorSpec& tensor = contract.tensor(i);
     const View view = contract.view(call, i);
     if (!tensor.is_written() || view.is_null()) continue;
     if (!evaluation.decidable()) {
@@ -249,6 +253,17 @@ Verdict judge_values(const Case& test, const Call& call, const Memory& before,
     verdict.failure.summary =
         fmt::format("{} of {} {}", wrong, count_of(verdict.evidence.elements, "output"),
                     wrong == 1 ? "exceeds its bound" : "exceed their bounds");
+    return verdict;
+  }
+  const auto& [asked, unmet, first_unmet] = evaluation.predicates();
+  if (asked == 0 || !evaluation.decidable()) return verdict;
+  verdict.evidence.elements += asked;
+  verdict.vacuous = false;
+  if (unmet != 0) {
+    verdict.kind = Verdict::Kind::fail;
+    verdict.failure =
+        Failure::of(Failure::Kind::claim, fmt::format("{} of {} not met, first \"{}\"", unmet,
+                                                      count_of(asked, "condition"), first_unmet));
   }
   return verdict;
 }

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <set>
 
 #include "oracles/mismatch.hpp"
+#include "oracles/statistics.hpp"
 #include "support/text.hpp"
 #include "warpcheck/evaluation.hpp"
 
@@ -13,9 +15,20 @@ namespace {
 
 class ClaimJudge {
  public:
-  ClaimJudge(const Case& test, const Memory& memory) : case_(test), memory_(memory) {}
+  ClaimJudge(const Case& test, const Memory& memory) : case_(test), memory_(memory) {
+    for (const Call* call : test.calls()) {
+      for (int i = 0; i < std::ssize(call->pointers); ++i) {
+        if (call->contract().tensor(i).partly_written)
+          partly_written_.insert(call->pointers[i].buffer);
+      }
+    }
+  }
 
   std::optional<Failure> judge(const Claim& claim, Evidence& evidence) {
+    if (is_statistical(claim.kind)) {
+      evidence.elements += claim.left.count();
+      return judge_statistics(claim, case_.buffers, memory_);
+    }
     if (claim.kind == Claim::Kind::same_bits && have_same_bytes(claim.left, claim.right)) {
       evidence.elements += claim.left.count();
       return std::nullopt;
@@ -48,19 +61,19 @@ class ClaimJudge {
   };
 
   DType type_of(Place place) const { return case_.buffers[place.buffer].dtype; }
-  const std::byte* bytes_of(Place place) const {
-    return memory_[place.buffer].data() + place.at * size_of(type_of(place));
-  }
-  double value_at(Place place) const { return load_real(type_of(place), bytes_of(place), 0); }
-
-  bool same_bytes(Place left, Place right, Index count) const {
-    return type_of(left) == type_of(right) &&
-           std::memcmp(bytes_of(left), bytes_of(right), count * size_of(type_of(left))) == 0;
+  const std::byte* data_of(Place place) const { return memory_[place.buffer].data(); }
+  double value_at(Place place) const { return load_real(type_of(place), data_of(place), place.at); }
+  std::uint64_t bits_at(Place place) const {
+    return load_bits(type_of(place), data_of(place), place.at);
   }
 
   bool have_same_bytes(const View& left, const View& right) const {
-    return left.count() != 0 && left.is_dense() && right.is_dense() &&
-           same_bytes({left.buffer, left.offset}, {right.buffer, right.offset}, left.count());
+    const DType type = case_.buffers[left.buffer].dtype;
+    return left.count() != 0 && left.is_dense() && right.is_dense() && !is_packed(type) &&
+           type == case_.buffers[right.buffer].dtype &&
+           std::memcmp(memory_[left.buffer].data() + bytes_for(type, left.offset),
+                       memory_[right.buffer].data() + bytes_for(type, right.offset),
+                       bytes_for(type, left.count())) == 0;
   }
 
   const Bounded& reference_at(Place place) {
@@ -76,12 +89,13 @@ class ClaimJudge {
   std::optional<bool> holds_for(const Claim& claim, Place left, Place right) {
     switch (claim.kind) {
       case Claim::Kind::same_bits:
-        return same_bytes(left, right, 1);
+        if (may_be_unwritten(left) && may_be_unwritten(right)) return true;
+        return type_of(left) == type_of(right) && bits_at(left) == bits_at(right);
       case Claim::Kind::within:
         return value_at(left) >= claim.low && value_at(left) <= claim.high;
       case Claim::Kind::near_reference:
         return std::abs(value_at(left) - reference_at(left).value()) <= claim.high;
-      case Claim::Kind::equal:
+      default:
         break;
     }
     if (!reference_at(left).is_finite() || !reference_at(right).is_finite()) return std::nullopt;
@@ -95,12 +109,20 @@ class ClaimJudge {
 
   bool is_poison(Place place) const {
     const std::optional<std::uint8_t>& poison = case_.buffers[place.buffer].poison;
-    return poison && std::all_of(bytes_of(place), bytes_of(place) + size_of(type_of(place)),
-                                 [&](std::byte part) { return part == std::byte{*poison}; });
+    const std::uint64_t filled = poison.value_or(0) * 0x0101'0101'0101'0101ULL;
+    return poison &&
+           bits_at(place) == load_bits(type_of(place), reinterpret_cast<const std::byte*>(&filled),
+                                       is_packed(type_of(place)) ? place.at % 2 : 0);
+  }
+
+  bool may_be_unwritten(Place place) const {
+    return partly_written_.contains(place.buffer) && is_poison(place);
   }
 
   Mismatch mismatch(const Claim& claim, Place left, Place right) {
-    const auto number = [&](Place place) { return number_at(type_of(place), bytes_of(place), 0); };
+    const auto number = [&](Place place) {
+      return number_at(type_of(place), data_of(place), place.at);
+    };
     const auto expecting = [&](Mismatch::Rule rule, Number expected, double allowed) {
       Mismatch found = mismatch_of(element_of(left), type_of(left), rule, number(left), expected);
       found.allowed = allowed;
@@ -125,6 +147,7 @@ class ClaimJudge {
 
   const Case& case_;
   const Memory& memory_;
+  std::set<int> partly_written_;
   std::optional<Simulation<Bounded>> simulation_;
 };
 

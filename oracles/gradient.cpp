@@ -78,15 +78,30 @@ class GradientJudge {
     return objective<Dual>(direction, [](Dual& x, double by) { x.tangent = by; });
   }
 
+  /// What a gradient that accumulates held before the call.
+  double initial(const View& gradient, Index k) const {
+    const Buffer& buffer = case_.buffers[gradient.buffer];
+    return buffer.poison ? 0 : load_real(buffer.dtype, buffer.data.data(), gradient.position(k));
+  }
+
   /// The backward kernel's derivative, and how much storing its gradients may have rounded that.
-  std::pair<double, double> kernel_derivative(const Direction& direction) const {
+  /// Each of the terms of `slope` may have been added to the initial value.
+  std::pair<double, double> kernel_derivative(const Direction& direction,
+                                              const Bounded& slope) const {
     double total = 0, rounding = 0;
     for (const auto& [input, element, by] : direction) {
-      const Format format = format_of(case_.buffers[input->gradient.buffer].dtype);
-      const double gradient = stored(input->gradient, element);
-      total += gradient * by;
-      rounding +=
-          std::abs(by) * std::ldexp(std::max(std::abs(gradient), format.tiny), -format.digits);
+      const Contract& contract = parts_.contract;
+      const TensorSpec& tensor = contract.tensor(contract.find_tensor("d_" + input->name));
+      const Format format = format_of(tensor.dtype);
+      const double gradient = stored(input->gradient, element),
+                   before = initial(input->gradient, element);
+      const Tolerance tolerance = tensor.tolerance.value_or(Tolerance());
+      const bool to_nearest = tensor.conversion.rounding <= Rounding::nearest_away;
+      total += (gradient - before) * by;
+      rounding += std::abs(by) * (std::ldexp(std::max(std::abs(gradient), format.tiny),
+                                             (to_nearest ? 0 : 1) - format.digits) +
+                                  slope.terms().count * arithmetic().unit * std::abs(before) +
+                                  tolerance.absolute + tolerance.relative * std::abs(gradient));
     }
     return {total, rounding};
   }
@@ -142,8 +157,11 @@ void GradientJudge::confirm_reference(const GradientCase::Input& input, Evidence
   simulation.run(*parts_.backward);
   double claimed = 0, size = 0;
   for (const Move& move : direction) {
-    claimed += simulated(simulation, input.gradient, move.element) * move.by;
-    size += std::abs(simulated(simulation, input.gradient, move.element));
+    claimed += (simulated(simulation, input.gradient, move.element) -
+                initial(input.gradient, move.element)) *
+               move.by;
+    size += std::abs(simulated(simulation, input.gradient, move.element)) +
+            std::abs(initial(input.gradient, move.element));
   }
 
   constexpr double kStep = 1e-7;
@@ -194,7 +212,7 @@ std::optional<Failure> GradientJudge::judge_directions(const GradientCase::Input
 
   for (const Direction& direction : directions) {
     const Bounded slope = derivative(direction).tangent;
-    const auto [got, rounding] = kernel_derivative(direction);
+    const auto [got, rounding] = kernel_derivative(direction, slope);
     const double allowed = allowance(slope) + rounding;
     const bool may_overflow = std::abs(slope.value()) + allowance(slope) >
                               format_of(case_.buffers[input.gradient.buffer].dtype).largest;
@@ -243,7 +261,7 @@ std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidenc
     });
   }
   const Bounded slope = derivative(direction).tangent;
-  const auto [predicted, rounding] = kernel_derivative(direction);
+  const auto [predicted, rounding] = kernel_derivative(direction, slope);
   // The reference says how far a difference over this step is from the derivative itself.
   const double curvature = std::abs(true_difference - slope.value());
   const double allowed = noise + curvature + rounding + gradient_error + allowance(slope);

@@ -35,13 +35,14 @@ void copy_outputs(const Call& call, int buffer, const Bytes& from, Bytes& to) {
     const TensorSpec& tensor = contract.spec().tensors[i];
     if (!tensor.is_written() || call.pointers[i].buffer != buffer) continue;
     const View view = contract.view(call, i);
-    const std::size_t width = size_of(tensor.dtype);
+    const DType type = tensor.dtype;
     if (view.is_dense()) {
-      std::copy_n(from.begin() + view.offset * width, view.count() * width,
-                  to.begin() + view.offset * width);
+      const std::size_t first = bytes_for(type, view.offset);
+      std::copy_n(from.begin() + first, bytes_for(type, view.count()), to.begin() + first);
     } else {
-      view.for_each(
-          [&](Index, Index at) { std::memcpy(&to[at * width], &from[at * width], width); });
+      view.for_each([&](Index, Index at) {
+        store_bits(type, to.data(), at, load_bits(type, from.data(), at));
+      });
     }
   }
 }
@@ -169,8 +170,10 @@ class TraceJudge {
       for (const Call& call : writers) copy_outputs(call, index, contents, legal);
       if (legal.empty() || std::memcmp(legal.data(), contents.data(), legal.size()) == 0) continue;
       const Buffer& buffer = case_.buffers[index];
-      const Index at =
-          (std::ranges::mismatch(legal, contents).in1 - legal.begin()) / size_of(buffer.dtype);
+      Index at = 0;
+      while (load_bits(buffer.dtype, legal.data(), at) ==
+             load_bits(buffer.dtype, contents.data(), at))
+        ++at;
       return Failure{.summary = fmt::format(
                          "changed '{}' where it must not: in an input, or between an output's rows",
                          buffer.name),

@@ -10,17 +10,18 @@
 namespace warpcheck::oracles {
 namespace {
 
-bool may_precede(const Bounded& key, Index id, const Bounded& other, Index other_id) {
+bool may_precede(const Bounded& key, const Bounded& other, bool wins_ties) {
   const auto is_nan = [](const Bounded& x) { return x.kind() == Bounded::Kind::nan; };
-  if (is_nan(key) && is_nan(other)) return id < other_id;
+  if (is_nan(key) && is_nan(other)) return wins_ties;
   if (is_nan(other)) return true;
   if (is_nan(key)) return !other.is_ordered();
-  return id < other_id ? (key >= other).possible : (key > other).possible;
+  return wins_ties ? (key >= other).possible : (key > other).possible;
 }
 
 /// The first place in one row that breaks the order, and how.
 std::optional<std::pair<Index, Mismatch>> first_breach(const Integers& chosen,
-                                                       const Matrix<Bounded>& keys, Index row) {
+                                                       const Matrix<Bounded>& keys, Index row,
+                                                       bool unstable) {
   std::vector<bool> taken(keys.cols());
   // Most rivals may plainly be lower, which settles it.
   std::vector<double> lowest(keys.cols());
@@ -36,7 +37,8 @@ std::optional<std::pair<Index, Mismatch>> first_breach(const Integers& chosen,
     const double highest = keys(row, id).is_ordered() ? keys(row, id).upper() : NAN;
     for (Index rival = 0; rival < keys.cols(); ++rival) {
       if (lowest[rival] < highest) continue;
-      if (taken[rival] || may_precede(keys(row, id), id, keys(row, rival), rival)) continue;
+      if (taken[rival] || may_precede(keys(row, id), keys(row, rival), unstable || id < rival))
+        continue;
       return {{place,
                {.rule = ranked,
                 .got = {id},
@@ -56,7 +58,7 @@ std::optional<Failure> judge_ranking(const TensorSpec& tensor, const Integers& c
   Failure failure{.kind = Failure::Kind::order};
   Index wrong_rows = 0;
   for (Index row = 0; row < chosen.rows(); ++row) {
-    const auto breach = first_breach(chosen, keys, row);
+    const auto breach = first_breach(chosen, keys, row, tensor.unstable);
     if (!breach) continue;
     const Index element = row * chosen.cols() + breach->first;
     if (wrong_rows++ == 0) {
@@ -68,9 +70,9 @@ std::optional<Failure> judge_ranking(const TensorSpec& tensor, const Integers& c
     mapper->mark(element);
   }
   if (wrong_rows == 0) return std::nullopt;
-  failure.summary = fmt::format(
-      "{} of {} out of order: the best key comes first, ties go to the lower index, NaN comes last",
-      wrong_rows, count_of(chosen.rows(), "row"));
+  failure.summary = fmt::format("{} of {} out of order: the best key comes first, {}NaN comes last",
+                                wrong_rows, count_of(chosen.rows(), "row"),
+                                tensor.unstable ? "" : "ties go to the lower index, ");
   failure.map = mapper->map();
   return failure;
 }

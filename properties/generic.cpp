@@ -153,7 +153,13 @@ Plan plan_aliasing(const Subject& subject) {
 void write_stream(Script& script) {
   compare_bits_only(script);
   script.draft_case().checks.stream = true;
-  const Invocation captured = draft_own(script), fresh = draft_own(script);
+  const Invocation captured = draft_own(script);
+  // A graph keeps what the launcher read on the host.
+  std::vector<Given> kept;
+  for (const TensorSpec& tensor : script.contract().spec().tensors) {
+    if (tensor.on_host) kept.emplace_back(tensor.name, captured[tensor.name]);
+  }
+  const Invocation fresh = script.draft(script.contract().name(), kept);
   for (const bool is_first : {true, false}) {
     for (const TensorSpec& tensor : script.contract().spec().tensors) {
       const View to = whole_buffer(script, captured[tensor.name]),
@@ -169,14 +175,21 @@ void write_stream(Script& script) {
   }
 }
 
+void write_direct_call(Script& script) {
+  script.draft_case().checks = {.values = false, .stream = true};
+  script.call();
+}
+
 Plan plan_stream(const Subject& subject) {
   if (!subject.contract.spec().takes_stream)
     return {.skipped = "the contract says that the launcher takes no stream"};
-  Plan plan = plan_with<write_stream>(subject);
+  const bool captures = !subject.contract.spec().allocates && !subject.contract.spec().waits;
+  Plan plan = captures ? plan_with<write_stream>(subject) : plan_with<write_direct_call>(subject);
+  if (!captures)
+    plan.not_checked = {"graph capture: the contract says that the launcher allocates or waits"};
   if (!subject.device.records_calls) {
-    plan.skipped =
-        "graphs replay correctly, but a static CUDA runtime hides its calls; link with nvcc "
-        "-cudart shared";
+    plan.skipped = std::string(captures ? "graphs replay correctly, but " : "") +
+                   "a static CUDA runtime hides its calls; link with nvcc -cudart shared";
   }
   return plan;
 }
@@ -210,7 +223,8 @@ constexpr std::array<Property, 15> kProperties{{
      plan_with_production<one_call>},
     {"special_values",
      [](const Contract& c, const Settings&) {
-       return c.has_reference() && any_tensor(c, [](const TensorSpec& t) { return t.is_real_input(); });
+       return c.has_reference() &&
+              std::ranges::any_of(c.value_tensors(), [&](int i) { return c.tensor(i).is_real_input(); });
      },
      plan_with<one_call>},
     {"gradient",
@@ -221,7 +235,7 @@ constexpr std::array<Property, 15> kProperties{{
      plan_with<one_call>},
     {"aliasing",
      [](const Contract& c, const Settings&) {
-       return any_tensor(c, [](const TensorSpec& t) { return t.may_be >= 0 || t.role == TensorSpec::Role::inout; });
+       return any_tensor(c, [&](const TensorSpec& t) { return t.may_be >= 0 || (t.role == TensorSpec::Role::inout && c.has_reference()); });
      },
      plan_aliasing},
     {"memory", kAlways, plan_with<write_memory>},

@@ -134,9 +134,13 @@ std::vector<Expectation> expectations_of(const Case& test) {
         const std::int64_t value = exact.values(tensor).integers(k), low = legal.integers(k);
         store_integer(DType::i64, values.data.data(), k, value);
         const std::int64_t high = legal.allowed.contains(k) ? legal.allowed.at(k).high : low;
-        bound = std::max(std::abs(value - low), std::abs(high - value));
+        const auto from_value = [&](double end) {
+          return std::abs(end - static_cast<double>(value));
+        };
+        bound = std::max(from_value(low), from_value(high));
       }
-      store_real(DType::f64, bounds.data.data(), k, bounded.decidable() ? bound : INFINITY);
+      store_real(DType::f64, bounds.data.data(), k,
+                 bounded.decidable() && !contract.tensor(tensor).holds_records ? bound : INFINITY);
     }
   }
   return all;

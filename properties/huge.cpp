@@ -62,8 +62,8 @@ double bytes_at(const Contract& contract, Sizes sizes, int size, std::int64_t ex
   sizes[size] = extent;
   double bytes = 0;
   for (const TensorSpec& tensor : contract.spec().tensors)
-    bytes +=
-        static_cast<double>(element_count(evaluate(tensor.storage, sizes))) * size_of(tensor.dtype);
+    bytes += static_cast<double>(
+        bytes_for(tensor.dtype, element_count(evaluate(tensor.storage, sizes))));
   return bytes;
 }
 
@@ -116,8 +116,11 @@ std::vector<Given> valid_indices(Script& script) {
   Random random(script.recipe().seed);
   std::vector<Given> indices;
   for (const TensorSpec& tensor : spec.tensors) {
-    if (!tensor.domain.indexes || !tensor.strides.empty()) continue;
-    const std::int64_t limit = script[*tensor.domain.indexes];
+    if (!tensor.domain.indexes || !tensor.strides.empty() ||
+        tensor.domain.structure != Domain::Structure::none)
+      continue;
+    const auto limit = static_cast<std::int64_t>(
+        std::min<double>(script[*tensor.domain.indexes], format_of(tensor.dtype).largest + 1));
     if (limit <= 0) continue;
     indices.emplace_back(
         tensor.name,
@@ -162,11 +165,11 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
   add_huge_work(subject, plan);
   for (int size = 0; size < std::ssize(sizes); ++size) {
     if (sizes[size].slicing == SizeSpec::Slicing::none) continue;
-    const bool is_indexed =
-        std::ranges::any_of(contract.spec().tensors, [&](const TensorSpec& tensor) {
-          return tensor.dtype == DType::i32 && tensor.domain.indexes &&
-                 tensor.domain.indexes->is(size);
-        });
+    double most_named = INFINITY;
+    for (const TensorSpec& tensor : contract.spec().tensors) {
+      if (tensor.domain.indexes && tensor.domain.indexes->is(size))
+        most_named = std::min(most_named, format_of(tensor.dtype).largest);
+    }
     for (const Sizes& compact : compact_shapes(contract, size)) {
       const auto past = [&](int power) {
         return (std::int64_t{1} << power) /
@@ -179,8 +182,8 @@ void add_huge_cases(const Subject& subject, Plan& plan) {
       const std::int64_t extent = past(fits(32) ? 32 : 31);
       Sizes whole = compact;
       whole[size] = extent;
-      // No i32 can name such a slice, or the contract has ruled the size out.
-      if ((is_indexed && extent > INT32_MAX) || !contract.size_violation(whole).empty()) continue;
+      // No index can name such a slice, or the contract has ruled the size out.
+      if (extent > most_named || !contract.size_violation(whole).empty()) continue;
       if (!fits(32)) {
         plan.not_checked.push_back(
             fmt::format("tensors past 2^{} elements along {}: too little device memory",

@@ -66,7 +66,7 @@ std::vector<Call> spoiled_calls(const Contract& contract, const Call& valid) {
     // Not a subnormal: that may be flushed to a valid zero.
     const float below = least == 0 ? -FLT_MIN : std::nextafter(least, -INFINITY),
                 above = most == 0 ? FLT_MIN : std::nextafter(most, INFINITY);
-    for (const float value : {below, above, NAN})
+    for (const double value : {double{below}, double{above}, double{NAN}})
       offer([&](Call& call) { call.arguments.scalars[i] = value; });
   }
   for (std::size_t i = 0; i < valid.pointers.size(); ++i)
@@ -173,7 +173,11 @@ Plan plan_limits(const Subject& subject) {
   Plan plan;
   add_empty_cases(subject, plan);
   if (subject.contract.spec().validates) add_invalid_cases(subject, plan);
-  if (subject.device.is_emulated()) add_launch_cases(subject, plan);
+  const bool reads_tensors =
+      std::ranges::any_of(subject.contract.spec().tensors, &TensorSpec::on_host);
+  if (subject.device.is_emulated() && reads_tensors)
+    plan.not_checked.emplace_back("launches at large sizes: the launcher reads a tensor");
+  if (subject.device.is_emulated() && !reads_tensors) add_launch_cases(subject, plan);
   add_large_cases(subject, plan);
   add_huge_cases(subject, plan);
   return plan;

@@ -24,7 +24,7 @@ Trial Plan::trial(std::int64_t k) const {
 }
 
 Trial Subject::trial(Recipe recipe, std::string title, Write write, bool shrinks) const {
-  auto build = [*this, title = std::move(title), write = std::move(write)](const Recipe& from) {
+  auto build = [*this, title = std::move(title), write](const Recipe& from) {
     Script script(contract, from, [this](const std::string& op) { return device.has(op); });
     script.draft_case().property = property;
     script.draft_case().title =
@@ -41,7 +41,10 @@ Trial Subject::trial(Recipe recipe, std::string title, Write write, bool shrinks
     }
     return std::move(script).finish();
   };
-  return {std::move(recipe), std::move(build), shrinks};
+  return {.recipe = std::move(recipe),
+          .build = std::move(build),
+          .shrinks = shrinks,
+          .write = std::move(write)};
 }
 
 Recipe Subject::recipe_at(Sizes sizes) const {

@@ -43,6 +43,8 @@ struct Trial {
   generate::Origin origin;  ///< Empty for a fixed case.
   /// If set, it asks the device for the recipe's sizes; without any, there is no case.
   std::function<std::optional<Sizes>(device::Device&)> aim;
+  /// What `build` runs on a script, so that the case can be made for another contract.
+  std::function<void(Script&)> write;
 };
 
 /// The cases of one property for one operator. Trial number k depends on nothing but k. Those of

@@ -93,9 +93,10 @@ void add_case(const Counterexample& counterexample, std::vector<Note>& lines) {
   if (!counterexample.title.empty()) lines.push_back({"case", counterexample.title});
   std::vector<std::string> parts;
   for (const auto& [name, number] : counterexample.scalars) {
-    parts.push_back(fmt::format(
-        "{}={}", name,
-        std::visit([](auto value) { return static_cast<float>(value); }, number.value)));
+    const double value = std::visit([](auto x) { return static_cast<double>(x); }, number.value);
+    parts.push_back(value == static_cast<float>(value)
+                        ? fmt::format("{}={}", name, static_cast<float>(value))
+                        : fmt::format("{}={}", name, value));
   }
   if (!parts.empty()) lines.push_back({"scalars", fmt::format("{}", fmt::join(parts, ", "))});
   for (const ListedInput& input : counterexample.inputs) {

@@ -18,21 +18,8 @@ struct Problem {
   CheckId check;
   NamedSizes sizes;
   std::string subject, text;
+  const Failure* failure = nullptr;
 };
-
-bool matches_if_given(const std::string& glob, const std::string& name) {
-  return glob.empty() || glob_matches(glob, name);
-}
-
-bool covers(const Waiver& waiver, const Problem& problem) {
-  const auto& [op, property, variant] = problem.check;
-  const auto is_there = [&](const auto& size) {
-    return std::ranges::count(problem.sizes, size) > 0;
-  };
-  return waiver.covers == problem.kind && glob_matches(waiver.op, op) &&
-         glob_matches(waiver.property, property) && matches_if_given(waiver.variant, variant) &&
-         std::ranges::all_of(waiver.sizes, is_there);
-}
 
 class Gate {
  public:
@@ -57,33 +44,27 @@ class Gate {
     items_.emplace(kind, GateItem{kind, std::move(subject), std::move(text)});
   }
 
-  bool is_for_this_architecture(const Waiver& waiver) const {
-    const Environment& run = report_.environment;
-    return matches_if_given(waiver.architecture,
-                            run.architecture.empty() ? run.device : run.architecture);
-  }
-
   /// The waiver in force that covers the problem, if any.
   const Waiver* waiver_for(const Problem& problem) {
     const Waiver* found = nullptr;
     for (std::size_t i = 0; i < waivers_.size(); ++i) {
-      if (!is_for_this_architecture(waivers_[i]) || !covers(waivers_[i], problem)) continue;
+      if (!waivers_[i].is_for(report_.environment) ||
+          !waivers_[i].matches(problem.kind, problem.check, problem.sizes, problem.failure))
+        continue;
       used_[i] = true;
       if (waivers_[i].expires >= today_) found = &waivers_[i];
     }
     return found;
   }
 
-  /// Records the problem, and returns the words of its waiver if it has one.
-  std::optional<std::string> raise(Kind kind, const Problem& problem) {
+  /// Records the problem, and returns its waiver if it has one.
+  const Waiver* raise(Kind kind, const Problem& problem) {
     const Waiver* waiver = waiver_for(problem);
-    if (waiver == nullptr) {
+    if (waiver == nullptr)
       add(kind, problem.subject, problem.text);
-      return std::nullopt;
-    }
-    std::string words = fmt::format("until {}: {}", waiver->expires.iso(), waiver->reason);
-    add(Kind::waived, problem.subject, fmt::format("{} ({})", problem.text, words));
-    return words;
+    else
+      add(Kind::waived, problem.subject, fmt::format("{} ({})", problem.text, waiver->words()));
+    return waiver;
   }
 
   void judge_wholeness() {
@@ -103,15 +84,17 @@ class Gate {
   void judge_result(Result& result) {
     if (result.status == Status::pass || result.status == Status::skipped) return;
     const bool is_error = result.status == Status::error;
-    const Problem problem{is_error ? Waiver::Covers::error : Waiver::Covers::fail, id_of(result),
+    const Problem problem{is_error ? Waiver::Covers::error : Waiver::Covers::fail,
+                          id_of(result),
                           result.counterexample ? result.counterexample->sizes : NamedSizes{},
-                          name_of(result), cause_of(result)};
+                          name_of(result),
+                          cause_of(result),
+                          result.counterexample ? &result.counterexample->failure : nullptr};
     if (result.status == Status::waived) {
       waiver_for(problem);
       add(Kind::waived, problem.subject, "already in the report: " + problem.text);
-    } else if (const auto words = raise(is_error ? Kind::error : Kind::fail, problem)) {
-      result.status = Status::waived;
-      result.reason += (result.reason.empty() ? "" : "; ") + *words;
+    } else if (const Waiver* waiver = raise(is_error ? Kind::error : Kind::fail, problem)) {
+      waive(result, *waiver);
     }
   }
 
@@ -187,7 +170,7 @@ class Gate {
       if (waiver.expires < today_) {
         add(Kind::expired, subject,
             fmt::format("it ended on {} and waives nothing", waiver.expires.iso()));
-      } else if (!used_[i] && is_for_this_architecture(waiver)) {
+      } else if (!used_[i] && waiver.is_for(report_.environment)) {
         add(Kind::needless, subject, "it covers nothing in this report");
       }
     }

@@ -99,6 +99,9 @@ std::string to_junit(const Report& report) {
     properties +=
         fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", label, xml_text(value));
   }
+  for (const std::string& part : report.environment.left_out)
+    properties +=
+        fmt::format("      <property name=\"not checked\" value=\"{}\"/>\n", xml_text(part));
   SuiteTotals run;
   std::string body;
   for (const auto& [suite, tests] : suites_of(report)) {

@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "report/fields.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
 #include "support/toml_table.hpp"
@@ -47,9 +48,32 @@ Waiver::Covers covers_of(const TomlTable& table) {
   return static_cast<Waiver::Covers>(found - names.begin());
 }
 
+std::optional<Failure::Kind> kind_of(const TomlTable& table) {
+  if (!table.has("kind")) return std::nullopt;
+  const std::vector<std::string_view> views = names_of(Failure::Kind());
+  const std::vector<std::string> names(views.begin(), views.end());
+  const auto found = std::ranges::find(names, table.text("kind"));
+  if (found == names.end()) table.reject("kind", unknown_name("kind", table.text("kind"), names));
+  return static_cast<Failure::Kind>(found - names.begin());
+}
+
+bool matches_if_given(const std::string& glob, const std::string& name) {
+  return glob.empty() || glob_matches(glob, name);
+}
+
+bool happened_at(const std::string& glob, const Failure& failure) {
+  const auto is_there = [&](const auto& place) {
+    const std::string text = fmt::format("{}:{}", place.file, place.line);
+    return !place.file.empty() && (glob_matches(glob, text) || glob_matches("*/" + glob, text));
+  };
+  return std::ranges::any_of(failure.sites, [&](const Site& site) {
+    return is_there(site) || std::ranges::any_of(site.inlined_at, is_there);
+  });
+}
+
 Waiver waiver_of(const TomlTable& table) {
-  table.allow_only(
-      {"operator", "property", "architecture", "variant", "sizes", "covers", "reason", "expires"});
+  table.allow_only({"operator", "property", "architecture", "variant", "sizes", "kind", "line",
+                    "covers", "reason", "expires"});
   const auto text_if_any = [&](std::string_view key) {
     return table.has(key) ? table.text(key) : "";
   };
@@ -60,7 +84,13 @@ Waiver waiver_of(const TomlTable& table) {
                 .covers = covers_of(table),
                 .reason = table.text("reason"),
                 .expires = expiry_of(table),
-                .origin = table.where()};
+                .origin = table.where(),
+                .kind = kind_of(table),
+                .line = text_if_any("line")};
+  if (table.has("line") && waiver.line.find(':') == std::string::npos)
+    table.reject("line", "'line' must be FILE:LINE, such as \"kernel.cu:42\"");
+  if ((waiver.kind || table.has("line")) && waiver.covers != Waiver::Covers::fail)
+    table.reject("covers", "only a failure has a 'kind' or a 'line'");
   if (table.has("sizes")) {
     const TomlTable sizes = table.table("sizes");
     for (const std::string& name : sizes.keys())
@@ -79,6 +109,41 @@ Date::Date(std::string_view iso) : iso_(iso) {
 }
 
 Date Date::today() { return Date(iso_day(std::time(nullptr))); }
+
+bool Waiver::matches(Covers problem, const CheckId& check, const NamedSizes& at,
+                     const Failure* failure) const {
+  const auto is_there = [&](const auto& size) { return std::ranges::count(at, size) > 0; };
+  return covers == problem && glob_matches(op, std::get<0>(check)) &&
+         glob_matches(property, std::get<1>(check)) &&
+         matches_if_given(variant, std::get<2>(check)) && std::ranges::all_of(sizes, is_there) &&
+         (!kind || (failure != nullptr && failure->kind == *kind)) &&
+         (line.empty() || (failure != nullptr && happened_at(line, *failure)));
+}
+
+bool Waiver::is_for(const Environment& run) const {
+  return matches_if_given(architecture, run.architecture.empty() ? run.device : run.architecture);
+}
+
+std::string Waiver::words() const { return fmt::format("until {}: {}", expires.iso(), reason); }
+
+const Waiver* waiver_for(std::span<const Waiver> waivers, const Result& result,
+                         const Environment& run, const Date& today) {
+  if (result.status != Status::fail && result.status != Status::error) return nullptr;
+  const std::optional<Counterexample>& shown = result.counterexample;
+  const auto found = std::ranges::find_if(waivers, [&](const Waiver& waiver) {
+    return waiver.expires >= today && waiver.is_for(run) &&
+           waiver.matches(
+               result.status == Status::fail ? Waiver::Covers::fail : Waiver::Covers::error,
+               id_of(result), shown ? shown->sizes : NamedSizes(),
+               shown ? &shown->failure : nullptr);
+  });
+  return found == waivers.end() ? nullptr : &*found;
+}
+
+void waive(Result& result, const Waiver& waiver) {
+  result.status = Status::waived;
+  result.reason += (result.reason.empty() ? "" : "; ") + waiver.words();
+}
 
 std::vector<Waiver> parse_waivers(std::string_view toml, const std::string& origin) {
   const TomlTable document = TomlTable::parse(toml, origin, kWaiversVersion);

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "warpcheck/verdict.hpp"
+#include "report/summary.hpp"
 
 namespace warpcheck::report {
 
@@ -35,7 +36,23 @@ struct Waiver {
   std::string reason;
   Date expires;        ///< The last day on which it holds.
   std::string origin;  ///< "FILE:LINE"
+  std::optional<Failure::Kind> kind = {};
+  std::string line =
+      {};  ///< A glob for "FILE:LINE" of a finding; folders before it may be left out.
+
+  /// Whatever its date. `failure` is null for a problem that has none.
+  bool matches(Covers problem, const CheckId& check, const NamedSizes& at,
+               const Failure* failure) const;
+  bool is_for(const Environment& run) const;
+  /// "until DATE: REASON"
+  std::string words() const;
 };
+
+/// The waiver in force that covers a result that failed or is in error, or null.
+const Waiver* waiver_for(std::span<const Waiver> waivers, const Result& result,
+                         const Environment& run, const Date& today);
+/// Marks a result as waived by it.
+void waive(Result& result, const Waiver& waiver);
 
 /// Both throw InputError, with the file, the line and the cause.
 std::vector<Waiver> parse_waivers(std::string_view toml, const std::string& origin);

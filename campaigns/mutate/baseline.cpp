@@ -49,7 +49,7 @@ bool all_close(DType type, const Bytes& got, const Bytes& expected) {
   if (got == expected) return true;
   if (!is_real(type)) return false;
   const double tolerance = is_narrow(type) ? 1e-2 : 1e-4;
-  for (std::size_t k = 0; k < got.size() / size_of(type); ++k) {
+  for (std::size_t k = 0; k < got.size() * 8 / traits_of(type).bits; ++k) {
     const double a = load_real(type, got.data(), k), b = load_real(type, expected.data(), k);
     const bool close = std::isfinite(b) ? std::abs(a - b) <= tolerance * (1 + std::abs(b))
                                         : a == b || (std::isnan(a) && std::isnan(b));

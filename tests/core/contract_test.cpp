@@ -27,6 +27,18 @@ TEST(ContractMistakes, InTheDeclaration) {
   EXPECT_MISTAKE(op.scalar("n"), "'n' is declared twice");
   EXPECT_MISTAKE(op.size("a b"), "'a b' must be letters");
   EXPECT_MISTAKE(op.gradient_of({}), "needs op.reference");
+  EXPECT_MISTAKE(op.input("x", {n}).offsets(n), "it must be an integer input");
+  EXPECT_MISTAKE(op.input<int>("x", {n}).distinct(), "takes .indexes(...) if it is distinct");
+  EXPECT_MISTAKE(op.input<int>("x", {n.independent()}).permutation(), "declared independent");
+  EXPECT_MISTAKE(op.output<int>("x", {n}).unstable(), "needs .ranks()");
+  EXPECT_MISTAKE(op.inout("x", {n}).partly_written(), "must be a plain output");
+  EXPECT_MISTAKE(op.input<f8e4m3>("x", {n}).saturates(), "must be an output");
+  EXPECT_MISTAKE(op.output("x", {n}).on_host(), "must be an input");
+  EXPECT_MISTAKE(op.output("x", {n}).tolerance({1e-3, 0, ""}), "and a reason");
+  EXPECT_MISTAKE(op.input<f4e2m1>("x", {n.independent()}), "two elements share a byte");
+  EXPECT_MISTAKE(op.field<f16>(op.input<std::uint8_t>("x", {n}), "d", 0), "a constant last axis");
+  EXPECT_MISTAKE(op.field<f16>(op.input<std::uint8_t>("x", {n, 4}), "d", 1), "within a record");
+  EXPECT_MISTAKE(op.field<f16>(op.input<std::uint8_t>("x", {n, 4}), "d", 2, 2), "within a record");
   EXPECT_MISTAKE(op.scalar("lr"), "scalar 'lr' needs .values");
   EXPECT_MISTAKE(op.size("m").at_least(3).at_most(2), "no value of 'm'");
   EXPECT_MISTAKE(op.size("m").core(8, 4), "the core of 'm' is empty");

@@ -5,7 +5,7 @@
 #include <array>
 #include <numeric>
 
-#include "warpcheck/matrix.hpp"
+#include "warpcheck/attention.hpp"
 #include "warpcheck/recipe.hpp"
 
 namespace warpcheck::soundness {
@@ -44,14 +44,36 @@ Matrix<Bounded> every(const std::vector<Bounded>& values, std::size_t first, std
 
 Bounded of_one(Op op, const Bounded& x) {
   using Function = Bounded (*)(const Bounded&);
-  constexpr std::array<Function, 15> kFunctions{
-      abs, cos, erf, exp, expm1, log, log1p, sin, sqrt, tanh, rsqrt, sigmoid, silu, elu, softplus};
+  constexpr std::array<Function, 17> kFunctions{abs,   cos, erf,      exp,  expm1, log,
+                                                log1p, sin, sqrt,     tanh, rsqrt, sigmoid,
+                                                silu,  elu, softplus, exp2, log2};
   if (op == Op::negated) return -x;
   if (op == Op::inverted) return reciprocal(x);
   if (op == Op::closed) return x.closed();
+  if (op == Op::gelu_erf || op == Op::gelu_tanh)
+    return gelu(x, op == Op::gelu_erf ? GeluForm::erf : GeluForm::tanh);
+  if (op == Op::to_e4m3) return rounded(DType::f8e4m3, x);
+  if (op == Op::to_i8) return rounded(DType::i8, x, {Rounding::nearest_away, true});
+  if (op == Op::to_bf16_by_chance) return rounded(DType::bf16, x, {Rounding::stochastic});
   if (op == Op::to_bf16 || op == Op::to_f16)
     return rounded(op == Op::to_f16 ? DType::f16 : DType::bf16, x);
   return kFunctions.at(static_cast<int>(op) - static_cast<int>(Op::abs))(x);
+}
+
+ArrayOf<Bounded> tokens(const Matrix<Bounded>& column) { return {column, {column.size(), 1, 1}}; }
+ArrayOf<Bounded> token(const Bounded& x) { return ArrayOf<Bounded>(x).broadcast({1, 1, 1}); }
+
+Bounded attended(const std::vector<Bounded>& x) {
+  return attention(token(kQuery), tokens(every(x, 0, 2)), tokens(every(x, 1, 2)), kScale)
+      .out(0, 0, 0);
+}
+
+Bounded query_gradient(const std::vector<Bounded>& x) {
+  const std::vector<Bounded> pairs(x.begin() + 2, x.end());
+  return attention_gradients(token(kQuery), tokens(every(pairs, 0, 2)), tokens(every(pairs, 1, 2)),
+                             {token(kSavedOutput), token(x[1].closed()).at(2, 0)},
+                             token(x[0].closed()), kScale)
+      .q(0, 0, 0);
 }
 
 }  // namespace
@@ -120,9 +142,11 @@ const Node* Expression::draw(int inputs) {
   if (op == Op::blend) return draw_blend(inputs);
   if (op < Op::blend || op == Op::select)
     return add(op, draw_operands(op == Op::select ? 4 : 2, inputs));
-  if (op == Op::dot || op == Op::recurrence) return add(op, draw_operands(count / 2 * 2, inputs));
+  if (op >= Op::dot && op <= Op::query_gradient)
+    return add(op,
+               draw_operands(std::max(count / 2, op == Op::query_gradient ? 2 : 1) * 2, inputs));
   std::vector<const Node*> operands = draw_operands(count, inputs);
-  if (op == Op::softmax) return add(op, operands);
+  if (op >= Op::logsumexp) return add(op, operands);
   operands[0] = add(Op::closed, {operands[0]});
   const Node* outside =
       add(Op::product, {operands[0], add(Op::sum, {operands.begin() + 1, operands.end()})});
@@ -163,6 +187,14 @@ Bounded bound_of(const Node& node, Multiply multiply) {
       return matmul(every(x, 0, 2).transpose(), every(x, 1, 2))(0);
     case Op::recurrence:
       return recurrence(every(x, 0, 2), every(x, 1, 2))(std::ssize(x) / 2 - 1);
+    case Op::attention:
+      return attended(x);
+    case Op::query_gradient:
+      return query_gradient(x);
+    case Op::logsumexp:
+      return row_logsumexps(Matrix<Bounded>(every(x, 0, 1).transpose()))(0);
+    case Op::variance:
+      return row_variances(Matrix<Bounded>(every(x, 0, 1).transpose()))(0);
     case Op::softmax:
       return softmax(Matrix<Bounded>(every(x, 0, 1).transpose()))(0);
     default:
@@ -171,15 +203,14 @@ Bounded bound_of(const Node& node, Multiply multiply) {
 }
 
 std::string to_string(const Node& node) {
-  constexpr std::array kNames{"",           "sum",     "product",       "negated",
-                              "inverted",   "closed",  "abs",           "cos",
-                              "erf",        "exp",     "expm1",         "log",
-                              "log1p",      "sin",     "sqrt",          "tanh",
-                              "rsqrt",      "sigmoid", "silu",          "elu",
-                              "softplus",   "to_bf16", "to_f16",        "maximum",
-                              "minimum",    "pow",     "float32_sum",   "float32_product",
-                              "blend",      "select",  "common_factor", "dot",
-                              "recurrence", "softmax"};
+  // clang-format off
+  constexpr std::array kNames{
+      "", "sum", "product", "negated", "inverted", "closed", "abs", "cos", "erf", "exp", "expm1", "log",
+      "log1p", "sin", "sqrt", "tanh", "rsqrt", "sigmoid", "silu", "elu", "softplus", "exp2", "log2",
+      "gelu_erf", "gelu_tanh", "to_e4m3", "to_i8", "to_bf16_by_chance", "to_bf16", "to_f16", "maximum",
+      "minimum", "pow", "float32_sum", "float32_product", "blend", "select", "common_factor", "dot",
+      "recurrence", "attention", "query_gradient", "logsumexp", "variance", "softmax"};
+  // clang-format on
   static_assert(kNames.size() == static_cast<std::size_t>(Op::softmax) + 1);
   if (node.op == Op::input) return fmt::format("{}", static_cast<float>(node.value));
   std::vector<std::string> operands;

@@ -13,14 +13,21 @@ namespace warpcheck::soundness {
 enum class Op {
   input, sum, product,
   negated, inverted,  // Only as a term, and as a factor.
-  closed, abs, cos, erf, exp, expm1, log, log1p, sin, sqrt, tanh, rsqrt, sigmoid, silu, elu, softplus, to_bf16, to_f16,
+  closed, abs, cos, erf, exp, expm1, log, log1p, sin, sqrt, tanh, rsqrt, sigmoid, silu, elu, softplus,
+  exp2, log2, gelu_erf, gelu_tanh, to_e4m3, to_i8, to_bf16_by_chance, to_bf16, to_f16,
   maximum, minimum, pow, float32_sum, float32_product,
   blend, select,
   common_factor,  // c·x₁ + c·x₂ + ..., for the operands c, x₁, x₂, ...
   dot, recurrence,  // Of pairs: two factors, or a gate and an input.
+  attention,  // Of one query on pairs of a key and a value.
+  query_gradient,  // The same, after the pair of an upstream gradient and a saved log-sum-exp.
+  logsumexp, variance,
   softmax,  // Its first probability.
 };
 // clang-format on
+
+/// What the expressions about attention do not draw.
+inline constexpr double kQuery = 0.75, kScale = 1.3F, kSavedOutput = 0.375;
 
 struct Node {
   Op op;

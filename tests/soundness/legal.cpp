@@ -59,6 +59,7 @@ class Evaluator {
       add_terms(node, {}, terms);
       return add_up(terms);
     }
+    if (node.op == Op::closed) return held(node);
     if (node.op <= Op::to_f16) return of_one(node.op, value(*node.operands[0]));
     std::vector<double> x;
     x.reserve(node.operands.size());
@@ -67,6 +68,15 @@ class Evaluator {
   }
 
  private:
+  /// A value that a formula uses twice is computed once.
+  double held(const Node& node) {
+    for (const auto& [known, result] : held_) {
+      if (known == &node) return result;
+    }
+    const double result = value(*node.operands[0]);
+    return held_.emplace_back(&node, result).second;
+  }
+
   // ---- One operation ----
 
   double flushed(double x) const {
@@ -141,6 +151,38 @@ class Evaluator {
     return x > 20 ? x : logarithm(step(1 + exponential(x)));
   }
 
+  double binary_logarithm(double x) {
+    if (!arithmetic().fast_math) return function(std::log2, x);
+    return x >= 0.5 && x <= 2 ? off_by(std::log2(x), 0x1p-22) : function(std::log2, x);
+  }
+
+  double gelu_by_erf(double x) {
+    const double argument = random_.one_in(2) ? step(x * to_float(std::sqrt(0.5)))
+                                              : divided(x, to_float(std::numbers::sqrt2));
+    const double error = function(std::erf, argument);
+    return random_.one_in(2) ? step(step(0.5 * x) * step(1 + error))
+                             : step(x * step(0.5 + 0.5 * error));
+  }
+
+  double gelu_by_tanh(double x) {
+    const double slope = std::sqrt(2 / std::numbers::pi), cubic = 0.044715, square = step(x * x);
+    const double argument =
+        random_.one_in(2)
+            ? step(to_float(slope) * step(x + step(step(to_float(cubic) * square) * x)))
+            : step(x * step(to_float(slope) + to_float(slope * cubic) * square));
+    if (random_.one_in(3)) return logistic(2 * argument, x);
+    const double odd = random_.one_in(2)
+                           ? of_one(Op::tanh, argument)
+                           : step(1 - divided(2, step(exponential(2 * argument) + 1)));
+    return step(step(0.5 * x) * step(1 + odd));
+  }
+
+  double either_bf16(double x) {
+    const double cut = toward_zero(x, format_of(DType::bf16));
+    if (cut == x || !std::isfinite(x) || random_.one_in(2)) return cut;
+    return to_float(cut + std::copysign(ulp_of(x) * 0x1p16, x));
+  }
+
   double of_one(Op op, double x) {
     // clang-format off
     switch (op) {
@@ -157,6 +199,13 @@ class Evaluator {
       case Op::sigmoid:  return logistic(x, 1);
       case Op::silu:     return logistic(x, x);
       case Op::softplus: return soft_plus(x);
+      case Op::exp2:     return function(std::exp2, x);
+      case Op::log2:     return binary_logarithm(x);
+      case Op::gelu_erf: return gelu_by_erf(x);
+      case Op::gelu_tanh: return gelu_by_tanh(x);
+      case Op::to_e4m3:  return round_to(DType::f8e4m3, x);
+      case Op::to_i8:    return std::isnan(x) ? 0 : std::clamp(std::round(x), -128.0, 127.0);
+      case Op::to_bf16_by_chance: return either_bf16(x);
       case Op::to_bf16:  return round_to(DType::bf16, x);
       case Op::to_f16:   return round_to(DType::f16, x);
       case Op::elu:      return x > 0 ? x : random_.one_in(2) ? function(std::expm1, x) : step(exponential(x) - 1);
@@ -248,25 +297,35 @@ class Evaluator {
 
   // ---- Primitives on lists ----
 
-  double dot(const std::vector<double>& x) {
-    const std::optional<Format>& format = arithmetic().product_operands;
-    Few<double> terms;
-    if (!format || random_.one_in(4)) {
+  double narrowed(double value, const Format& format, bool rounds) {
+    const double cut = toward_zero(value, format);
+    const double result =
+        rounds && std::isfinite(value) ? toward_zero(2 * value - cut, format) : cut;
+    return std::abs(result) > format.largest ? result * INFINITY : result;
+  }
+
+  /// Adds to `total`, which only attention starts from anything but 0.
+  double dot(const std::vector<double>& x, double total = 0) {
+    const std::optional<Format>&format = arithmetic().product_operands,
+          &narrow = arithmetic().accumulator;
+    if ((!format && !narrow) || random_.one_in(4)) {
+      Few<double> terms;
+      terms.add(total);
       for (std::size_t k = 0; k < x.size(); k += 2)
         terms.add(random_.one_in(2) ? x[k] * x[k + 1] : step(x[k] * x[k + 1]));
       return add_up(terms);
     }
     // Tensor cores cut their operands, or take them rounded, and truncate each addend and each sum.
-    const auto operand = [&, rounds = random_.one_in(2)](double value) {
-      const double cut = toward_zero(value, *format);
-      return rounds && std::isfinite(value) ? toward_zero(2 * value - cut, *format) : cut;
+    const bool rounds = random_.one_in(2);
+    const auto operand = [&](double value) {
+      return format ? narrowed(value, *format, rounds) : value;
     };
-    double total = 0;
-    for (std::size_t k = 0; k < x.size(); k += 2) {
-      const Format single = format_of(DType::f32);
-      total = to_float(
-          toward_zero(total + toward_zero(operand(x[k]) * operand(x[k + 1]), single), single));
-    }
+    const auto kept = [&](double value) {
+      return to_float(narrow ? narrowed(value, *narrow, rounds)
+                             : toward_zero(value, format_of(DType::f32)));
+    };
+    for (std::size_t k = 0; k < x.size(); k += 2)
+      total = kept(total + kept(operand(x[k]) * operand(x[k + 1])));
     return total;
   }
 
@@ -296,6 +355,96 @@ class Evaluator {
     return divided(first, is_online ? total : add_up(weights));
   }
 
+  /// e^(scale·a − scale·b), in base e or as fused kernels take it.
+  double weight_of(double a, double b, double scale, bool in_base_two) {
+    if (!in_base_two) return exponential(step(step(a * scale) - step(b * scale)));
+    const double factor = to_float(scale * to_float(std::numbers::log2e));
+    return function(std::exp2, to_float(a * factor - to_float(b * factor)));
+  }
+
+  struct Attended {
+    double out, logsumexp;
+  };
+
+  /// Online, in tiles of any length.
+  Attended attend_to_part(std::span<const double> logits, std::span<const double> values,
+                          double scale) {
+    const bool in_base_two = scale != 1 && random_.one_in(2);
+    double peak = -INFINITY, total = 0, sum = 0;
+    for (std::size_t first = 0, end = 0; first < logits.size(); first = end) {
+      end = first + 1 + random_.below(logits.size() - first);
+      double raised = peak;
+      for (std::size_t k = first; k < end; ++k) raised = maximum(raised, logits[k]);
+      if (raised == -INFINITY) continue;
+      const double rescale = raised == peak ? 1 : exponential(step(step(peak - raised) * scale));
+      total = step(total * rescale);
+      std::vector<double> pairs;
+      for (std::size_t k = first; k < end; ++k) {
+        pairs.insert(pairs.end(), {weight_of(logits[k], raised, scale, in_base_two), values[k]});
+        total = step(total + pairs[pairs.size() - 2]);
+      }
+      sum = dot(pairs, step(sum * rescale));
+      peak = raised;
+    }
+    return {divided(sum, total), step(step(peak * scale) + logarithm(total))};
+  }
+
+  /// Whole, or in two parts that are joined by their log-sum-exps.
+  Attended attend(std::span<const double> logits, std::span<const double> values, double scale) {
+    const std::size_t split = random_.below(logits.size());
+    if (split == 0) return attend_to_part(logits, values, scale);
+    const Attended a = attend_to_part(logits.first(split), values.first(split), scale),
+                   b = attend_to_part(logits.subspan(split), values.subspan(split), scale);
+    const double peak = maximum(a.logsumexp, b.logsumexp);
+    if (peak == -INFINITY) return a;
+    const auto share = [&](const Attended& part, double of) {
+      return exponential(step(part.logsumexp - of));
+    };
+    const double both = step(peak + logarithm(step(share(a, peak) + share(b, peak))));
+    return {step(step(share(a, both) * a.out) + share(b, both) * b.out), both};
+  }
+
+  double attention(const std::vector<double>& x) {
+    std::vector<double> logits, values;
+    for (std::size_t k = 0; k < x.size(); k += 2) {
+      logits.push_back(dot({kQuery, x[k]}));
+      values.push_back(x[k + 1]);
+    }
+    return attend(logits, values, kScale).out;
+  }
+
+  double logsumexp(std::vector<double> logits) {
+    for (double& logit : logits) logit = to_float(logit);
+    return attend(logits, logits, 1).logsumexp;
+  }
+
+  double query_gradient(const std::vector<double>& x) {
+    const bool scales_first = random_.one_in(2);
+    std::vector<double> pairs;
+    for (std::size_t k = 2; k < x.size(); k += 2) {
+      const double logit = dot({kQuery, x[k]}), log2e = to_float(std::numbers::log2e);
+      const double weight = random_.one_in(2)
+                                ? exponential(step(step(logit * kScale) - x[1]))
+                                : function(std::exp2, to_float(logit * to_float(kScale * log2e) -
+                                                               to_float(x[1] * log2e)));
+      const double slope = step(weight * step(dot({x[0], x[k + 1]}) - step(x[0] * kSavedOutput)));
+      pairs.insert(pairs.end(), {scales_first ? step(slope * kScale) : slope, x[k]});
+    }
+    return step(dot(pairs) * (scales_first ? 1 : kScale));
+  }
+
+  double variance(const std::vector<double>& x) {
+    const auto mean_of = [&](auto term) {
+      Few<double> terms;
+      for (const double value : x) terms.add(term(value));
+      return divided(add_up(terms), x.size());
+    };
+    const double mean = mean_of([](double value) { return value; });
+    if (arithmetic().one_pass_variance && random_.one_in(2))
+      return step(mean_of([&](double value) { return step(value * value); }) - step(mean * mean));
+    return mean_of([&](double value) { return step(std::pow(step(value - mean), 2)); });
+  }
+
   double of_several(Op op, const std::vector<double>& x) {
     // clang-format off
     switch (op) {
@@ -307,11 +456,16 @@ class Evaluator {
       case Op::select:          return x[0] < x[1] ? x[2] : x[3];
       case Op::dot:             return dot(x);
       case Op::recurrence:      return scan(x).second;
+      case Op::attention:       return attention(x);
+      case Op::query_gradient:  return query_gradient(x);
+      case Op::logsumexp:       return logsumexp(x);
+      case Op::variance:        return variance(x);
       default:                  return first_probability(x);
     }
     // clang-format on
   }
 
+  std::vector<std::pair<const Node*, double>> held_;
   Random random_;
   bool flushes_, widens_;
   std::int64_t bias_;  ///< The side to which every function errs, or 0 for either.

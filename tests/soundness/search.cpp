@@ -13,7 +13,7 @@ namespace {
 constexpr int kWays = 16;
 constexpr std::size_t kShown = 24;
 
-constexpr std::array<std::pair<Precision, const char*>, 8> kPrecisions{
+constexpr std::array<std::pair<Precision, const char*>, 13> kPrecisions{
     {{Precision::float32, "float32"},
      {Precision::tf32_products, "tf32_products"},
      {Precision::float32, "float32"},
@@ -21,7 +21,12 @@ constexpr std::array<std::pair<Precision, const char*>, 8> kPrecisions{
      {Precision::fast_math, "fast_math"},
      {Precision::bf16_products, "bf16_products"},
      {Precision::float32, "float32"},
-     {Precision::fast_math, "fast_math"}}};
+     {Precision::fast_math, "fast_math"},
+     {Precision::e4m3_products, "e4m3_products"},
+     {Precision::e5m2_products, "e5m2_products"},
+     {Precision::f16_accumulator, "f16_accumulator"},
+     {Precision::bf16_accumulator, "bf16_accumulator"},
+     {Precision::one_pass_variance, "one_pass_variance"}}};
 
 }  // namespace
 

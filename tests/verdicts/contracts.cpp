@@ -52,11 +52,11 @@ WARPCHECK_CONTRACT(copy_with_a_slip) {
   if (has("mistake")) op.size("count");
 }
 
-WARPCHECK_CONTRACT(copy_that_stages_integers) {
+WARPCHECK_CONTRACT(copy_that_stages_too_soon) {
   const auto y = op.output<std::int32_t>("y", {1});
   op.reference([=](auto& call) {
-    call[y](0) = 0;
     if (has("mistake")) call.stage(y);
+    call[y](0) = 0;
   });
   op.launch([=](const Launch& on) { return cudaMemsetAsync(on[y], 0, 4, on.stream); });
 }

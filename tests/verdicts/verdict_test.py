@@ -253,7 +253,7 @@ class BadEndings(VerdictTest):
         self.own(0, "Conforms", "mistake", "copy")
         printed = self.own(2, r"copy +\d+.* pass\n", "mistake", "copy*")
         self.assertIn("'copy_with_a_slip': 'count' is declared twice", printed)
-        self.assertIn("stage and stored read real outputs, and 'y' holds integers", printed)
+        self.assertIn("it reads y[0] before it sets or allows it", printed)
 
     def test_slips_on_the_command_line(self):
         header = bytearray(Path(LIBRARY).read_bytes()[:64])

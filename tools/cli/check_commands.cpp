@@ -16,6 +16,11 @@ int check(const Flags& flags) {
   try {
     device::Device device = start_run(flags, options.jobs);
     print_start(device.info(), options.settings);
+    for (const report::Waiver& waiver : options.waivers) {
+      if (waiver.expires < report::Date::today())
+        fmt::print("expired      the waiver at {} ended on {}\n", printable(waiver.origin),
+                   waiver.expires.iso());
+    }
     return finish_run(flags, campaigns::check(options, device, terminal_observer()));
   } catch (const device::NoGpu& error) {
     print_error(error.what());
@@ -29,6 +34,7 @@ int check(const Flags& flags) {
 int replay(const Flags& flags) {
   Case test = fixtures::read_case(flags.files[0], default_catalogue());
   device::Device device = open_device(device_options_from(flags), 1);
+  print_tolerances(test.contract());
   report::Result result{test.op, test.property};
   const properties::Attempt attempt =
       properties::attempt(properties::trial_of(std::move(test)), device);

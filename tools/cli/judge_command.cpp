@@ -30,9 +30,9 @@ fixtures::Hints hints_from(const Flags& flags) {
 }
 
 fixtures::Results read_results(const std::string& path, const fixtures::Hints& hints) {
-  const fixtures::TensorFile file = fixtures::read_tensor_file(path);
+  fixtures::TensorFile file = fixtures::read_tensor_file(path);
   return fixtures::naming_file(
-      path, [&] { return fixtures::to_results(file, default_catalogue(), hints); });
+      path, [&] { return fixtures::to_results(std::move(file), default_catalogue(), hints); });
 }
 
 ExitStatus judge_file(const std::string& path, const fixtures::Hints& hints) {
@@ -45,6 +45,7 @@ ExitStatus judge_file(const std::string& path, const fixtures::Hints& hints) {
     fmt::print("{}\n", printable(fmt::format("ignored  {} in {}: {} has no such tensor",
                                              fmt::join(ignored, ", "), path, call.op)));
   }
+  print_tolerances(contract);
   Verdict verdict = oracles::judge_values(test, call, initial_memory(test), after);
   const NamedSizes sizes = contract.named(call.arguments.sizes);
   const Evidence& seen = verdict.evidence;

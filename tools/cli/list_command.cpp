@@ -56,6 +56,10 @@ void print_contract(const Contract& contract, const properties::Settings& settin
     fmt::print("  {:8}{}{} {}[{}]\n", kRoleNames[static_cast<int>(tensor.role)], tensor.name,
                tensor.optional ? "?" : "", name_of(tensor.dtype), fmt::join(axes_of(tensor), ","));
   }
+  for (const TensorSpec& field : spec.fields) {
+    fmt::print("  field   {} {}[{}] at byte {} of {}\n", field.name, name_of(field.dtype),
+               field.shape.back().text(), field.byte_offset, spec.tensors[field.records].name);
+  }
   if (!spec.sizes.empty()) fmt::print("  sizes   {}\n", fmt::join(names_in(spec.sizes), ", "));
   if (!spec.scalars.empty()) fmt::print("  scalars {}\n", fmt::join(names_in(spec.scalars), ", "));
   fmt::print("  checks  {}\n", fmt::join(properties_of(contract, settings), ", "));

@@ -56,6 +56,7 @@ class CommandLine {
     add_text(checking, "--shard", flags_.shard, "I/N", "Run part I of N, counted from 1");
     add_text(checking, "--corpus", flags_.corpus, "DIR",
              "Run the cases in DIR first, and keep new failures there");
+    add_text(checking, "--waivers", flags_.waivers, "FILE", "Known problems, in TOML");
     checking
         .add_option("--skip-status", flags_.skip_status,
                     "Exit with N, not 3, where a test runner should skip")

@@ -134,6 +134,7 @@ campaigns::CheckOptions check_options_from(const Flags& flags) {
   // A failure is always saved, so that its replay command works.
   options.report_dir = flags.report.empty() ? temporary_folder() : fs::path(flags.report);
   options.corpus = flags.corpus;
+  if (!flags.waivers.empty()) options.waivers = report::read_waivers(flags.waivers);
   options.program = flags.program;
   options.names_library = !flags.impl.empty();
   return options;

@@ -106,6 +106,9 @@ void print_omissions(const report::Report& report) {
     const std::string label = report::property_label(result);
     if (result.status == Status::skipped)
       omissions[fmt::format("skipped      {}: {}", label, result.reason)].push_back(result.op);
+    if (result.status == Status::waived)
+      omissions[fmt::format("waived       {}: {}", label, report::cause_of(result))].push_back(
+          result.op);
     for (const std::string& part : result.not_checked) {
       const bool is_count = std::isdigit(static_cast<unsigned char>(part[0])) != 0;
       omissions[is_count ? "not checked  some cases" + part.substr(part.find(':'))
@@ -163,7 +166,8 @@ campaigns::CheckObserver terminal_observer() {
   campaigns::CheckObserver observer;
   if (is_terminal()) observer.progress = show_progress;
   observer.finished = [shown = std::set<std::string>()](const report::Result& result) mutable {
-    if (result.counterexample && shown.insert(report::failure_key(result)).second)
+    if (result.status == Status::fail && result.counterexample &&
+        shown.insert(report::failure_key(result)).second)
       print_failure(result, device_in_use);
   };
   return observer;
@@ -182,6 +186,11 @@ void print_failure(const report::Result& result, const std::string& device) {
     fmt::print("  {}\n", printable(line));
   if (!found.replay.empty()) fmt::print("  replay  {}\n", printable(found.replay));
   std::fflush(stdout);
+}
+
+void print_tolerances(const Contract& contract) {
+  for (const std::string& line : campaigns::tolerances_of(contract))
+    fmt::print("{}\n", painted(Status::skipped, printable("not checked  " + line)));
 }
 
 void print_summary(const report::Report& report) {

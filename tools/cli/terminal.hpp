@@ -14,6 +14,7 @@ campaigns::CheckObserver terminal_observer();
 void print_failure(const report::Result& result, const std::string& device);
 
 /// The table of operators by properties, what was not checked, and the verdict.
+void print_tolerances(const Contract& contract);
 void print_summary(const report::Report& report);
 
 /// One line on standard error.

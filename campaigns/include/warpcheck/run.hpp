@@ -27,6 +27,7 @@ struct RunOptions {
   std::stop_token stop = {};             ///< Cancels the run, which then ends as an error.
   /// The command that starts a worker: a program that links the harness. By default, this one.
   std::vector<std::string> worker = {};
+  std::string waivers = {};  ///< A file of known problems.
 };
 
 struct RunResult {

@@ -30,7 +30,7 @@ struct Buffer {
   /// Bytes past a 256-byte boundary; or, `against_end`, short of the unmapped page.
   std::int64_t misalignment = 0;
 
-  std::size_t byte_count() const { return element_count(shape) * size_of(dtype); }
+  std::size_t byte_count() const { return bytes_for(dtype, element_count(shape)); }
   Bytes contents() const { return poison ? Bytes(byte_count(), std::byte{*poison}) : data; }
   bool operator==(const Buffer&) const = default;
 };
@@ -121,6 +121,9 @@ struct Claim {
     equal,           ///< left and right, within the bounds of the two sides
     within,          ///< low ≤ left ≤ high
     near_reference,  ///< |left − reference| ≤ high
+    distributed,     ///< left follows the points (x, chance of at most x) in right
+    independent,     ///< left and right, at any shift; each is at most low with the chance high
+    unbiased,        ///< left is right, rounded with no bias
   };
   Kind kind = Kind::same_bits;
   std::string text;

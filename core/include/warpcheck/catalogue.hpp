@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -38,11 +39,16 @@ class Catalogue {
   const std::map<std::string, std::string>& mistakes() const;
   /// Throws InputError, naming the nearest operator or the contract's mistake.
   const Contract& find(std::string_view name) const;
+  /// The same declarations, each followed by `amend`. Workers know the contracts as they were.
+  Catalogue amended(const std::function<void(Contract&)>& amend) const {
+    return of_the_sound(declarations(), amend);
+  }
 
  private:
   friend class Contract;
   friend const Catalogue& default_catalogue();
-  static Catalogue of_the_sound(std::vector<Declaration> declarations);
+  static Catalogue of_the_sound(std::vector<Declaration> declarations,
+                                const std::function<void(Contract&)>& amend = nullptr);
   explicit Catalogue(std::shared_ptr<const detail::CatalogueState> state)
       : state_(std::move(state)) {}
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -23,6 +24,11 @@ struct Dual;
 class Draft;
 class Script;
 
+namespace detail {
+/// Throws ContractError unless the host can read those offsets.
+std::int64_t parts_in(const TensorSpec& offsets, const Sizes& sizes);
+}  // namespace detail
+
 /// What a launcher is called with.
 struct Launch : Arguments {
   std::vector<void*> pointers;
@@ -33,7 +39,16 @@ struct Launch : Arguments {
   using Arguments::operator[];
   template <typename T>
   T* operator[](const Tensor<T>& tensor) const {
-    return static_cast<T*>(pointers[tensor.index()]);
+    return static_cast<T*>(pointers.at(tensor.index()));
+  }
+  /// The parts of a flat tensor as a list of tensors, by offsets that are `on_host`.
+  template <typename T, typename Offset>
+  std::vector<std::span<T>> list(const Tensor<T>& tensor, const Tensor<Offset>& offsets) const {
+    std::vector<std::span<T>> parts;
+    const Offset* const starts = (*this)[offsets];
+    for (std::int64_t k = 0, count = detail::parts_in(offsets.spec(), sizes); k < count; ++k)
+      parts.emplace_back((*this)[tensor] + starts[k], starts[k + 1] - starts[k]);
+    return parts;
   }
 };
 
@@ -78,6 +93,8 @@ class Contract {
     std::vector<std::string> forward;
     std::string objective;
     std::vector<NamedScript> relations, invariances, scenarios;
+    std::deque<TensorSpec> fields;
+    bool allocates = false, waits = false;
   };
 
   explicit Contract(std::string name) { spec_.name = std::move(name); }
@@ -92,6 +109,7 @@ class Contract {
   /// A parameter that is 0 or 1.
   Size flag(std::string name) { return parameter(std::move(name)).at_most(1); }
   Scalar scalar(std::string name);
+  DoubleScalar double_scalar(std::string name);
 
   template <typename T = float>
   Tensor<const T> input(std::string name, std::vector<Extent> shape) {
@@ -104,6 +122,17 @@ class Contract {
   template <typename T = float>
   Tensor<T> output(std::string name, std::vector<Extent> shape) {
     return add<T>(std::move(name), TensorSpec::Role::output, std::move(shape));
+  }
+
+  /// `count` elements that start `offset` bytes into each record of a byte tensor, whose last axis
+  /// is one record. The field is generated, read and judged as a tensor of its own; the launcher
+  /// gets the records.
+  template <typename T, typename Byte>
+  auto field(const Tensor<Byte>& records, std::string name, std::int64_t offset,
+             std::int64_t count = 1) {
+    const TensorHandle added = add_field(records, std::move(name), dtype_of<T>(), offset, count);
+    return Tensor<std::conditional_t<std::is_const_v<Byte>, const T, T>>(added.spec(),
+                                                                         added.index());
   }
 
   /// A constraint that the handles cannot express.
@@ -141,6 +170,10 @@ class Contract {
   /// The launcher works on the default stream. `stream` is then skipped, and says so.
   void takes_no_stream() { spec_.takes_stream = false; }
 
+  /// The launcher allocates memory, or waits for the device. It is then not captured in a graph.
+  void allocates() { spec_.allocates = true; }
+  void waits() { spec_.waits = true; }
+
   /// Adjusts generated inputs, for what one tensor's domain cannot say.
   void prepare(std::function<void(Draft&)> adjust) { spec_.prepare = std::move(adjust); }
   /// The multiplications in a call, where they far outnumber the elements. It sizes the cases.
@@ -163,6 +196,10 @@ class Contract {
   /// A slice along `size` gets the same bits alone as in any batch.
   void bits_ignore_batching(const Size& size);
 
+  /// Handles for what is already declared.
+  Size size_at(int index) { return {spec_.sizes.at(index), index}; }
+  TensorHandle tensor_at(int index) { return {const_cast<TensorSpec&>(tensor(index)), index}; }
+
   // ---- Asking ----
 
   const Spec& spec() const { return spec_; }
@@ -176,6 +213,13 @@ class Contract {
   int find_size(std::string_view name) const;
   int find_scalar(std::string_view name) const;
   int find_tensor(std::string_view name) const;
+
+  /// A tensor, or for an index below 0 a field.
+  const TensorSpec& tensor(int index) const {
+    return index < 0 ? spec_.fields.at(~index) : spec_.tensors.at(index);
+  }
+  /// The indices of all that holds values: each tensor, but fields in the place of their records.
+  std::vector<int> value_tensors() const;
 
   /// The first constraint that is broken, or "" if none is.
   std::string size_violation(const Sizes& sizes) const;
@@ -201,6 +245,8 @@ class Contract {
   }
   TensorHandle add_tensor(std::string name, DType dtype, TensorSpec::Role role,
                           std::vector<Extent> shape);
+  TensorHandle add_field(const TensorHandle& records, std::string name, DType dtype,
+                         std::int64_t offset, std::int64_t count);
   void claim_name(const std::string& name) const;
 
   friend class Catalogue;

@@ -34,10 +34,14 @@ struct ScalarSpec {
   std::vector<double> favoured;
   std::optional<std::pair<double, double>> range;  ///< To draw from.
   std::optional<std::pair<double, double>> valid;  ///< Both ends included.
+  DType dtype = DType::f32;
 };
 
 /// The values that a tensor is filled with.
 struct Domain {
+  /// How the integers of a tensor depend on each other.
+  enum class Structure { none, offsets, parts, permutation, distinct };
+
   std::optional<std::pair<double, double>> ordinary;
   std::optional<std::pair<double, double>> magnitudes;
   double least = -INFINITY, most = INFINITY;  ///< A precondition, which no generator breaks.
@@ -46,6 +50,14 @@ struct Domain {
   std::optional<Extent> fan_in, indexes;
   bool strays = false;
   double neutral = 0;
+  Structure structure = Structure::none;
+  std::optional<Extent> total = {};  ///< Of offsets or parts.
+};
+
+/// An allowance beyond the derived bound: absolute + relative·|expected|.
+struct Tolerance {
+  double relative = 0, absolute = 0;
+  std::string reason;
 };
 
 struct TensorSpec {
@@ -61,6 +73,13 @@ struct TensorSpec {
   std::int64_t alignment = 0;  ///< In bytes, where an element's is not enough.
   int may_be = -1;             ///< The input that this output may overlap exactly.
   bool optional = false, nondeterministic = false, ranks = false;
+  bool unstable = false, partly_written = false, on_host = false;
+  Conversion conversion = {};
+  std::optional<Tolerance> tolerance = {};
+  bool holds_records = false;
+  /// For a field: the tensor that holds its records, and where in a record it starts.
+  int records = -1;
+  std::int64_t byte_offset = 0;
 
   bool is_read() const { return role != Role::output; }
   bool is_written() const { return role != Role::input; }
@@ -112,6 +131,23 @@ class Scalar {
   int index_;
 };
 
+/// A double argument.
+class DoubleScalar : public Scalar {
+ public:
+  explicit DoubleScalar(const Scalar& scalar) : Scalar(scalar) {}
+
+  DoubleScalar favour(std::vector<double> values) const {
+    return DoubleScalar(Scalar::favour(std::move(values)));
+  }
+  DoubleScalar values(double low, double high) const {
+    return DoubleScalar(Scalar::values(low, high));
+  }
+  DoubleScalar valid(double least, double most) const {
+    return DoubleScalar(Scalar::valid(least, most));
+  }
+};
+
+/// A tensor, or with an index below 0 a field of one.
 class TensorHandle {
  public:
   TensorHandle(TensorSpec& spec, int index) : spec_(&spec), index_(index) {}
@@ -161,6 +197,22 @@ class Tensor : public TensorHandle {
   /// An index may be any integer, in range or not.
   Tensor strays() const { return spec().domain.strays = true, padding(-1); }
 
+  /// Integers from 0 to `most`, both included.
+  Tensor lengths(const Extent& most) const { return indexes(most + 1); }
+  /// Each row rises from 0 to `total`, and may stand still: where the parts of a ragged batch
+  /// start.
+  Tensor offsets(const Extent& total) const {
+    return spec().domain.total = total, structured(Domain::Structure::offsets);
+  }
+  /// Each row adds up to `total`: the lengths of those parts.
+  Tensor parts_of(const Extent& total) const {
+    return spec().domain.total = total, structured(Domain::Structure::parts);
+  }
+  /// Each row holds each of its own positions once.
+  Tensor permutation() const { return structured(Domain::Structure::permutation); }
+  /// With `indexes`: none occurs twice, as in the page table of a cache that is written.
+  Tensor distinct() const { return structured(Domain::Structure::distinct); }
+
   /// Rows lie `stride` elements apart. The gaps hold poison, and must keep it.
   Tensor row_stride(const Extent& stride) const { return set_row_stride(stride), *this; }
   Tensor strides(std::vector<Extent> strides) const {
@@ -170,12 +222,31 @@ class Tensor : public TensorHandle {
   /// The pointer may be null.
   Tensor optional() const { return spec().optional = true, *this; }
 
+  /// The launcher reads this input, so its pointer is to host memory.
+  Tensor on_host() const { return spec().on_host = true, *this; }
+
   /// This output may be given the same pointer as `input`.
   Tensor may_be(const TensorHandle& input) const { return spec().may_be = input.index(), *this; }
   /// Its bits may differ between runs, as with float atomics. Its bound still holds.
   Tensor nondeterministic() const { return spec().nondeterministic = true, *this; }
   /// It lists the best of some keys; see `Evaluation::rank`.
   Tensor ranks() const { return spec().ranks = true, *this; }
+  /// With `ranks`: equal keys may come in any order.
+  Tensor unstable() const { return spec().unstable = true, *this; }
+  /// The kernel need not write the elements that the reference does not set.
+  Tensor partly_written() const { return spec().partly_written = true, *this; }
+
+  /// How results become its type. By default they round to nearest even, and do not saturate.
+  Tensor rounds(Rounding rounding) const { return spec().conversion.rounding = rounding, *this; }
+  Tensor saturates() const { return spec().conversion.saturates = true, *this; }
+  /// The last resort, for arithmetic that no reference or precision describes. Every report shows
+  /// it.
+  Tensor tolerance(Tolerance allowed) const { return spec().tolerance = std::move(allowed), *this; }
+
+ private:
+  Tensor structured(Domain::Structure structure) const {
+    return spec().domain.structure = structure, *this;
+  }
 };
 
 /// The sizes and scalars of one call.
@@ -187,6 +258,7 @@ struct Arguments {
   float operator[](const Scalar& scalar) const {
     return static_cast<float>(scalars[scalar.index()]);
   }
+  double operator[](const DoubleScalar& scalar) const { return scalars[scalar.index()]; }
 };
 
 }  // namespace warpcheck

@@ -18,7 +18,7 @@ struct Invocation {
   Call call;
 
   View operator[](std::string_view tensor) const;
-  View operator[](const TensorHandle& tensor) const { return contract->view(call, tensor.index()); }
+  View operator[](const TensorHandle& tensor) const { return (*this)[tensor.spec().name]; }
 };
 
 /// A size, scalar or tensor, by the name that its contract gives it.
@@ -31,6 +31,18 @@ struct Given {
 
   std::string name;
   std::variant<double, View> value;
+};
+
+/// A distribution, by the chance of being at most each of some values.
+struct Cdf {
+  std::vector<std::pair<double, double>> points;
+
+  /// 1 with that chance, and otherwise 0.
+  static Cdf bernoulli(double chance) { return categorical({1 - chance, chance}); }
+  /// The integers from 0 on, in proportion to their weights.
+  static Cdf categorical(const std::vector<double>& weights);
+  static Cdf uniform(double low, double high);
+  static Cdf normal(double mean, double deviation);
 };
 
 /// Thrown when a script calls an operator that the implementation lacks.
@@ -108,6 +120,15 @@ class Script {
   void expect_within(const View& view, double low, double high, std::string text);
   void expect_near_reference(const View& view, double distance, std::string text);
 
+  // Claims about chance, on at least 1,024 elements. More of them show a smaller fault.
+
+  /// The elements have that distribution, and are independent at every distance.
+  void expect_random(const View& view, const Cdf& cdf, const std::string& text);
+  /// Two samples of it, such as those of two calls, are independent however they are shifted.
+  void expect_independent(const View& left, const View& right, const Cdf& cdf, std::string text);
+  /// Each of `rounded` is its element of `exact` on average, and is rounded on its own.
+  void expect_unbiased(const View& rounded, const View& exact, std::string text);
+
   /// Moves the pointers of a call off their 256-byte boundaries: one of them, or all.
   void misalign(const Invocation& invocation);
 
@@ -123,6 +144,7 @@ class Script {
   Pointer make_tensor(const Invocation& invocation, int tensor);
   void host(HostStep::Operation operation, const View& to, const View& from, double factor);
   void claim(Claim claim);
+  void claim_of_chance(Claim claim);
   /// Runs the call, or fills its outputs from the reference if the implementation lacks it.
   void run_or_simulate(Invocation& invocation);
 
@@ -147,6 +169,7 @@ class Draft {
 
   std::int64_t operator[](const Extent& extent) const { return invocation_.call.arguments[extent]; }
   float operator[](const Scalar& scalar) const { return invocation_.call.arguments[scalar]; }
+  double operator[](const DoubleScalar& scalar) const { return invocation_.call.arguments[scalar]; }
   WARPCHECK_DEPRECATED("a contract should not depend on how its inputs were drawn")
   ValueClass values() const { return script_.recipe().values; }
   /// Whether this case is one that holds NaN, infinities or extremes.

@@ -16,6 +16,11 @@ enum class Precision {
   bf16_products,
   fast_math,  ///< nvcc's --use_fast_math, or intrinsics such as __expf.
   float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
+  e4m3_products,
+  e5m2_products,
+  f16_accumulator,  ///< `matmul` adds its terms in that type.
+  bf16_accumulator,
+  one_pass_variance,  ///< `variance` as E[x²] − E[x]².
 };
 
 /// The arithmetic that an implementation may use, which every bound is derived from.
@@ -29,6 +34,9 @@ struct Arithmetic {
   bool fast_math = false;
   /// Off while differentiating: a rounding step has no useful derivative.
   bool rounds = true;
+  /// What a product's terms may be added in, where that is narrower than the rest.
+  std::optional<Format> accumulator = {};
+  bool one_pass_variance = false;
 };
 
 /// `rules`, and that as well.

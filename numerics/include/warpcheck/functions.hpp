@@ -10,8 +10,8 @@
 
 namespace warpcheck {
 
-using std::abs, std::cos, std::erf, std::exp, std::expm1, std::log, std::log1p, std::pow, std::sin,
-    std::sqrt, std::tanh;
+using std::abs, std::cos, std::erf, std::exp, std::exp2, std::expm1, std::log, std::log1p,
+    std::log2, std::pow, std::sin, std::sqrt, std::tanh;
 
 #define WARPCHECK_STANDARD_FUNCTION(name) \
   Bounded name(const Bounded& x);         \
@@ -28,9 +28,11 @@ WARPCHECK_STANDARD_FUNCTION(abs);
 WARPCHECK_STANDARD_FUNCTION(cos);
 WARPCHECK_STANDARD_FUNCTION(erf);
 WARPCHECK_STANDARD_FUNCTION(exp);
+WARPCHECK_STANDARD_FUNCTION(exp2);
 WARPCHECK_STANDARD_FUNCTION(expm1);
 WARPCHECK_STANDARD_FUNCTION(log);
 WARPCHECK_STANDARD_FUNCTION(log1p);
+WARPCHECK_STANDARD_FUNCTION(log2);
 WARPCHECK_STANDARD_FUNCTION(sin);
 WARPCHECK_STANDARD_FUNCTION(sqrt);
 WARPCHECK_STANDARD_FUNCTION(tanh);
@@ -61,6 +63,12 @@ WARPCHECK_BINARY_FUNCTION(float32_product);
 #undef WARPCHECK_FUNCTION
 #undef WARPCHECK_BINARY_FUNCTION
 
+/// x·Φ(x), with Φ by `erf` or approximated by `tanh`. The two differ by far more than rounding.
+enum class GeluForm { erf, tanh };
+double gelu(double x, GeluForm form);
+Bounded gelu(const Bounded& x, GeluForm form);
+Dual gelu(const Dual& x, GeluForm form);
+
 /// For a base of 0 or more.
 Bounded pow(const Bounded& base, const Bounded& exponent);
 Dual pow(const Dual& base, const Dual& exponent);
@@ -75,10 +83,14 @@ inline double select(bool condition, double yes, double no) { return condition ?
 Bounded select(Truth condition, const Bounded& yes, const Bounded& no);
 Dual select(Truth condition, const Dual& yes, const Dual& no);
 
-/// Rounding to a narrower type inside a computation. Outputs are rounded by the judge.
+/// Rounding to an integer or a narrower type inside a computation. A near tie covers both
+/// neighbours. Outputs are rounded by the judge.
 double rounded(DType type, double x);
 Bounded rounded(DType type, const Bounded& x);
 Dual rounded(DType type, const Dual& x);
+double rounded(DType type, double x, Conversion conversion);
+Bounded rounded(DType type, const Bounded& x, Conversion conversion);
+Dual rounded(DType type, const Dual& x, Conversion conversion);
 
 /// The value in exact arithmetic, for decisions that rest on inputs alone.
 inline double value_of(double x) { return x; }

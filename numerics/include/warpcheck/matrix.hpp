@@ -133,6 +133,12 @@ Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a, const B& b, Pre
   return with_precision(precision, [&] { return matmul(a, b); });
 }
 
+template <typename A, typename B>
+Matrix<typename A::Scalar> matmul(const Eigen::MatrixBase<A>& a, const B& b, Precision operands,
+                                  Precision accumulator) {
+  return with_precision(accumulator, [&] { return matmul(a, b, operands); });
+}
+
 /// `function` of each coefficient.
 template <typename M, typename Function>
 Matrix<typename M::Scalar> each(const Eigen::DenseBase<M>& matrix, Function function) {
@@ -177,5 +183,16 @@ Matrix<Dual> recurrence(const Matrix<Dual>& gate, const Matrix<Dual>& input, Ind
 Matrix<double> softmax(const Matrix<double>& logits);
 Matrix<Bounded> softmax(const Matrix<Bounded>& logits);
 Matrix<Dual> softmax(const Matrix<Dual>& logits);
+
+/// One column: log Σ eˣ of each row, in two passes, online, or joined from parts of the row. A row
+/// of nothing but −∞ gives −∞.
+Matrix<double> row_logsumexps(const Matrix<double>& logits);
+Matrix<Bounded> row_logsumexps(const Matrix<Bounded>& logits);
+Matrix<Dual> row_logsumexps(const Matrix<Dual>& logits);
+
+/// One column: the mean of (x − mean)² of each row.
+Matrix<double> row_variances(const Matrix<double>& x);
+Matrix<Bounded> row_variances(const Matrix<Bounded>& x);
+Matrix<Dual> row_variances(const Matrix<Dual>& x);
 
 }  // namespace warpcheck
