@@ -121,6 +121,8 @@ class Scheduler {
     lock.lock();
     result.seconds += std::chrono::duration<double>(Clock::now() - start).count();
     found.waiver = waiver_of(result, found);
+    found.is_deferred =
+        found.failing && found.waiver == nullptr && found.failing->refused_empty_axes() != 0;
     // Earlier trials are all under way, and later ones can no longer matter.
     search.stopped |= found.ends_the_search();
     search.early.emplace(k, std::move(found));
@@ -131,28 +133,45 @@ class Scheduler {
     while (auto node = search.early.extract(search.settled)) {
       CaseResult& found = node.mapped();
       search.tally.add(found);
-      if (found.failing && found.waiver == nullptr) {
-        // `settled` stays at the trial that has left `early`, so no other thread goes past it.
-        lock.unlock();
-        report::Counterexample counterexample =
-            conclude_(search, search.trial(node.key()), std::move(*found.failing), device_);
-        lock.lock();
-        search.tally.result().counterexample = std::move(counterexample);
+      if (found.is_deferred && !search.deferred)
+        search.deferred.emplace(node.key(), *found.failing);
+      if (!found.ends_the_search() && search.settled + 1 != search.size()) {
+        ++search.settled;
+        continue;
       }
-      if (found.ends_the_search() || ++search.settled == search.size()) return publish(search);
+      // `settled` stays at the trial that has left `early`, so no other thread goes past it.
+      lock.unlock();
+      std::optional<report::Counterexample> counterexample =
+          found.is_the_failure() ? conclude(search, node.key(), std::move(*found.failing))
+                                 : conclude_deferred(search);
+      lock.lock();
+      if (counterexample) search.tally.fail(std::move(*counterexample));
+      return publish(search);
     }
+  }
+
+  std::optional<report::Counterexample> conclude(Search& search, std::int64_t k,
+                                                 properties::Attempt failing) {
+    return conclude_(search, search.trial(k), std::move(failing), device_);
+  }
+
+  std::optional<report::Counterexample> conclude_deferred(Search& search) {
+    if (!search.deferred) return std::nullopt;
+    return conclude(search, search.deferred->first, std::move(search.deferred->second));
   }
 
   /// A failure stands even if the run ended before the trials ahead of it did.
   bool conclude_early_failure(Search& search) {
-    for (auto& [k, found] : search.early) {
-      if (!found.failing || found.waiver != nullptr) continue;
-      search.tally.add(found);
-      search.tally.result().counterexample =
-          conclude_(search, search.trial(k), std::move(*found.failing), device_);
-      return true;
-    }
-    return false;
+    const auto early = std::ranges::find_if(search.early, [](const auto& entry) {
+      return entry.second.is_the_failure() || entry.second.is_deferred;
+    });
+    if (early != search.early.end()) search.tally.add(early->second);
+    std::optional<report::Counterexample> counterexample =
+        early != search.early.end()
+            ? conclude(search, early->first, std::move(*early->second.failing))
+            : conclude_deferred(search);
+    if (counterexample) search.tally.fail(std::move(*counterexample));
+    return counterexample.has_value();
   }
 
   void publish(Search& search) {

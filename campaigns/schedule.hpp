@@ -14,6 +14,8 @@ struct Search {
 
   std::int64_t issued = 0, settled = 0;
   std::map<std::int64_t, CaseResult> early;  ///< Results that wait for an earlier one.
+  std::optional<std::pair<std::int64_t, properties::Attempt>>
+      deferred;  ///< The first, by its trial.
   bool stopped = false, reported = false;
 
   std::int64_t size() const { return std::ssize(corpus) + plan.size(); }

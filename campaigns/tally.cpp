@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "campaigns/digest.hpp"
 #include "fixtures/case_file.hpp"
@@ -21,6 +22,22 @@ report::SizeCoverage coverage_of(const std::string& name, const std::set<std::in
   for (std::size_t k = 0; k < kept; ++k)
     coverage.values.push_back(all[kept == 1 ? 0 : k * (all.size() - 1) / (kept - 1)]);
   return coverage;
+}
+
+/// The first NaN or infinity of an input, which is seldom there by chance.
+void note_special_value(const TensorSpec& tensor, const View& view, const Buffer& buffer,
+                        std::vector<Note>& notes) {
+  std::int64_t count = 0;
+  std::string first;
+  view.for_each([&](std::int64_t k, std::int64_t at) {
+    const double value = load_real(tensor.dtype, buffer.data.data(), at);
+    if (!std::isfinite(value) && count++ == 0)
+      first = fmt::format("{} = {}", element_name(tensor.name, view.shape, k),
+                          std::isnan(value) ? NAN : value);
+  });
+  if (count != 0)
+    notes.push_back(
+        {"special", count == 1 ? first : fmt::format("{}, and {} more", first, count - 1)});
 }
 
 }  // namespace
@@ -53,15 +70,21 @@ report::Counterexample counterexample_of(const properties::Attempt& attempt) {
   const Contract& contract = call.contract();
   for (std::size_t i = 0; i < call.arguments.scalars.size(); ++i)
     found.scalars.emplace_back(contract.spec().scalars[i].name, Number{call.arguments.scalars[i]});
-  for (int i = 0; i < std::ssize(call.pointers) && contract.violation(call).empty(); ++i) {
+  if (!contract.violation(call).empty()) return found;
+  for (const int i : contract.value_tensors()) {
+    const TensorSpec& tensor = contract.tensor(i);
     const View view = contract.view(call, i);
-    if (!contract.spec().tensors[i].is_read() || view.is_null()) continue;
+    if (!tensor.is_read() || view.is_null()) continue;
     const Buffer& buffer = test.buffers[view.buffer];
-    if (buffer.poison || view.count() == 0 || view.count() > kMostListed) continue;
-    report::ListedInput& input =
-        found.inputs.emplace_back(report::ListedInput{buffer.name, buffer.dtype});
+    if (buffer.poison || view.count() == 0) continue;
+    if (view.count() > kMostListed) {
+      note_special_value(tensor, view, buffer, found.failure.notes);
+      continue;
+    }
+    report::ListedInput& input = found.inputs.emplace_back(
+        report::ListedInput{i < 0 ? tensor.name : buffer.name, tensor.dtype});
     view.for_each([&](std::int64_t, std::int64_t at) {
-      input.values.push_back(oracles::number_at(buffer.dtype, buffer.data.data(), at));
+      input.values.push_back(oracles::number_at(tensor.dtype, buffer.data.data(), at));
     });
   }
   return found;
@@ -78,6 +101,14 @@ Tally::Tally(std::string op, std::string property, const properties::Plan& plan)
 void Tally::note(const std::string& not_checked) {
   if (!not_checked.empty() && std::ranges::count(result_.not_checked, not_checked) == 0)
     result_.not_checked.push_back(not_checked);
+}
+
+void Tally::fail(report::Counterexample counterexample) {
+  // An error may have ended the search after a failure was deferred.
+  note(std::exchange(result_.reason, ""));
+  result_.is_mistake = false;
+  result_.status = report::Status::fail;
+  result_.counterexample = std::move(counterexample);
 }
 
 void Tally::cut_short(const std::string& reason) {
@@ -110,7 +141,8 @@ void Tally::add(const CaseResult& found) {
   result_.evidence += verdict.evidence;
   result_.fingerprints.insert(result_.fingerprints.end(), found.fingerprints.begin(),
                               found.fingerprints.end());
-  if (verdict.failed() && found.waiver == nullptr) result_.status = report::Status::fail;
+  if (verdict.failed() && found.waiver == nullptr && !found.is_deferred)
+    result_.status = report::Status::fail;
   if (found.waiver != nullptr && waived_++ == 0) {
     first_waiver_ = found.waiver;
     result_.counterexample = counterexample_of(*found.failing);

@@ -21,8 +21,11 @@ struct CaseResult {
   bool is_excused = false;
   /// It covers the failure, so the search goes on.
   const report::Waiver* waiver = nullptr;
+  /// The failure is an empty launch, which stands only if the search finds no other.
+  bool is_deferred = false;
 
-  bool ends_the_search() const { return (failing && waiver == nullptr) || !error.empty(); }
+  bool is_the_failure() const { return failing && waiver == nullptr && !is_deferred; }
+  bool ends_the_search() const { return is_the_failure() || !error.empty(); }
   static CaseResult of(properties::Attempt attempt, bool with_fingerprints);
 };
 
@@ -35,6 +38,7 @@ class Tally {
   Tally(std::string op, std::string property, const properties::Plan& plan);
 
   void add(const CaseResult& found);
+  void fail(report::Counterexample counterexample);
   void note(const std::string& not_checked);
   /// The search has ended, for that reason, after the cases that were added.
   void cut_short(const std::string& reason);

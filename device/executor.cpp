@@ -152,7 +152,7 @@ class Execution {
           "warpcheck_prepare_kernels on its CMake target, or link it with nvcc -cudart shared");
     }
     return {code, cudaGetErrorName(static_cast<cudaError_t>(code)), workspace.bytes,
-            record.breaches()};
+            record.breaches(), record.rejection()};
   }
 
   static bool all_succeeded(const std::vector<Outcome::Status>& statuses) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/mistakes.hpp"
+#include "generate/sizes.hpp"
 #include "generate/strategies.hpp"
 
 namespace warpcheck::generate {
@@ -66,7 +67,8 @@ class RecipeSource {
       const SizeStrategy* strategy =
           first != nullptr && attempt < kOwnAttempts ? first : sample(ordinary_, random);
       if (auto sizes = sample(sizes_.at(strategy)[strategy == asked_ ? variant : 0], random)) {
-        recipe.sizes = std::move(*sizes);
+        recipe.sizes =
+            strategy == asked_ ? std::move(*sizes) : off_the_least(std::move(*sizes), stream);
         return {std::move(recipe), Origin{strategy->name, values_name}};
       }
     }
@@ -74,6 +76,19 @@ class RecipeSource {
   }
 
  private:
+  /// Most draws fall below a large least value, and so would all be that value.
+  Sizes off_the_least(Sizes sizes, Random& random) const {
+    constexpr std::int64_t kLarge = 16, kReach = 70;
+    Sizes moved = sizes;
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      const Extent& least = contract_.spec().sizes[i].least;
+      if (least.is_constant() && sizes[i] > kLarge && sizes[i] == least({}) && !random.one_in(4))
+        moved[i] += random.below(kReach);
+    }
+    if (moved == sizes) return sizes;
+    return repaired(contract_, moved, contract_.in_core(sizes)).value_or(sizes);
+  }
+
   std::int64_t size_variants() const {
     return asked_ == nullptr ? 1 : std::ssize(sizes_.at(asked_));
   }

@@ -149,7 +149,9 @@ class RealSource {
     if (value > least_ && value < most_) return value;
     if (domain_.finite && !std::isfinite(value)) return std::clamp(high_, least_, most_);
     if (std::isnan(value))
-      return least_ == -INFINITY && most_ == INFINITY ? value : std::clamp(high_, least_, most_);
+      return least_ == -INFINITY && most_ == INFINITY && !domain_.never_nan
+                 ? value
+                 : std::clamp(high_, least_, most_);
     return std::clamp(value < domain_.least || value > domain_.most ? -value : value, least_,
                       most_);
   }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "emulator/fat_binary.hpp"
+#include "interposer/record.hpp"
 #include "support/floating_point.hpp"
 
 namespace warpcheck::interposer {
@@ -130,14 +131,31 @@ Status EmulatedGpu::check_launch(const Kernel& kernel, const emu::LaunchShape& s
   const std::size_t dynamic = shape.dynamic_shared_bytes;
   most_shared_bytes_ = std::max(most_shared_bytes_, signature.static_shared_bytes + dynamic);
   const std::uint32_t threads = shape.block.x * shape.block.y * shape.block.z;
-  if (!is_within(shape.grid, emu::kMostGrid) || !is_within(shape.block, emu::kMostBlock) ||
-      threads > signature.max_threads) {
-    return Status::invalid_shape;
-  }
-  if (static_cast<int>(threads) > most_threads(kernel)) return Status::out_of_registers;
+  const auto rejected = [&](Status status, const std::string& limit) {
+    const auto& [grid, block] = std::tie(shape.grid, shape.block);
+    CallRecord::note_rejection(fmt::format("<<<({},{},{}), ({},{},{}), {}>>>: {}", grid.x, grid.y,
+                                           grid.z, block.x, block.y, block.z, dynamic, limit));
+    return status;
+  };
+  const auto range = [](const char* what, const auto& most) {
+    return fmt::format("a {} has from (1,1,1) to ({},{},{})", what, most[0], most[1], most[2]);
+  };
+  if (!is_within(shape.grid, emu::kMostGrid))
+    return rejected(Status::invalid_shape, range("grid", emu::kMostGrid));
+  if (!is_within(shape.block, emu::kMostBlock))
+    return rejected(Status::invalid_shape, range("block", emu::kMostBlock));
+  if (threads > signature.max_threads)
+    return rejected(Status::invalid_shape,
+                    fmt::format("the kernel takes at most {} threads", signature.max_threads));
+  if (static_cast<int>(threads) > most_threads(kernel))
+    return rejected(Status::out_of_registers,
+                    fmt::format("the kernel's registers allow {} threads", most_threads(kernel)));
   const bool fits = dynamic <= kernel.dynamic_shared_limit;
   has_used_old_state_ |= !kernel.is_limit_set && fits != (dynamic <= kernel.initial_shared_limit);
-  return fits || has_used_old_state_ ? Status::success : Status::invalid_value;
+  if (fits || has_used_old_state_) return Status::success;
+  return rejected(Status::invalid_value,
+                  fmt::format("the kernel may have {} bytes of dynamic shared memory",
+                              kernel.dynamic_shared_limit));
 }
 
 std::optional<emu::Finding> EmulatedGpu::run(const Kernel& kernel, const emu::LaunchShape& shape,

@@ -22,6 +22,11 @@ void CallRecord::note(std::string_view call, std::string_view breach) {
   if (std::ranges::find(breaches, line) == breaches.end()) breaches.push_back(std::move(line));
 }
 
+void CallRecord::note_rejection(std::string launch) {
+  if (open_record != nullptr && open_record->rejection_.empty())
+    open_record->rejection_ = std::move(launch);
+}
+
 void CallRecord::note_wait(std::string_view call) {
   if (open_record != nullptr && !open_record->allowed_.waits) note(call, "waits for the device");
 }

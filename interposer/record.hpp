@@ -22,6 +22,10 @@ class CallRecord {
 
   const std::vector<std::string>& breaches() const { return breaches_; }
 
+  /// Why `emu` turned down the first launch that it did; else empty.
+  const std::string& rejection() const { return rejection_; }
+
+  static void note_rejection(std::string launch);
   static void note(std::string_view call, std::string_view breach);
   static void note_wait(std::string_view call);
   static void note_allocation(std::string_view call);
@@ -31,6 +35,7 @@ class CallRecord {
   CUstream_st* given_;
   Allowed allowed_;
   std::vector<std::string> breaches_;
+  std::string rejection_;
 };
 
 }  // namespace warpcheck::interposer

@@ -369,3 +369,13 @@ Matrix<Dual> multiply(Strided<Dual> a, Strided<Dual> b) {
 }
 
 }  // namespace warpcheck::detail
+
+namespace warpcheck {
+
+double accumulated(double x) { return x; }
+Bounded accumulated(const Bounded& x) {
+  return arithmetic().accumulator ? detail::accumulated_in(*arithmetic().accumulator, x) : x;
+}
+Dual accumulated(const Dual& x) { return {accumulated(x.value), accumulated(x.tangent)}; }
+
+}  // namespace warpcheck

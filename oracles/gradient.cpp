@@ -95,13 +95,14 @@ class GradientJudge {
       const Format format = format_of(tensor.dtype);
       const double gradient = stored(input->gradient, element),
                    before = initial(input->gradient, element);
+      const double size = std::isfinite(gradient) ? std::abs(gradient) : 0;
       const Tolerance tolerance = tensor.tolerance.value_or(Tolerance());
       const bool to_nearest = tensor.conversion.rounding <= Rounding::nearest_away;
       total += (gradient - before) * by;
-      rounding += std::abs(by) * (std::ldexp(std::max(std::abs(gradient), format.tiny),
-                                             (to_nearest ? 0 : 1) - format.digits) +
-                                  slope.terms().count * arithmetic().unit * std::abs(before) +
-                                  tolerance.absolute + tolerance.relative * std::abs(gradient));
+      rounding += std::abs(by) *
+                  (std::ldexp(std::max(size, format.tiny), (to_nearest ? 0 : 1) - format.digits) +
+                   slope.terms().count * arithmetic().unit * std::abs(before) + tolerance.absolute +
+                   tolerance.relative * size);
     }
     return {total, rounding};
   }
@@ -265,8 +266,10 @@ std::optional<Failure> GradientJudge::judge_kernel_differences(Evidence& evidenc
   // The reference says how far a difference over this step is from the derivative itself.
   const double curvature = std::abs(true_difference - slope.value());
   const double allowed = noise + curvature + rounding + gradient_error + allowance(slope);
-  if (!std::isfinite(allowed)) ++evidence.undecidable;
-  if (!std::isfinite(allowed) || std::abs(measured - predicted) <= allowed) return std::nullopt;
+  // A gradient that is not finite has been judged element by element.
+  const bool is_decidable = std::isfinite(allowed) && std::isfinite(predicted);
+  if (!is_decidable) ++evidence.undecidable;
+  if (!is_decidable || std::abs(measured - predicted) <= allowed) return std::nullopt;
   return wrong_gradient(
       "the backward kernel disagrees with finite differences of the forward kernel",
       {"the objective"}, predicted, measured, allowed);

@@ -153,8 +153,12 @@ class TraceJudge {
       return Verdict::failing(Failure::of(
           Failure::Kind::stream, "the launcher breaks the stream rules", status.breaches()));
     if (status.code == 0) return std::nullopt;
-    if (status.code != kNotSupported)
-      return failing(fmt::format("returned {} for a valid call", status.name));
+    if (status.code != kNotSupported) {
+      Verdict verdict = failing(fmt::format("returned {} for a valid call", status.name));
+      if (!status.rejected_launch.empty())
+        verdict.failure.notes = {{"launch", status.rejected_launch}};
+      return verdict;
+    }
     if (contract.in_core(device_sizes(case_, call)))
       return failing("declined sizes that are in the operator's core");
     if (auto wrote = stray_change({}, result))

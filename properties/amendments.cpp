@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "generate/sizes.hpp"
+
 namespace warpcheck::properties {
 namespace {
 
@@ -15,8 +17,13 @@ Amendment of_tensor(const TensorSpec& tensor, std::string words, const std::stri
   return {tensor.name + "." + method.substr(0, method.find('(')), std::move(words),
           fmt::format("{}.{};", tensor.name, method),
           [name = tensor.name, role = tensor.role, change = std::move(change)](Contract& op) {
-            const int index = op.find_tensor(name);
-            if (index >= 0 && op.tensor(index).role == role) change(op.tensor_at(index).spec());
+            for (const int index : op.value_tensors()) {
+              const int records = op.tensor(index).records;
+              for (const int one : {index, records < 0 ? index : records}) {
+                if (op.tensor(one).name == name && op.tensor(one).role == role)
+                  change(op.tensor_at(one).spec());
+              }
+            }
           }};
 }
 
@@ -40,57 +47,85 @@ void add_alignments(const Contract& contract, const Attempt& failing, Groups& gr
   }
 }
 
-void add_multiples(const Contract& contract, const Attempt& failing, Groups& groups) {
-  for (int i = 0; const SizeSpec& size : contract.spec().sizes) {
-    const std::int64_t value = failing.test.main_call().arguments.sizes[i++];
+Amendment of_size(const SizeSpec& size, const std::string& words, const std::string& method,
+                  std::int64_t value, Size (Size::*constrain)(const Extent&) const) {
+  return {size.name + "." + method, fmt::format("if {} is {}", size.name, words),
+          fmt::format("{}.{}({});", size.name, method, value),
+          [name = size.name, value, constrain](Contract& op) {
+            if (op.find_size(name) >= 0) (op.size_at(op.find_size(name)).*constrain)(value);
+          },
+          true};
+}
+
+Amendment together(std::string subject, std::string words, const std::vector<Amendment>& parts) {
+  Amendment all{std::move(subject), std::move(words), "", [parts](Contract& op) {
+                  for (const Amendment& one : parts) one.apply(op);
+                }};
+  for (const Amendment& one : parts) all.line += (all.line.empty() ? "" : " ") + one.line;
+  all.parts = parts;
+  return all;
+}
+
+void add_non_empty(const Contract& contract, const Sizes& sizes, Groups& groups) {
+  std::vector<Amendment> each;
+  bool has_empty = false;
+  for (const int axis : generate::axes_of(contract)) {
+    const SizeSpec& size = contract.spec().sizes[axis];
+    if (!size.least.is_constant() || size.least({}) > 0) continue;
+    has_empty |= sizes[axis] == 0;
+    each.push_back(of_size(size, "not 0", "at_least", 1, &Size::at_least));
+  }
+  if (has_empty) groups.push_back({together("empty", "if no size is 0", each)});
+}
+
+/// A launch's limit, which shrinking has found to the element.
+void add_limits(const Contract& contract, const Sizes& sizes, Groups& groups) {
+  constexpr std::int64_t kLeastLimit = 32;
+  for (const int axis : generate::axes_of(contract)) {
+    const SizeSpec& size = contract.spec().sizes[axis];
+    const std::int64_t most =
+        sizes[axis] - std::max<std::int64_t>(size.multiple_of.value_or(1)(sizes), 1);
+    if (most >= kLeastLimit && (!size.most || size.most->is_constant()))
+      groups.push_back(
+          {of_size(size, fmt::format("at most {}", most), "at_most", most, &Size::at_most)});
+  }
+}
+
+void add_multiples(const Contract& contract, const Sizes& sizes, Groups& groups) {
+  for (int i = 0; i < std::ssize(sizes); ++i) {
+    const SizeSpec& size = contract.spec().sizes[i];
     const Extent declared = size.multiple_of.value_or(1);
-    if (size.is_parameter || !declared.is_constant()) continue;
-    const auto constraining = [&](std::string words, const std::string& method, auto change) {
-      return Amendment{size.name + "." + method.substr(0, method.find('(')), std::move(words),
-                       fmt::format("{}.{};", size.name, method),
-                       [name = size.name, change](Contract& op) {
-                         if (op.find_size(name) >= 0) change(op.size_at(op.find_size(name)));
-                       },
-                       true};
-    };
-    if (value == 0) {
-      groups.push_back({constraining(fmt::format("if {} is not 0", size.name), "at_least(1)",
-                                     [](const Size& one) { one.at_least(1); })});
-    }
+    const bool is_a_stride =
+        std::ranges::any_of(contract.spec().tensors, [&](const TensorSpec& tensor) {
+          return std::ranges::any_of(tensor.strides,
+                                     [&](const Extent& stride) { return stride.uses(i); });
+        });
+    if ((size.is_parameter && !is_a_stride) || !declared.is_constant()) continue;
     std::vector<Amendment>& group = groups.emplace_back();
-    for (std::int64_t factor = 2; factor <= 128; factor *= 2) {
-      if (value % factor == 0 || factor % std::max<std::int64_t>(declared({}), 1) != 0) continue;
-      group.push_back(constraining(fmt::format("if {} is a multiple of {}", size.name, factor),
-                                   fmt::format("multiple_of({})", factor),
-                                   [factor](const Size& one) { one.multiple_of(factor); }));
+    for (std::int64_t factor = 2; factor <= 1024; factor *= 2) {
+      if (sizes[i] % factor != 0 && factor % std::max<std::int64_t>(declared({}), 1) == 0)
+        group.push_back(of_size(size, fmt::format("a multiple of {}", factor), "multiple_of",
+                                factor, &Size::multiple_of));
     }
   }
 }
 
 void add_finite_inputs(const Contract& contract, const Attempt& failing, Groups& groups) {
-  const Call& call = failing.test.main_call();
   std::vector<Amendment> each;
-  for (int i = 0; i < std::ssize(call.pointers); ++i) {
+  bool any = false;
+  for (const int i : contract.value_tensors()) {
     const TensorSpec& tensor = contract.tensor(i);
-    const View view = contract.view(call, i);
-    if (!tensor.is_real_input() || view.is_null() || failing.test.buffers[view.buffer].poison)
-      continue;
-    bool finite = true;
-    view.for_each([&](std::int64_t, std::int64_t at) {
-      finite &=
-          std::isfinite(load_real(tensor.dtype, failing.test.buffers[view.buffer].data.data(), at));
-    });
-    if (finite) continue;
+    const View view = contract.view(failing.test.main_call(), i);
+    if (!tensor.is_real_input() || tensor.domain.finite) continue;
     each.push_back(of_tensor(tensor, fmt::format("if {} is finite", tensor.name), "finite()",
                              [](TensorSpec& spec) { spec.domain.finite = true; }));
-    groups.push_back({each.back()});
+    if (view.is_null() || failing.test.buffers[view.buffer].poison) continue;
+    view.for_each([&](std::int64_t, std::int64_t at) {
+      any |= !std::isfinite(
+          load_real(tensor.dtype, failing.test.buffers[view.buffer].data.data(), at));
+    });
   }
-  if (each.size() < 2) return;
-  Amendment all{"finite", "if inputs are finite", "", [each](Contract& op) {
-                  for (const Amendment& one : each) one.apply(op);
-                }};
-  for (const Amendment& one : each) all.line += (all.line.empty() ? "" : " ") + one.line;
-  groups.push_back({std::move(all)});
+  if (any) groups.push_back({together("finite", "if inputs are finite", each)});
 }
 
 void add_freedoms(const Contract& contract, const Attempt& failing, Groups& groups) {
@@ -142,6 +177,8 @@ void add_precisions(const Contract& contract, const Failure& failure, Groups& gr
   groups.push_back({allowing("products", tf32_products, "tf32_products", "TF32 products"),
                     allowing("products", f16_products, "f16_products", "f16 products"),
                     allowing("products", bf16_products, "bf16_products", "bf16 products")});
+  const auto is_f16 = [](const TensorSpec& tensor) { return tensor.dtype == DType::f16; };
+  if (std::ranges::any_of(contract.spec().tensors, is_f16)) groups.back().pop_back();
   // A narrow accumulator excuses so much that it is offered only where the results are as narrow,
   // and nearly right.
   if (!is_within_an_eighth(failure)) return;
@@ -162,14 +199,19 @@ void add_precisions(const Contract& contract, const Failure& failure, Groups& gr
 Groups amendments_for(const Contract& contract, const Attempt& failing) {
   const Failure::Kind kind = failing.verdict.failure.kind;
   Groups groups;
-  if (failing.test.main_call().op != contract.name() || failing.test.checks.launch_only)
-    return groups;
+  if (failing.test.main_call().op != contract.name()) return groups;
+  const Sizes& sizes = failing.test.main_call().arguments.sizes;
+  add_non_empty(contract, sizes, groups);
+  // Nothing else could keep a size from being 0.
+  if (!groups.empty() && kind == Failure::Kind::status) return groups;
+  if (kind == Failure::Kind::status) add_limits(contract, sizes, groups);
+  if (failing.test.checks.launch_only) return groups;
   add_alignments(contract, failing, groups);
   add_finite_inputs(contract, failing, groups);
   if (kind == Failure::Kind::value || kind == Failure::Kind::gradient)
     add_precisions(contract, failing.verdict.failure, groups);
   add_freedoms(contract, failing, groups);
-  add_multiples(contract, failing, groups);
+  add_multiples(contract, sizes, groups);
   std::erase_if(groups, [](const auto& group) { return group.empty(); });
   return groups;
 }

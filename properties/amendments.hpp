@@ -14,6 +14,8 @@ struct Amendment {
   bool resizes = false;
   /// It allows a formula that cancels, so its bounds are loose just where it is needed.
   bool cancels = false;
+  /// Where several are tried as one, so that those that are needless can be dropped afterwards.
+  std::vector<Amendment> parts = {};
 };
 
 /// Those that could bear on a failure, in groups of which each later one excuses more. The groups

@@ -16,7 +16,7 @@ using Amendments = std::vector<Amendment>;
 /// A kernel that needs more than so many is wrong, not undeclared.
 constexpr std::size_t kMostAmendments = 4;
 /// Of a whole check under some amendments. All but the last end at their first failure.
-constexpr int kMostRuns = 12;
+constexpr int kMostRuns = 16;
 /// Other sizes mean other data, so a failure must come back on so many of so many other seeds.
 constexpr int kRerolls = 6, kLeastRecurrences = 2;
 
@@ -82,10 +82,13 @@ class AmendedCheck {
     return failures >= kLeastRecurrences;
   }
 
-  /// The first failure of the whole check, or else of the quick `reference` cases, which judge
-  /// values most sharply. Throws CannotCheck if no case gives a verdict.
+  /// The first failure of the whole check; of its quick cases under another seed, lest luck pass
+  /// it; or of those of `reference`, which judge values most sharply. Throws CannotCheck if no case
+  /// gives a verdict.
   std::optional<Failing> first_failure() const {
     std::optional<Failing> failing = first_failure(subject());
+    if (!failing)
+      failing = first_failure({contract(), quick_, original_.device, original_.property});
     if (failing || original_.property == "reference" || !contract().has_reference()) return failing;
     return first_failure({contract(), quick_, original_.device, "reference"});
   }
@@ -117,7 +120,7 @@ class AmendedCheck {
   const Subject& original_;
   device::Device& device_;
   Catalogue catalogue_;
-  Settings quick_{.seed = original_.settings.seed};
+  Settings quick_{.seed = original_.settings.seed + 1};
 };
 
 class ExcuseSearch {
@@ -166,14 +169,29 @@ class ExcuseSearch {
     return joined(chosen, *weakest);
   }
 
-  /// A later amendment may have made an earlier one needless.
-  Amendments without_spares(Amendments chosen) const {
-    for (std::size_t k = chosen.size() - 1; k-- > 0;) {
-      Amendments fewer = chosen;
-      fewer.erase(fewer.begin() + k);
-      if (!check(fewer).first_failure()) chosen = std::move(fewer);
+  /// A later amendment may have made an earlier one needless, and so may some parts of one be.
+  Amendments without_spares(const Amendments& chosen) const {
+    Amendments needed;
+    for (const Amendment& one : chosen) {
+      if (one.parts.empty()) needed.push_back(one);
+      std::ranges::copy(one.parts, std::back_inserter(needed));
     }
-    return chosen;
+    for (std::size_t k = needed.size(); k-- > 0 && needed.size() > 1;) {
+      Amendments fewer = needed;
+      fewer.erase(fewer.begin() + k);
+      if (!check(fewer).first_failure()) needed = std::move(fewer);
+    }
+    for (const Amendment& whole : chosen) {
+      const auto is_part = [&](const Amendment& one) {
+        return std::ranges::count(whole.parts, one.subject, &Amendment::subject) != 0;
+      };
+      if (whole.parts.size() < 2 ||
+          std::ranges::count_if(needed, is_part) != std::ssize(whole.parts))
+        continue;
+      std::erase_if(needed, is_part);
+      needed.push_back(whole);
+    }
+    return needed;
   }
 
   const Subject& subject_;

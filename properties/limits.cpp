@@ -152,7 +152,8 @@ void add_launch_cases(const Subject& subject, Plan& plan) {
   const Contract& contract = subject.contract;
   for (const int size : generate::axes_of(contract)) {
     for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
-      if (const std::optional<Sizes> sizes = alone(contract, size, value, INT32_MAX))
+      if (const std::optional<Sizes> sizes = alone(contract, size, value, kUnbounded);
+          sizes && contract.elements(*sizes) <= INT32_MAX)
         plan.fixed.push_back(subject.trial(
             subject.recipe_at(*sizes), "the launches for one large size", write_launches, true));
     }

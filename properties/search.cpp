@@ -2,6 +2,7 @@
 
 #include "core/stretch.hpp"
 #include "generate/shrinking.hpp"
+#include "generate/sizes.hpp"
 #include "oracles/judge.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -24,6 +25,13 @@ std::int64_t effort_of(const Attempt& tried) {
 NamedSizes Attempt::sizes() const {
   if (test.steps.empty()) return {};
   return test.main_call().contract().named(device_sizes(test, test.main_call()));
+}
+
+int Attempt::refused_empty_axes() const {
+  if (!verdict.failed() || verdict.failure.kind != Failure::Kind::status) return 0;
+  const Call& call = test.main_call();
+  return std::ranges::count_if(generate::axes_of(call.contract()),
+                               [&](int axis) { return call.arguments.sizes[axis] == 0; });
 }
 
 Attempt attempt(const Trial& trial, device::Device& device, device::Timeout timeout) {
@@ -87,6 +95,7 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
     // A smaller case must fail in the same way, or a wrong value could turn into an empty launch.
     if (!tried.verdict.failed() || tried.verdict.failure.kind != failing.verdict.failure.kind)
       return false;
+    if (tried.refused_empty_axes() > failing.refused_empty_axes()) return false;
     best = std::move(tried);
     return true;
   };

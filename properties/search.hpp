@@ -13,6 +13,9 @@ struct Attempt {
 
   /// The main call's sizes, as the device had them.
   NamedSizes sizes() const;
+  /// How many of its axes are empty, if it failed by its status: most launchers forget that a grid
+  /// needs a block. Otherwise 0.
+  int refused_empty_axes() const;
 };
 
 Attempt attempt(const Trial& trial, device::Device& device,

@@ -21,7 +21,7 @@ inline constexpr int kWorkerSocket = 3;
 inline constexpr int kHungStatus = 124, kStalledStatus = 125;
 
 /// Goes up with any change to a message.
-inline constexpr std::uint64_t kWireVersion = 2;
+inline constexpr std::uint64_t kWireVersion = 3;
 
 /// An exception, on its way across.
 struct Refusal {
@@ -77,7 +77,7 @@ auto fields(std::same_as<Note> auto& x) { return std::tie(x.label, x.text); }
 /// Without what only the judge fills in.
 auto fields(std::same_as<Failure> auto& x) { return std::tie(x.kind, x.summary, x.sites, x.notes); }
 auto fields(std::same_as<Outcome::Status> auto& x) {
-  return std::tie(x.code, x.name, x.workspace_bytes, x.stream_breaches);
+  return std::tie(x.code, x.name, x.workspace_bytes, x.stream_breaches, x.rejected_launch);
 }
 auto fields(std::same_as<Outcome::StepResult> auto& x) { return std::tie(x.calls, x.changed); }
 auto fields(std::same_as<std::pair<int, Bytes>> auto& x) { return std::tie(x.first, x.second); }

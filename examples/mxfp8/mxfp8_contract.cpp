@@ -5,7 +5,7 @@
 using namespace warpcheck;
 
 WARPCHECK_CONTRACT(quantise_mxfp8) {
-  const Size rows = op.size("rows").independent(), cols = op.size("cols").tile(32);
+  const Size rows = op.size("rows").at_most(1 << 30).independent(), cols = op.size("cols").tile(32);
   const auto x = op.input("x", {rows, cols}).finite();
   const auto codes = op.output<f8e4m3>("codes", {rows, cols}).saturates();
   const auto scales = op.output<f8e8m0>("scales", {rows, (cols + 31) / 32}).rounds(Rounding::up);

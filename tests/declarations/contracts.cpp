@@ -42,6 +42,37 @@ WARPCHECK_CONTRACT(finite_only) {
   if (is_declared()) x.finite();
 }
 
+WARPCHECK_CONTRACT(by_rows) {
+  const Size rows = op.size("rows"), cols = op.size("cols");
+  if (!quirk_is("")) cols.at_most(1024);
+  if (is_declared()) rows.at_least(1), cols.at_least(1);
+  const auto x = op.input("x", {rows, cols});
+  const auto y = op.output("y", {rows, cols});
+  op.reference([=](auto& call) { call[y] = call[x]; });
+  op.launch([=](const Launch& on) {
+    declared::copy_by_rows(on[x], on[y], on[rows], on[cols], quirk_is("fault"), on.stream);
+  });
+}
+
+WARPCHECK_CONTRACT(long_only) {
+  const auto [count, x, y] = declare_copy(op, declared::copy_in_fours);
+  count.at_least(1 << 16).at_most((1 << 16) + 100);
+  x.aligned(16);
+}
+
+WARPCHECK_CONTRACT(half_total) {
+  const Size count = op.size("count").at_most(64);
+  const auto x = op.input<f16>("x", {count}).within(-INFINITY, INFINITY);
+  const auto y = op.output<f16>("y", {1});
+  if (is_declared()) op.precision(Precision::f16_accumulator);
+  op.reference([=](auto& call) {
+    for (Index k = 0; k < call[count]; ++k)
+      call.expect(!std::isnan(value_of(call[x](k))), "x is no NaN");
+    call.array(y) = call.array(x).sum(0);
+  });
+  op.launch([=](const Launch& on) { declared::sum_in_f16(on[x], on[y], on[count], on.stream); });
+}
+
 WARPCHECK_CONTRACT(by_chance) {
   const Copy copy = declare_copy<bf16>(op, declared::round_by_chance);
   if (is_declared()) copy.y.rounds(Rounding::stochastic);

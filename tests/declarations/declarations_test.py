@@ -58,6 +58,22 @@ class Excuses(DeclarationTest):
         [line] = re.findall("declare (.*)", printed)
         self.assertEqual(set(line.split()), {"x.aligned(16);", "count.multiple_of(4);"})
 
+    def test_empty_sizes_and_the_limit_of_a_launch(self):
+        printed = self.check(1, "no size is 0", "", "by_rows", "--property", "reference")
+        self.assertRegex(
+            printed, r"rows=1,cols=1025 .*\n.*\n +launch +<<<\(1,1,1\), \(1025,1,1\), 0>>>"
+        )
+        self.assertIn("declare cols.at_most(1024); rows.at_least(1); cols.at_least(1);", printed)
+        self.check(0, "Conforms", "declared", "by_rows")
+
+    def test_an_empty_launch_fails_but_hides_no_other_fault(self):
+        reference = ("by_rows", "--property", "reference")
+        self.check(1, r"cudaErrorInvalidConfiguration(.*\n)*.*no size is 0", "narrow", *reference)
+        self.check(1, r"worst +y\[5,0\]", "fault", *reference)
+
+    def test_sizes_vary_above_a_large_least_value(self):
+        self.check(1, "count=65537 ", "", "long_only", "--property", "memory")
+
     def test_finite_inputs(self):
         self.excused("finite_only", "special_values", "if x is finite", "x.finite();")
 
@@ -65,6 +81,7 @@ class Excuses(DeclarationTest):
         for op, words, name in (
             ("tf32", "TF32 products", "tf32_products"),
             ("half_sum", "an f16 accumulator", "f16_accumulator"),
+            ("half_total", "an f16 accumulator", "f16_accumulator"),
             ("one_pass", "a one-pass variance", "one_pass_variance"),
         ):
             self.excused(op, "reference", f"with {words}", f"op.precision(Precision::{name});")

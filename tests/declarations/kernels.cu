@@ -13,6 +13,11 @@ void each(Count count, cudaStream_t stream, Body body) {
   each_kernel<<<2, 128, 0, stream>>>(count, body);
 }
 
+__global__ void row_kernel(const float* x, float* y, bool wrong) {
+  const unsigned k = blockIdx.x * blockDim.x + threadIdx.x;
+  y[k] = wrong && blockIdx.x == 5 ? 0 : x[k];
+}
+
 __device__ float cut_to_tf32(float x) { return __uint_as_float(__float_as_uint(x) & ~0x1fffU); }
 
 }  // namespace
@@ -32,6 +37,19 @@ void copy_reading_ahead(const float* x, float* y, Count count, bool wrong, cudaS
   each(count, stream, [=] __device__(Count k) {
     if (count == 3) y[k] = static_cast<const volatile float*>(x)[k + 1];  // Past the end.
     y[k] = wrong && k == 20 ? 0 : x[k];
+  });
+}
+
+void copy_by_rows(const float* x, float* y, Count rows, Count cols, bool wrong,
+                  cudaStream_t stream) {
+  row_kernel<<<rows, cols, 0, stream>>>(x, y, wrong);
+}
+
+void sum_in_f16(const __half* x, __half* y, Count count, cudaStream_t stream) {
+  each(1, stream, [=] __device__(Count) {
+    __half sum = 0;
+    for (Count k = 0; k < count; ++k) sum += x[k];
+    *y = sum;
   });
 }
 

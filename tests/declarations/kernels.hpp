@@ -16,6 +16,10 @@ void copy_in_fours(const float* x, float* y, Count count, cudaStream_t stream);
 void copy_if_finite(const float* x, float* y, Count count, cudaStream_t stream);
 /// With `wrong`, element 20 is 0 as well.
 void copy_reading_ahead(const float* x, float* y, Count count, bool wrong, cudaStream_t stream);
+/// A block for each row and a thread for each column; with `wrong`, the sixth row is not copied.
+void copy_by_rows(const float* x, float* y, Count rows, Count cols, bool wrong,
+                  cudaStream_t stream);
+void sum_in_f16(const __half* x, __half* y, Count count, cudaStream_t stream);
 void round_by_chance(const float* x, __nv_bfloat16* y, Count count, cudaStream_t stream);
 void to_e4m3(const float* x, __nv_fp8_e4m3* y, Count count, cudaStream_t stream);
 void to_e2m1(const float* x, __nv_fp4x2_e2m1* y, Count count, cudaStream_t stream);

@@ -52,6 +52,7 @@ struct Domain {
   double neutral = 0;
   Structure structure = Structure::none;
   std::optional<Extent> total = {};  ///< Of offsets or parts.
+  bool never_nan = false;
 };
 
 /// An allowance beyond the derived bound: absolute + relative·|expected|.
@@ -185,6 +186,7 @@ class Tensor : public TensorHandle {
   }
   /// Preconditions.
   Tensor within(double least, double most) const {
+    spec().domain.never_nan = true;
     return spec().domain.least = least, spec().domain.most = most, *this;
   }
   Tensor finite() const { return spec().domain.finite = true, *this; }

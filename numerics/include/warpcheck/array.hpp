@@ -168,7 +168,12 @@ class ArrayOf {
   }
 
   // Reductions keep their axis with size 1, so that the result broadcasts against the operand.
-  ArrayOf sum(int axis) const { return reduce(axis, S(0), std::plus()); }
+  ArrayOf sum(int axis) const {
+    ArrayOf sums = reduce(axis, S(0), std::plus());
+    if constexpr (!std::is_integral_v<S>)
+      sums = sums.map([](const S& x) { return accumulated(x); });
+    return sums;
+  }
   ArrayOf mean(int axis) const { return sum(axis) / S(static_cast<double>(size(axis))); }
   ArrayOf max(int axis) const {
     return reduce(axis, S(-INFINITY), [](const S& a, const S& b) { return maximum(a, b); });

@@ -18,7 +18,7 @@ enum class Precision {
   float32,    ///< For an operator with f64 tensors, which is otherwise held to float64.
   e4m3_products,
   e5m2_products,
-  f16_accumulator,  ///< `matmul` adds its terms in that type.
+  f16_accumulator,  ///< `matmul` and an array's `sum` add their terms in that type.
   bf16_accumulator,
   one_pass_variance,  ///< `variance` as E[x²] − E[x]².
 };

@@ -50,6 +50,9 @@ WARPCHECK_FUNCTION(exactly);
 /// Marks an input that must arrive bit for bit: NaN payload, subnormal and all.
 WARPCHECK_FUNCTION(verbatim);
 
+/// A sum, as a declared 16-bit accumulator may leave it. Without one it is the same sum.
+WARPCHECK_FUNCTION(accumulated);
+
 /// NaN if either is.
 WARPCHECK_BINARY_FUNCTION(maximum);
 WARPCHECK_BINARY_FUNCTION(minimum);
