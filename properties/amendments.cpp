@@ -203,8 +203,8 @@ Groups amendments_for(const Contract& contract, const Attempt& failing) {
   const Sizes& sizes = failing.test.main_call().arguments.sizes;
   add_non_empty(contract, sizes, groups);
   // Nothing else could keep a size from being 0.
-  if (!groups.empty() && kind == Failure::Kind::status) return groups;
-  if (kind == Failure::Kind::status) add_limits(contract, sizes, groups);
+  if (!groups.empty() && is_a_refusal(kind)) return groups;
+  if (is_a_refusal(kind)) add_limits(contract, sizes, groups);
   if (failing.test.checks.launch_only) return groups;
   add_alignments(contract, failing, groups);
   add_finite_inputs(contract, failing, groups);

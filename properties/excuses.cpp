@@ -105,6 +105,16 @@ class AmendedCheck {
       has_passed |= tried.verdict.kind == Verdict::Kind::pass;
       if (tried.verdict.failed()) return Failing{trial, std::move(tried)};
     }
+    // Chance seldom empties a given axis.
+    const std::optional<Sizes> small = generate::uniform_sizes(contract(), 3, true);
+    for (const int axis : generate::axes_of(contract())) {
+      const std::optional<Sizes> sizes =
+          small ? generate::emptied(contract(), *small, axis) : small;
+      if (!sizes || plan.generated == 0) continue;
+      const Trial trial = check.trial(check.recipe_at(*sizes), "", plan.trial(0).write, true);
+      if (Attempt tried = attempt(trial, device_); tried.verdict.failed())
+        return Failing{trial, std::move(tried)};
+    }
     if (!has_passed) throw CannotCheck("no case gives a verdict");
     return std::nullopt;
   }

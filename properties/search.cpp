@@ -28,7 +28,7 @@ NamedSizes Attempt::sizes() const {
 }
 
 int Attempt::refused_empty_axes() const {
-  if (!verdict.failed() || verdict.failure.kind != Failure::Kind::status) return 0;
+  if (!verdict.failed() || !is_a_refusal(verdict.failure.kind)) return 0;
   const Call& call = test.main_call();
   return std::ranges::count_if(generate::axes_of(call.contract()),
                                [&](int axis) { return call.arguments.sizes[axis] == 0; });

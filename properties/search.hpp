@@ -4,6 +4,11 @@
 
 namespace warpcheck::properties {
 
+/// The ways in which a launcher answers a CUDA error: it returns it, or ends the process.
+constexpr bool is_a_refusal(Failure::Kind kind) {
+  return kind == Failure::Kind::status || kind == Failure::Kind::crash;
+}
+
 /// A trial that has been built, run and judged.
 struct Attempt {
   Case test;
@@ -13,7 +18,7 @@ struct Attempt {
 
   /// The main call's sizes, as the device had them.
   NamedSizes sizes() const;
-  /// How many of its axes are empty, if it failed by its status: most launchers forget that a grid
+  /// How many of its axes are empty, if the call was refused: most launchers forget that a grid
   /// needs a block. Otherwise 0.
   int refused_empty_axes() const;
 };

@@ -1,4 +1,4 @@
-"""example_test.py BIN_DIR DEVICE EXAMPLE: the example conforms, and each of its faults is caught."""
+"""example_test.py BIN_DIR DEVICE EXAMPLE: it conforms, and each of its faults is caught."""
 
 import re
 import shlex
