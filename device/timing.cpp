@@ -110,7 +110,9 @@ Launch place_arguments(const Case& test, Implementation& implementation, Backend
   std::map<int, std::byte*> placed{{-1, nullptr}};
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
     const int index = call.pointers[i].buffer;
-    if (!placed.contains(index) && test.stretch) {
+    if (index >= 0 && call.contract().tensor(i).on_host) {
+      placed[index] = const_cast<std::byte*>(test.buffers[index].data.data());  // It is only read.
+    } else if (!placed.contains(index) && test.stretch) {
       StretchedTensor tensor(test, i);
       tensor.repeat_slices();
       tensor.upload(backend, placed[index] = backend.allocate(tensor.on_device()));

@@ -33,6 +33,16 @@ Matrix<S> unspecified_past(const Matrix<S>& values, double limit) {
               [&](const S& x) { return std::abs(value_of(x)) > limit ? unspecified(x) : x; });
 }
 
+/// A narrow accumulator rounds again each time that it is rescaled, even where only zeros join it.
+double rescaled(double sum, Index /*times*/) { return sum; }
+Bounded rescaled(const Bounded& sum, Index times) {
+  const std::optional<Format>& format = arithmetic().accumulator;
+  if (!format || !sum.is_finite()) return sum;
+  const double size = sum.terms().magnitude + format->tiny;
+  return scalars::widened(sum, times * std::ldexp(size, 1 - format->digits));
+}
+Dual rescaled(const Dual& sum, Index times) { return {rescaled(sum.value, times), sum.tangent}; }
+
 /// scale·a·b, where the scale may also come before the operands are narrowed.
 template <typename S>
 Matrix<S> scaled_product(const Matrix<S>& a, const Matrix<S>& b, const S& scale, bool left_first,
@@ -82,6 +92,7 @@ class SharedHead {
     const Matrix<S> values = unspecified_past(v_, arithmetic().largest / 4);
     Matrix<S> out =
         matmul(weights, each(values, [](const S& x) { return is_finite(x) ? x : S(0); }));
+    out = each(out, [&](const S& sum) { return rescaled(sum, k_.rows()); });
     const bool has_finite_values = all_finite(values);
     for (Index row = 0; row < out.rows(); ++row) {
       if (!seen_.row(row).any()) {

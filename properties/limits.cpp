@@ -96,10 +96,11 @@ void write_launches(Script& script) {
 
 /// One size at `value`, beside the least of the others.
 std::optional<Sizes> alone(const Contract& contract, int size, std::int64_t value,
-                           std::int64_t max_cost = std::int64_t{1} << 21) {
+                           std::int64_t (Contract::*measure)(const Sizes&) const = &Contract::cost,
+                           std::int64_t most = std::int64_t{1} << 21) {
   for (const bool in_core : {true, false}) {
     std::optional<Sizes> sizes = generate::uniform_sizes(contract, 1, in_core, size, value);
-    if (sizes && contract.cost(*sizes) <= max_cost) return sizes;
+    if (sizes && (contract.*measure)(*sizes) <= most) return sizes;
   }
   return std::nullopt;
 }
@@ -152,8 +153,8 @@ void add_launch_cases(const Subject& subject, Plan& plan) {
   const Contract& contract = subject.contract;
   for (const int size : generate::axes_of(contract)) {
     for (const std::int64_t value : {16'385, 65'537, (1 << 22) + 1, (1 << 28) + 1}) {
-      if (const std::optional<Sizes> sizes = alone(contract, size, value, kUnbounded);
-          sizes && contract.elements(*sizes) <= INT32_MAX)
+      if (const std::optional<Sizes> sizes =
+              alone(contract, size, value, &Contract::elements, INT32_MAX))
         plan.fixed.push_back(subject.trial(
             subject.recipe_at(*sizes), "the launches for one large size", write_launches, true));
     }

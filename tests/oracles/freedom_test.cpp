@@ -21,7 +21,9 @@ Verdict given(std::string_view op, const std::vector<double>& x, const Spoil& wr
 
 template <typename T>
 Spoil writing(const char* tensor, std::vector<T> values) {
-  return [=](const HostCall& call) { std::ranges::copy(values, call.tensor<T>(tensor)); };
+  return [tensor, values = std::move(values)](const HostCall& call) {
+    std::ranges::copy(values, call.tensor<T>(tensor));
+  };
 }
 
 WARPCHECK_CONTRACT(thirds_as_bytes) {

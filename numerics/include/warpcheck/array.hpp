@@ -60,6 +60,7 @@ class ArrayOf {
 
   ArrayOf(const ArrayOf&) = default;
   ArrayOf& operator=(const ArrayOf&) & = default;
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): the values are copied first.
   void operator=(const ArrayOf& values) && { assign(values); }
   void assign(const ArrayOf& values) const {
     const Matrix<S> from = values.broadcast(shape()).matrix();
