@@ -79,7 +79,8 @@ TEST_F(Search, ACrashIsShrunkAndTheDeviceGoesOn) {
   const Attempt least =
       shrink(find_contract("aborting_copy"), trial, attempt(trial, emulator), emulator);
   EXPECT_THAT(least.verdict.failure.summary, HasSubstr("SIGABRT"));
-  EXPECT_EQ(least.sizes(), (NamedSizes{{"rows", 3}, {"cols", 0}}));
+  EXPECT_EQ(least.sizes(),
+            (NamedSizes{{"rows", 3}, {"cols", 1}}));  // Empty, it could be another fault.
   EXPECT_EQ(attempt(plain_trial("copy", {4, 4}), emulator).verdict.kind, Verdict::Kind::pass);
 }
 
