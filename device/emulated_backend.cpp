@@ -55,6 +55,7 @@ Failure::Kind kind_of(emu::Finding::Kind kind) {
     case barrier:
       return Failure::Kind::barrier;
     case trap:
+    case assertion:
       return Failure::Kind::crash;
     case endless_loop:
       break;
@@ -64,16 +65,16 @@ Failure::Kind kind_of(emu::Finding::Kind kind) {
 
 Failure failure_of(const emu::Finding& finding) {
   Failure failure = Failure::of(kind_of(finding.kind), finding.summary);
-  for (const auto& [action, kernel, block, thread, file, line, ptx_line, callers] : finding.sites) {
-    failure.sites.push_back({action,
-                             kernel,
-                             {block.x, block.y, block.z},
-                             {thread.x, thread.y, thread.z},
-                             file,
-                             line,
-                             ptx_line});
-    for (const auto& [caller_file, caller_line] : callers)
-      failure.sites.back().inlined_at.push_back({caller_file, caller_line});
+  for (const emu::Site& site : finding.sites) {
+    failure.sites.push_back({site.action,
+                             site.kernel,
+                             {site.block.x, site.block.y, site.block.z},
+                             {site.thread.x, site.thread.y, site.thread.z},
+                             site.file,
+                             site.line,
+                             site.ptx_line});
+    for (const auto& [file, line] : site.inlined_at)
+      failure.sites.back().inlined_at.push_back({file, line});
   }
   return failure;
 }

@@ -4,12 +4,13 @@ warpcheck_add_component(emulator
           ptx/declarations.cpp ptx/lexer.cpp ptx/parse_body.cpp ptx/parse_module.cpp
           isa/atomic_rows.cpp isa/bit_rows.cpp isa/compare_rows.cpp isa/control_rows.cpp
           isa/convert_rows.cpp isa/float_rows.cpp isa/formats.cpp isa/integer_rows.cpp
-          isa/matrix_rows.cpp isa/memory_rows.cpp isa/modes.cpp isa/table.cpp isa/warp_rows.cpp
+          isa/matrix_rows.cpp isa/mbarrier_rows.cpp isa/memory_rows.cpp isa/modes.cpp
+          isa/table.cpp isa/warp_rows.cpp
           run/access.cpp run/block.cpp run/builtins.cpp run/calls.cpp run/launch.cpp
           run/meetings.cpp run/warp.cpp
           checks/barriers.cpp checks/idioms.cpp checks/ordering.cpp checks/races.cpp
           checks/undefined.cpp checks/write_log.cpp
-          faults.cpp
+          faults.cpp footprint.cpp
   LINK warpcheck_support $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>)
 # Most of a source's build time goes into the headers that they all share.
 set_target_properties(warpcheck_emulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

@@ -42,6 +42,7 @@ class FunctionDecoder {
     }
     function_.end = program_.code.size();
     function_.callers = body_.callers;
+    for (ptx::Location& caller : function_.callers) caller.file = linker_.file(caller.file);
     rank_instructions(program_, function_);
     if (index_ == 0) mark_invariants(program_, function_);
     assign_slots(program_, function_);
@@ -57,7 +58,7 @@ class FunctionDecoder {
   Instruction decode(const ptx::Statement& statement) {
     Instruction instruction{.function = index_,
                             .ptx_line = statement.line,
-                            .source_file = statement.location.file,
+                            .source_file = linker_.file(statement.location.file),
                             .source_line = statement.location.line,
                             .source_caller = statement.location.caller};
     if (statement.guard) {
@@ -71,6 +72,10 @@ class FunctionDecoder {
     if (forms.empty()) {
       symbols_.refuse(
           fmt::format("the instruction '{}' is not supported by the emulator", statement.mnemonic));
+    }
+    if (mnemonic.modes.has_fp8() && linker_.target().architecture() < 89) {
+      symbols_.refuse(
+          fmt::format("the instruction '{}' needs --device emu:sm_89", statement.mnemonic));
     }
     instruction.modes = mnemonic.modes;
     std::span<const Argument> arguments = statement.arguments;

@@ -10,11 +10,15 @@ namespace warpcheck::emu {
 /// What the functions of one program share while they are decoded.
 class Linker {
  public:
-  explicit Linker(Module& module) : module_(module) {}
+  Linker(Module& module, const Target& target) : module_(&module), target_(target) {}
 
   Program link(std::string_view kernel);
 
-  Module& module() { return module_; }
+  /// That of the function which is being decoded.
+  Module& module() { return *module_; }
+  const Target& target() const { return target_; }
+  /// The program's number for a source file of that module.
+  u32 file(u32 number);
   Program& program() { return program_; }
   /// The function's index in the program. It will be decoded in its turn.
   u32 require(const ptx::Function& function, u32 line);
@@ -25,11 +29,14 @@ class Linker {
   u32 place_shared(const ptx::Variable& variable);
 
  private:
+  u32 require(Module& module, const ptx::Function& declared, u32 line);
   u32 stack_bytes() const;
 
-  Module& module_;
+  Module* module_;
+  const Target& target_;
   Program program_;
-  std::vector<const ptx::Function*> functions_;
+  std::vector<std::pair<Module*, const ptx::Function*>> functions_;
+  std::map<std::pair<const Module*, u32>, u32> files_;
   std::map<const ptx::Function*, u32> function_indices_;
   std::map<std::pair<u64, bool>, Operand> constants_;
   std::map<std::string_view, Operand> lane_constants_;

@@ -42,22 +42,22 @@ constexpr LaneRegister kLaneRegisters[] = {
 
 }  // namespace
 
-Program decode(Module& module, std::string_view kernel) { return Linker(module).link(kernel); }
+Program decode(Module& module, std::string_view kernel, const Target& target) {
+  return Linker(module, target).link(kernel);
+}
 
 Program Linker::link(std::string_view kernel) {
-  const ptx::Module& syntax = module_.syntax();
-  const auto found = syntax.function_index.find(kernel);
-  if (found == syntax.function_index.end() || !syntax.functions[found->second].is_kernel) {
+  const ptx::Function* const entry = module_->kernel(kernel);
+  if (entry == nullptr)
     throw Unsupported(fmt::format("the PTX has no kernel '{}'", printable(kernel)));
-  }
-  const ptx::Function& entry = syntax.functions[found->second];
-  program_.signature.max_threads = entry.max_threads;
+  program_.signature.max_threads = entry->max_threads;
   program_.register_slots = kReservedSlots;
   program_.shared.push_back({.name = "dynamic shared memory"});
-  for (const auto& [index, path] : syntax.files) program_.files[index] = printable(path);
-  require(entry, entry.line);
+  require(*entry, entry->line);
   for (u32 index = 0; index < functions_.size(); ++index) {
-    if (functions_[index]->body) decode_function(*this, *functions_[index], index);
+    const auto [module, function] = functions_[index];
+    module_ = module;
+    if (function->body) decode_function(*this, *function, index);
   }
   program_.stack_bytes = stack_bytes();
   program_.signature.blocks_may_communicate =
@@ -68,7 +68,23 @@ Program Linker::link(std::string_view kernel) {
   return std::move(program_);
 }
 
+u32 Linker::file(u32 number) {
+  const auto [place, is_new] = files_.try_emplace({module_, number}, files_.size() + 1);
+  const auto& paths = module_->syntax().files;
+  if (is_new && paths.contains(number)) program_.files[place->second] = printable(paths.at(number));
+  return place->second;
+}
+
 u32 Linker::require(const ptx::Function& function, u32 line) {
+  return require(*module_, function, line);
+}
+
+u32 Linker::require(Module& module, const ptx::Function& declared, u32 line) {
+  Module& home = module.home_of(declared.name);
+  const auto defined = home.syntax().function_index.find(declared.name);
+  if (defined == home.syntax().function_index.end())
+    ptx::refuse(line, fmt::format("'{}' is a variable in another file", declared.name));
+  const ptx::Function& function = home.syntax().functions[defined->second];
   const auto [place, is_new] = function_indices_.try_emplace(&function, functions_.size());
   if (!is_new) return place->second;
   if (!function.refused_directive.empty()) {
@@ -76,27 +92,30 @@ u32 Linker::require(const ptx::Function& function, u32 line) {
                                            function.refused_directive));
   }
   Function decoded{.name = readable_name(function.name),
-                   .address = *module_.address_of(function.name)};
+                   .address = *home.address_of(function.name)};
   if (!function.body) {
     if (!function.is_kernel)
       decoded.builtin = find_builtin(function.name, function.parameters.size());
     if (decoded.builtin == nullptr) {
       ptx::refuse(line, fmt::format("the function '{}' is not supported by the emulator, and has "
-                                    "no body in this file",
+                                    "no PTX",
                                     function.name));
     }
     decoded.parameters.resize(function.parameters.size());
   }
-  functions_.push_back(&function);
+  functions_.emplace_back(&home, &function);
   program_.functions.push_back(std::move(decoded));
   return place->second;
 }
 
 void Linker::require_indirect_targets(const Call& call, u32 line) {
-  for (const ptx::Function& function : module_.syntax().functions) {
-    if (function.address_taken && function.body && !function.is_kernel &&
-        function.parameters.size() == call.arguments.size()) {
-      require(function, line);
+  for (Module* module : module_->group()) {
+    for (const ptx::Function& function : module->syntax().functions) {
+      if (function.address_taken && !function.is_kernel &&
+          function.parameters.size() == call.arguments.size() &&
+          (function.body || &module->home_of(function.name) != module)) {
+        require(*module, function, line);
+      }
     }
   }
 }
@@ -110,6 +129,8 @@ Operand Linker::constant(u64 value, bool wide) {
 std::optional<Operand> Linker::special_register(std::string_view name) {
   if (name == "%warpid") return Operand{kWarpIndex, Bank::warp_ids};
   if (name == "%dynamic_smem_size") return Operand{kDynamicShared, Bank::block_ids};
+  if (name == "%envreg1") return Operand{kGridBarrierHigh, Bank::block_ids};
+  if (name == "%envreg2") return Operand{kGridBarrierLow, Bank::block_ids};
   if (name == "%reserved_smem_offset_1") {  // Cooperative groups keep their scratch there.
     if (program_.reserved_shared == 0) {
       program_.reserved_shared = program_.shared.size();

@@ -19,6 +19,7 @@ namespace {
 struct Extent {
   u8* data = nullptr;
   u8* defined = nullptr;
+  bool is_on_host = false;
   std::optional<Finding> finding;
 };
 
@@ -26,17 +27,20 @@ Extent extent_at(const GlobalMemory& memory, Address address, std::size_t bytes,
                  std::string_view action) {
   const Buffer* const buffer = memory.find(address);
   if (buffer != nullptr && buffer->holds(address, bytes)) {
-    return {buffer->data + (address - buffer->base), buffer->defined + (address - buffer->base)};
+    return {buffer->data + (address - buffer->base), buffer->defined + (address - buffer->base),
+            buffer->is_on_host()};
   }
   const std::string what = buffer != nullptr && buffer->is_near(address)
                                ? buffer->describe_overrun(address, bytes)
-                               : fmt::format("{} bytes at an address in no allocation", bytes);
-  return {.finding = Finding{Finding::Kind::out_of_bounds, fmt::format("{} of {}", action, what)}};
+                               : describe_stray(memory, address, bytes);
+  return {.finding = Finding{
+              Finding::Kind::out_of_bounds, fmt::format("{} of {}", action, what), {}, address}};
 }
 
 }  // namespace
 
 struct Machine::State {
+  const Target& target;
   GlobalMemory memory;
   std::deque<Module> modules;
   std::deque<Program> programs;
@@ -45,15 +49,31 @@ struct Machine::State {
   // A race comes first: it is the cause where a read comes too early and finds nothing written.
   std::array<std::unique_ptr<Observer>, 3> checks{
       make_race_check(launch), make_undefined_check(launch), make_barrier_check(launch)};
-  std::unique_ptr<Observer> write_log = make_write_log(launch);
+  std::unique_ptr<Observer> write_log = make_write_log(launch),
+                            footprint = make_footprint_log(launch);
 };
 
-Machine::Machine() : state_(std::make_unique<State>()) {}
+Machine::Machine(const Target& target) : state_(new State{target}) {}
 Machine::~Machine() = default;
 
 Machine::ModuleId Machine::load(std::string ptx) {
-  state_->modules.emplace_back(std::move(ptx), state_->memory, state_->modules.size());
-  return state_->modules.size() - 1;
+  std::vector<std::string> files;
+  files.push_back(std::move(ptx));
+  return link(std::move(files));
+}
+
+Machine::ModuleId Machine::link(std::vector<std::string> files) {
+  std::vector<Module*> group;
+  group.reserve(files.size());
+  for (std::string& ptx : files)
+    group.push_back(
+        &state_->modules.emplace_back(std::move(ptx), state_->memory, state_->modules.size()));
+  for (Module* module : group) module->link_with(group);
+  return state_->modules.size() - files.size();
+}
+
+bool Machine::has_kernel(ModuleId module, std::string_view mangled_name) const {
+  return state_->modules.at(module).home_of(mangled_name).kernel(mangled_name) != nullptr;
 }
 
 Machine::KernelId Machine::kernel(ModuleId module, std::string_view mangled_name) {
@@ -61,7 +81,8 @@ Machine::KernelId Machine::kernel(ModuleId module, std::string_view mangled_name
   if (const auto known = state_->kernels.find(key); known != state_->kernels.end()) {
     return known->second;
   }
-  state_->programs.push_back(decode(state_->modules.at(module), mangled_name));
+  state_->programs.push_back(
+      decode(state_->modules.at(module).home_of(mangled_name), mangled_name, state_->target));
   return state_->kernels[key] = state_->programs.size() - 1;
 }
 
@@ -72,10 +93,14 @@ const KernelSignature& Machine::signature(KernelId kernel) const {
 Listing Machine::listing(KernelId kernel) const { return listing_of(state_->programs.at(kernel)); }
 
 std::optional<Address> Machine::variable(ModuleId module, std::string_view mangled_name) {
-  return state_->modules.at(module).address_of(mangled_name);
+  return state_->modules.at(module).home_of(mangled_name).address_of(mangled_name);
 }
 
 Address Machine::allocate(const Region& region) { return state_->memory.allocate(region).base; }
+
+void Machine::adopt(const Region& region, void* memory) {
+  state_->memory.adopt(region, static_cast<u8*>(memory));
+}
 
 void Machine::release(Address region) { state_->memory.release(region); }
 
@@ -85,10 +110,16 @@ void Machine::set_role(Address region, Role role) {
 
 void Machine::mark_uninitialised(Address address, std::size_t bytes) {
   const Extent extent = extent_at(state_->memory, address, bytes, "a mark");
-  if (!extent.finding && bytes < kHugeBytes) std::memset(extent.defined, 0, bytes);
+  if (!extent.finding && !extent.is_on_host && bytes < kHugeBytes)
+    std::memset(extent.defined, 0, bytes);
 }
 
-bool Machine::contains(Address address) const { return state_->memory.find(address) != nullptr; }
+bool Machine::contains(Address address) const {
+  if (window_of(address) < kWindowCount) return true;
+  const Buffer* const live = state_->memory.find(address);
+  const Buffer* const buffer = live != nullptr ? live : state_->memory.find_freed(address);
+  return buffer != nullptr && buffer->holds(address, 1);
+}
 
 std::span<const std::byte> Machine::contents(Address region) const {
   const Buffer* const buffer = state_->memory.find(region);
@@ -112,6 +143,20 @@ std::optional<Finding> Machine::read(std::span<std::byte> to, Address from) cons
   return source.finding;
 }
 
+std::optional<Finding> Machine::find_spoiled(Address from, std::size_t bytes) const {
+  const Buffer* const buffer = state_->memory.find(from);
+  if (buffer == nullptr || !buffer->holds(from, bytes)) return std::nullopt;
+  const u64 offset = from - buffer->base;
+  for (const Spoiled& stretch : state_->memory.spoiled(*buffer)) {
+    const u64 start = std::max(stretch.start, offset), end = std::min(stretch.end, offset + bytes);
+    if (start < end && std::any_of(
+                           buffer->defined + start, buffer->defined + end,
+                           [](u8 defined) { return defined != 0xff; }))
+      return stretch.finding;
+  }
+  return std::nullopt;
+}
+
 std::optional<Finding> Machine::copy(Address to, Address from, std::size_t bytes) {
   if (bytes == 0) return std::nullopt;
   const Extent source = extent_at(state_->memory, from, bytes, "a copy's read");
@@ -119,7 +164,7 @@ std::optional<Finding> Machine::copy(Address to, Address from, std::size_t bytes
   const Extent target = extent_at(state_->memory, to, bytes, "a copy's write");
   if (target.finding) return target.finding;
   std::memmove(target.data, source.data, bytes);
-  std::memmove(target.defined, source.defined, bytes);
+  if (!target.is_on_host) std::memmove(target.defined, source.defined, bytes);
   return std::nullopt;
 }
 
@@ -163,6 +208,7 @@ std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape
     for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());
   }
   if (options.writes != nullptr) state_->launch.observers.push_back(state_->write_log.get());
+  if (options.footprint != nullptr) state_->launch.observers.push_back(state_->footprint.get());
   try {
     state_->launch.run(program, shape, parameters, options);
   } catch (Stop& stop) {

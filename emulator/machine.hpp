@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "emulator/listing.hpp"
+#include "emulator/target.hpp"
 
 namespace warpcheck::emu {
 
@@ -21,8 +23,8 @@ class Unsupported : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A device address. It is never mapped on the host, so a launcher that reads through one crashes,
-/// as it would beside a GPU.
+/// An address as a kernel sees it. Device memory is never mapped on the host, so a launcher that
+/// reads it crashes, as it would beside a GPU.
 using Address = std::uint64_t;
 
 struct Dim3 {
@@ -38,9 +40,11 @@ struct LaunchShape {
 struct Region {
   std::string name;
   std::size_t bytes = 0;
-  std::size_t element_bytes = 1;
+  std::size_t element_bytes = 1;    ///< 0 if its type is not known.
   std::vector<std::int64_t> shape;  ///< For naming an index in a finding; may be empty.
   std::size_t misalignment = 0;     ///< The address modulo 256.
+  /// Pinned or managed: the host reads and writes it at the same address.
+  bool is_on_host = false;
 };
 
 /// What the kernels of the current call may do with a region.
@@ -59,9 +63,10 @@ struct Site {
   std::uint32_t line = 0, ptx_line = 0;
   /// The file and line of each call through which the code was inlined, the nearest first.
   std::vector<std::pair<std::string, std::uint32_t>> inlined_at;
+  bool has_thread = true;  ///< False where only the line is known.
 };
 
-/// Why a launch was stopped.
+/// A fault of a kernel or a transfer.
 struct Finding {
   enum class Kind {
     out_of_bounds,
@@ -70,16 +75,20 @@ struct Finding {
     race,
     uninitialised,
     barrier,
-    trap,  ///< `trap`, or a failed `assert`.
+    trap,
+    assertion,
     endless_loop,
   };
   Kind kind;
   std::string summary;  ///< One line, with the tensor and index.
   std::vector<Site> sites;
+  Address address = 0;  ///< In or near the memory that it concerns, if any.
 };
 
 /// For each region, the start and end of each stretch of bytes that was stored to, in no order.
 using WriteLog = std::map<Address, std::vector<std::pair<std::uint64_t, std::uint64_t>>>;
+
+struct Footprint;
 
 struct RunOptions {
   /// Also look for races, uses of uninitialised memory and broken barriers.
@@ -99,6 +108,11 @@ struct RunOptions {
   /// If there are any, these alone run, by their position in the grid.
   std::vector<std::uint64_t> only_blocks;
   WriteLog* writes = nullptr;
+  /// If set, it is told once of each fault that a card would survive, and the launch goes on. A
+  /// stray read then gives zeros, and a stray write is dropped.
+  std::function<void(Finding)> on_finding;
+  Footprint* footprint = nullptr;  ///< Gathers the bytes of global memory that the launch uses.
+  Address grid_barrier = 0;        ///< For a cooperative launch: 8 bytes of zeros.
 };
 
 struct KernelSignature {
@@ -118,10 +132,13 @@ class Machine {
   using ModuleId = std::size_t;
   using KernelId = std::size_t;
 
-  Machine();
+  explicit Machine(const Target& target = kTargets[0]);
   ~Machine();
 
   ModuleId load(std::string ptx);
+  /// Files that were compiled apart (`-rdc`), and may use each other's functions and variables.
+  ModuleId link(std::vector<std::string> files);
+  bool has_kernel(ModuleId module, std::string_view mangled_name) const;
   /// Decodes the kernel and what it calls, once. Throws Unsupported before anything runs.
   KernelId kernel(ModuleId module, std::string_view mangled_name);
   const KernelSignature& signature(KernelId kernel) const;
@@ -132,10 +149,13 @@ class Machine {
   /// The region starts as uninitialised scratch. Its pages cost nothing until they are touched, so
   /// it may be far larger than the host's memory.
   Address allocate(const Region& region);
+  /// Makes the caller's own memory a region, until it is released.
+  void adopt(const Region& region, void* memory);
   void release(Address region);
   void set_role(Address region, Role role);
   /// Keeps the bytes, but counts them as never written.
   void mark_uninitialised(Address address, std::size_t bytes);
+  /// Whether it is a device address, valid or not, or lies in host memory that kernels can use.
   bool contains(Address address) const;
   /// A region's bytes, where they lie. Empty for no region.
   std::span<const std::byte> contents(Address region) const;
@@ -143,6 +163,8 @@ class Machine {
   /// Transfers initialise what they write; `copy` carries the state of its source along.
   std::optional<Finding> write(Address to, std::span<const std::byte> from);
   std::optional<Finding> read(std::span<std::byte> to, Address from) const;
+  /// With `on_finding`: whether a kernel has put there what it computed from uninitialised memory.
+  std::optional<Finding> find_spoiled(Address from, std::size_t bytes) const;
   std::optional<Finding> copy(Address to, Address from, std::size_t bytes);
   std::optional<Finding> fill(Address to, std::byte value, std::size_t bytes);
   /// Fills with a pattern, over and over. A huge stretch costs nothing until its pages are touched.
@@ -152,7 +174,8 @@ class Machine {
   void keep_variables();
   bool variables_have_changed() const;
 
-  /// Runs a launch whose shape the caller has held to the hardware's limits.
+  /// Runs a launch whose shape the caller has held to the hardware's limits. Returns what stopped
+  /// it.
   std::optional<Finding> launch(KernelId kernel, const LaunchShape& shape,
                                 std::span<const std::byte> parameters, const RunOptions& options);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@ namespace warpcheck::emu {
 // Each buffer lies in the middle of a window of its own, so that a stray address still says which
 // buffer it strayed from. No host can map these addresses.
 constexpr u32 kWindowBits = 40;
-constexpr u64 kWindowCount = 1 << 15;
+constexpr u64 kWindowCount = 1 << 20;
 constexpr Address kFirstWindow = u64{0x0180} << 48;
 constexpr Address kSharedWindow = kFirstWindow;
 constexpr Address kLocalWindow = kFirstWindow + (u64{1} << kWindowBits);
@@ -34,6 +35,13 @@ constexpr u32 shared_address(u32 variable) {
   return (variable << kSharedVariableBits) + (1 << (kSharedVariableBits - 1));
 }
 
+/// A stretch in which one instruction has stored what was computed from uninitialised memory.
+struct Spoiled {
+  const void* instruction;
+  u64 start, end;
+  Finding finding;
+};
+
 /// A region, a shared variable, a block's stacks or a launch's parameters.
 struct Buffer {
   Address base = 0;
@@ -43,7 +51,9 @@ struct Buffer {
   Space space = Space::global;
   Role role = Role::scratch;
   const Region* region = nullptr;  ///< Its name and shape.
+  bool is_freed = false;           ///< Only its name and extent are left.
 
+  bool is_on_host() const { return region->is_on_host; }
   bool is_writable() const { return role != Role::input && space != Space::constant; }
   bool holds(Address address, u64 count) const {
     return count <= bytes && address - base <= bytes - count;
@@ -62,22 +72,41 @@ struct Buffer {
 class GlobalMemory {
  public:
   Buffer& allocate(const Region& region);
+  Buffer& adopt(const Region& region, u8* memory);
   void release(Address address);
-  /// The buffer in whose window the address lies, if any.
+  /// The buffer in whose window the address lies, or the one on the host that it is in or near.
   Buffer* find(Address address) const {
     const u64 index = window_of(address) - kReservedWindows;
-    return index < windows_.size() && windows_[index] ? &windows_[index]->buffer : nullptr;
+    if (index < windows_.size())
+      return windows_[index]->buffer.is_freed ? nullptr : &windows_[index]->buffer;
+    return address < kFirstWindow ? find_on_host(address, false) : nullptr;
   }
+  /// The same among those that were released not long ago.
+  const Buffer* find_freed(Address address) const;
+  /// Of a buffer that `find` gives.
+  std::vector<Spoiled>& spoiled(const Buffer& buffer) const;
 
  private:
   struct Allocation {
     Region region;
     Pages pages;
     Buffer buffer;
+    std::vector<Spoiled> spoiled;
+    Mapping mapping;
   };
+
+  Buffer* find_on_host(Address address, bool freed) const;
+  Buffer& allocate_on_host(const Region& region);
+  void release_on_host(Address base);
+
   std::vector<std::unique_ptr<Allocation>> windows_;
   std::deque<u64> released_;
+  std::map<Address, std::unique_ptr<Allocation>> on_host_;
+  std::deque<Address> released_on_host_;
 };
+
+/// "4 bytes at x[3], which has been freed", or why else the bytes lie in no buffer.
+std::string describe_stray(const GlobalMemory& memory, Address address, u64 count);
 
 /// The C++ name behind a PTX name, without parameters.
 std::string readable_name(std::string_view mangled);

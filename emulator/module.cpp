@@ -10,6 +10,32 @@ namespace warpcheck::emu {
 Module::Module(std::string text, GlobalMemory& memory, u32 index)
     : text_(std::move(text)), syntax_(ptx::parse_module(text_)), memory_(memory), index_(index) {}
 
+bool Module::declares(std::string_view name) const {
+  return syntax_.function_index.contains(name) || syntax_.variables.contains(name);
+}
+
+bool Module::defines(std::string_view name) const {
+  if (const auto found = syntax_.function_index.find(name); found != syntax_.function_index.end())
+    return syntax_.functions[found->second].body.has_value();
+  return declares(name) && !syntax_.variables.at(name).is_extern;
+}
+
+// Of several weak definitions, the first serves all. The host may name what a file keeps to itself.
+Module& Module::home_of(std::string_view name) {
+  if (defines(name) && !syntax_.exported.contains(name)) return *this;
+  for (Module* other : group_) {
+    if (other->syntax_.exported.contains(name) || (!declares(name) && other->defines(name)))
+      return *other;
+  }
+  return *this;
+}
+
+const ptx::Function* Module::kernel(std::string_view name) const {
+  const auto found = syntax_.function_index.find(name);
+  if (found == syntax_.function_index.end()) return nullptr;
+  return syntax_.functions[found->second].is_kernel ? &syntax_.functions[found->second] : nullptr;
+}
+
 std::optional<Address> Module::address_of(std::string_view name) {
   std::vector<const ptx::Variable*> fresh;
   try {
@@ -44,6 +70,7 @@ bool Module::variables_have_changed() const {
 
 std::optional<Address> Module::reserve(std::string_view name,
                                        std::vector<const ptx::Variable*>& fresh) {
+  if (Module& home = home_of(name); &home != this) return home.address_of(name);
   if (const auto known = addresses_.find(name); known != addresses_.end()) return known->second;
   if (const auto found = syntax_.function_index.find(name); found != syntax_.function_index.end()) {
     return kFunctionWindow + (u64{index_} << 28) + u64{found->second} * 16;
@@ -54,9 +81,10 @@ std::optional<Address> Module::reserve(std::string_view name,
   if (variable.space != ".global" && variable.space != ".const") return std::nullopt;
   if (variable.is_extern) {
     ptx::refuse(variable.line,
-                fmt::format("'{}' is defined in another file; build without -rdc", name));
+                fmt::format("'{}' is defined in a file that has no PTX, or is not linked", name));
   }
-  Buffer& buffer = memory_.allocate({.name = readable_name(name), .bytes = variable.bytes});
+  Buffer& buffer = memory_.allocate(
+      {.name = readable_name(name), .bytes = variable.bytes, .is_on_host = variable.is_managed});
   buffer.space = variable.space == ".const" ? Space::constant : Space::global;
   std::memset(buffer.defined, 0xff, buffer.bytes);
   fresh.push_back(&variable);

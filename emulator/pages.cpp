@@ -70,6 +70,24 @@ void Pages::Release::operator()(u8* data) const {
   }
 }
 
+Mapping::Mapping(std::size_t bytes) {
+  const std::size_t page = ::getpagesize(), whole = round_up(bytes, page) + 2 * page;
+  void* const start =
+      ::mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (start != MAP_FAILED) start_ = {static_cast<u8*>(start), Release{whole}};
+  if (!start_ || ::mprotect(data(), whole - 2 * page, PROT_READ | PROT_WRITE) != 0)
+    throw Unsupported(fmt::format("the host cannot reserve {} bytes for the emulator", bytes));
+}
+
+u8* Mapping::data() const { return start_ ? start_.get() + ::getpagesize() : nullptr; }
+
+void Mapping::revoke() const {
+  ::madvise(start_.get(), start_.get_deleter().bytes, MADV_DONTNEED);
+  ::mprotect(start_.get(), start_.get_deleter().bytes, PROT_NONE);
+}
+
+void Mapping::Release::operator()(u8* start) const { ::munmap(start, bytes); }
+
 void write_pattern(u8* to, std::size_t bytes, std::span<const std::byte> pattern) {
   if (bytes < kHugeBytes) return copy_pattern(to, bytes, pattern, 0);
   const std::size_t page = ::getpagesize(), head = -reinterpret_cast<std::uintptr_t>(to) % page,

@@ -23,6 +23,23 @@ class Pages {
   std::unique_ptr<u8, Release> data_;
 };
 
+/// Zeroed pages between two that cannot be touched.
+class Mapping {
+ public:
+  Mapping() = default;
+  explicit Mapping(std::size_t bytes);
+  u8* data() const;
+  /// Gives the memory back, but keeps its addresses from other use.
+  void revoke() const;
+
+ private:
+  struct Release {
+    std::size_t bytes;
+    void operator()(u8* start) const;
+  };
+  std::unique_ptr<u8, Release> start_;
+};
+
 /// From this size on, `write_pattern` maps its pages in place of writing them.
 constexpr std::size_t kHugeBytes = std::size_t{256} << 20;
 

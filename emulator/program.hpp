@@ -24,6 +24,8 @@ enum BlockId : u32 {
   kBlockSizeX = 3,
   kGridSizeX = 6,
   kDynamicShared = 9,
+  kGridBarrierHigh,
+  kGridBarrierLow,
   kBlockIdCount
 };
 
@@ -64,7 +66,7 @@ struct FrameSpan {
 };
 
 /// Runs a function of the CUDA runtime for one lane, and gives its result.
-using Builtin = u32 (*)(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values);
+using Builtin = u64 (*)(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values);
 
 /// Each function owns its registers: only recursion has to save them.
 struct Function {

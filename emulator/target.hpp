@@ -34,6 +34,16 @@ inline constexpr std::array kTargets{
            .shared_opt_in = 163 << 10,
            .memory_bytes = std::size_t{40} << 30,
            .l2_bytes = 40 << 20},
+    Target{.name = "sm_89",  // An L40S.
+           .major = 8,
+           .minor = 9,
+           .multiprocessors = 4,
+           .threads_per_multiprocessor = 1536,
+           .blocks_per_multiprocessor = 24,
+           .shared_per_multiprocessor = 100 << 10,
+           .shared_opt_in = 99 << 10,
+           .memory_bytes = std::size_t{48} << 30,
+           .l2_bytes = 96 << 20},
 };
 
 // The limits that every target shares.

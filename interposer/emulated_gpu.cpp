@@ -38,7 +38,9 @@ emu::Address address_of(const void* pointer) { return reinterpret_cast<emu::Addr
 
 }  // namespace
 
-EmulatedGpu::EmulatedGpu(const emu::Target& target) : target_(target) { serving_gpu = this; }
+EmulatedGpu::EmulatedGpu(const emu::Target& target) : target_(target), machine_(target) {
+  serving_gpu = this;
+}
 EmulatedGpu::~EmulatedGpu() { serving_gpu = nullptr; }
 EmulatedGpu* EmulatedGpu::serving() { return serving_gpu; }
 bool EmulatedGpu::is_busy() { return busy_depth != 0; }

@@ -28,18 +28,21 @@ class BarrierCheck : public Observer {
     const u32* const members = warp.lanes<u32>(instruction.operands.back());
     Mask named = 0;
     for (u32 lane = 0; lane < kLanes; ++lane) named |= members[lane] & lane_bit(lane);
-    const auto stop = [&](const char* flaw, u32 lane) {
-      warp.stop(Finding::Kind::barrier, "a thread runs " + instruction.form->mnemonic + flaw,
-                instruction, lane);
+    const auto flag = [&](const char* flaw, u32 lane) {
+      launch_.report(&instruction, nullptr, [&] {
+        return Finding{Finding::Kind::barrier,
+                       "a thread runs " + instruction.form->mnemonic + flaw,
+                       {warp.site("", instruction, lane)}};
+      });
     };
-    if ((lanes & ~named) != 0) stop(" with a mask that leaves it out", first_lane(lanes & ~named));
+    if ((lanes & ~named) != 0) flag(" with a mask that leaves it out", first_lane(lanes & ~named));
     // Every thread in a mask must give that same mask.
     for (Mask left = lanes; left != 0;) {
       const Mask group = members[first_lane(left)] & lanes;
       for (const u32 lane : LanesOf{group}) {
-        if ((members[lane] & lanes) != group) stop(" with a mask that overlaps another's", lane);
+        if ((members[lane] & lanes) != group) flag(" with a mask that overlaps another's", lane);
       }
-      left &= ~group;
+      left &= ~(group | lane_bit(first_lane(left)));
     }
   }
 
@@ -98,13 +101,14 @@ class BarrierCheck : public Observer {
     return reached[program.pc_of(access)];
   }
 
-  [[noreturn]] static void report(std::string summary, const Barrier::Arrival& waiter,
-                                  const std::string& verb, const Barrier::Arrival& other) {
+  void report(const char* summary, const Barrier::Arrival& waiter, const std::string& verb,
+              const Barrier::Arrival& other) {
     const auto site = [](const std::string& action, const Barrier::Arrival& at) {
       return at.warp->site(action, *at.instruction, first_lane(at.lanes));
     };
-    throw Stop{
-        {Finding::Kind::barrier, std::move(summary), {site("waits", waiter), site(verb, other)}}};
+    launch_.report(waiter.instruction, other.instruction, [&] {
+      return Finding{Finding::Kind::barrier, summary, {site("waits", waiter), site(verb, other)}};
+    });
   }
 
   Launch& launch_;

@@ -10,8 +10,9 @@ namespace warpcheck::emu {
 std::unique_ptr<Observer> make_race_check(Launch& launch);
 std::unique_ptr<Observer> make_undefined_check(Launch& launch);
 std::unique_ptr<Observer> make_barrier_check(Launch& launch);
-/// And that behind `RunOptions::writes`.
+/// And those behind `RunOptions::writes` and `RunOptions::footprint`.
 std::unique_ptr<Observer> make_write_log(Launch& launch);
+std::unique_ptr<Observer> make_footprint_log(Launch& launch);
 
 /// An observer's state for each resident block.
 template <typename State>

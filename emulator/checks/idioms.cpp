@@ -29,9 +29,9 @@ bool leaves_the_registers(const Program& program, const Instruction& use) {
          program.functions[use.function].frame_bytes != 0;
 }
 
-/// Whether anything that is computed from the load's value is a source of such an instruction.
-bool flows_into(const Program& program, const Instruction& load,
-                bool (*is_sink)(const Instruction&)) {
+/// Calls `visit(use, as_guard)` for each instruction that reads something which is computed from
+/// the load's value, until that returns true.
+bool any_use(const Program& program, const Instruction& load, const auto& visit) {
   std::set<std::pair<u32, u32>> seen;
   std::deque<std::pair<u32, u32>> open;
   const auto follow = [&](u32 pc, u32 slot) {
@@ -43,13 +43,23 @@ bool flows_into(const Program& program, const Instruction& load,
   for (; !open.empty(); open.pop_front()) {
     const auto [pc, slot] = open.front();
     const Instruction& instruction = program.code[pc];
+    const bool is_guard = instruction.guarded && names_slot({&instruction.guard, 1}, slot);
+    if (is_guard && visit(instruction, true)) return true;
     if (names_slot(instruction.sources(), slot)) {
-      if (is_sink(instruction) || leaves_the_registers(program, instruction)) return true;
+      if (visit(instruction, false)) return true;
       for (const Operand& result : results_of(instruction)) follow(pc, result.slot);
     }
     if (instruction.guarded || !names_slot(results_of(instruction), slot)) follow(pc, slot);
   }
   return false;
+}
+
+/// Whether any of those has it as a source, and is such an instruction.
+bool flows_into(const Program& program, const Instruction& load,
+                bool (*is_sink)(const Instruction&)) {
+  return any_use(program, load, [&](const Instruction& use, bool as_guard) {
+    return !as_guard && (is_sink(use) || leaves_the_registers(program, use));
+  });
 }
 
 /// What can follow an instruction before the next one for which `stops` holds.
@@ -77,6 +87,18 @@ bool spins(const Program& program, u32 pc) {
 }
 
 }  // namespace
+
+Uses uses_of(const Program& program, const Instruction& load) {
+  Uses uses;
+  uses.always_count =
+      load.results == 0 || any_use(program, load, [&](const Instruction& use, bool as_guard) {
+        if (use.kind == Kind::memory || use.kind == Kind::collective_memory)
+          uses.accesses.push_back(program.pc_of(use));
+        uses.crosses_lanes |= is_collective(use.kind);
+        return as_guard || use.kind >= Kind::barrier;
+      });
+  return uses;
+}
 
 bool feeds_compare_and_swap(const Program& program, const Instruction& load) {
   return flows_into(program, load, [](const Instruction& use) { return use.modes.compares; });

@@ -6,6 +6,14 @@
 // docs/emulator.md lists them.
 namespace warpcheck::emu {
 
+/// Where the value of a load may go.
+struct Uses {
+  bool always_count = false;   ///< To a branch, or straight to memory.
+  std::vector<u32> accesses;   ///< Those that store it, or take an address from it.
+  bool crosses_lanes = false;  ///< On the way, it may pass to other lanes of the warp.
+};
+Uses uses_of(const Program& program, const Instruction& load);
+
 /// The value is the first guess of a compare-and-swap, which checks it.
 bool feeds_compare_and_swap(const Program& program, const Instruction& load);
 

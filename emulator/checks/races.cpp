@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <deque>
+#include <tuple>
 
 #include "emulator/checks/cells.hpp"
 #include "emulator/checks/idioms.hpp"
+#include "emulator/checks/used_reads.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -30,6 +32,15 @@ class RaceCheck : public Observer {
     global_.clear();
     repeaters_.clear();
     idioms_.clear();
+    reads_.start_launch(*launch_.program);
+    undecided_.clear();
+  }
+
+  void launch_finished() override {
+    for (const auto& [key, race] : undecided_) {
+      if (reads_.is_used(race.read()))
+        report(race.earlier, race.later, [&] { return race.finding; });
+    }
   }
 
   void block_started(Block& block) override {
@@ -59,6 +70,7 @@ class RaceCheck : public Observer {
 
   void accessed(Warp& warp, const Instruction& instruction, const Access& access) override {
     const Buffer& buffer = access.buffer;
+    reads_.note_access(warp, launch_.program->pc_of(instruction), access.lanes);
     const bool shared = buffer.space == Space::shared;
     if (!shared && (buffer.space != Space::global || buffer.role == Role::input)) return;
     const bool strong = is_strong(instruction), read_only = instruction.modes.read_only;
@@ -84,6 +96,14 @@ class RaceCheck : public Observer {
     bool strong, read_only;
     Stamp stamp{};
     Address address = 0;
+  };
+
+  /// Between a write and a read whose value has not been used so far.
+  struct Undecided {
+    Stamp earlier, later;
+    Finding finding;
+
+    const Stamp& read() const { return earlier.wrote() ? later : earlier; }
   };
 
   static bool is_strong(const Instruction& instruction) {
@@ -184,9 +204,11 @@ class RaceCheck : public Observer {
 
   [[gnu::noinline]] void examine(const Cell& cell, const Current& current, bool changes) {
     if (current.read_only && cell.last_store().time != 0) {
-      report(fmt::format("{} is read through the read-only cache, in a kernel that has written it",
-                         current.access.buffer.element_at(current.address)),
-             cell.last_store(), current);
+      return report_if_used(cell.last_store(), current, [&] {
+        return fmt::format(
+            "{} is read through the read-only cache, in a kernel that has written it",
+            current.access.buffer.element_at(current.address));
+      });
     }
     if (!changes && current.access.kind == Access::Kind::write) {
       if (!is_ordered(cell.last_store(), current)) note_repeater(cell.last_store(), current);
@@ -267,25 +289,44 @@ class RaceCheck : public Observer {
   static const char* verb_of(const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; }
 
   void conflict(const Stamp& earlier, const Current& current) {
-    if (may_go_unordered(earlier, current) || is_ordered_from_afar(earlier, current)) return;
+    if (launch_.has_reported(code_of(earlier), code_of(current.stamp)) ||
+        may_go_unordered(earlier, current) || is_ordered_from_afar(earlier, current))
+      return;
     constexpr std::string_view kWhere[] = {"", "lanes of one warp", "warps of one block", "blocks"};
-    report(fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
-                       current.access.buffer.element_at(current.address), verb_of(earlier),
-                       verb_of(current.stamp), kWhere[distance(earlier, current.stamp)]),
-           earlier, current);
+    report_if_used(earlier, current, [&] {
+      return fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
+                         current.access.buffer.element_at(current.address), verb_of(earlier),
+                         verb_of(current.stamp), kWhere[distance(earlier, current.stamp)]);
+    });
   }
 
-  [[noreturn]] void report(std::string summary, const Stamp& earlier,
-                           const Current& current) const {
+  const Instruction* code_of(const Stamp& stamp) const {
+    return &launch_.program->code[stamp.pc()];
+  }
+
+  void report(const Stamp& earlier, const Stamp& later, const auto& make_finding) {
+    launch_.report(code_of(earlier), code_of(later), make_finding);
+  }
+
+  void report_if_used(const Stamp& earlier, const Current& current, const auto& make_summary) {
+    const Stamp& later = current.stamp;
     const auto place = [&](const Stamp& stamp) {
-      return launch_.site(verb_of(stamp), launch_.program->code[stamp.pc()], stamp.block,
-                          stamp.thread());
+      return launch_.site(verb_of(stamp), *code_of(stamp), stamp.block, stamp.thread());
     };
-    throw Stop{{Finding::Kind::race, std::move(summary), {place(earlier), place(current.stamp)}}};
+    const auto finding = [&] {
+      return Finding{
+          Finding::Kind::race, make_summary(), {place(earlier), place(later)}, current.address};
+    };
+    const Stamp& read = earlier.wrote() ? later : earlier;
+    if (read.wrote() || reads_.is_used(read)) return report(earlier, later, finding);
+    const auto [race, is_new] = undecided_.try_emplace({earlier.pc(), later.pc(), read.thread()});
+    if (is_new) race->second = {earlier, later, finding()};
   }
 
   Launch& launch_;
   Ordering ordering_;
+  UsedReads reads_;
+  std::map<std::tuple<u32, u32, u32>, Undecided> undecided_;
   CellTable global_;
   PerBlock<CellTable> shared_;
   std::map<std::pair<Address, u32>, Repeaters> repeaters_;

@@ -24,6 +24,7 @@ struct Origin {
   u64 block = 0;
   u32 thread = 0;
   bool copy_pending = false;
+  bool is_computed = false;  ///< More than moved, as a struct's padding is.
 };
 
 using Values = std::array<u64, kLanes>;
@@ -77,6 +78,15 @@ bool is_copy_pending(const Warp& warp, Address address) {
   });
 }
 
+bool only_moves_bits(const Instruction& instruction) {
+  constexpr std::string_view kOpcodes[] = {"mov", "selp", "shfl", "prmt", "and", "or",
+                                           "shl", "shr",  "shf",  "bfi",  "bfe", "lop3"};
+  const std::string_view name = instruction.form->mnemonic, opcode = name.substr(0, name.find('.'));
+  return std::ranges::count(kOpcodes, opcode) != 0 ||
+         (opcode == "cvt" && !instruction.modes.types[0].is_float() &&
+          !instruction.modes.types[1].is_float());
+}
+
 class UndefinedCheck : public Observer {
  public:
   explicit UndefinedCheck(Launch& launch) : launch_(launch) {}
@@ -88,7 +98,7 @@ class UndefinedCheck : public Observer {
 
   /// An output is reported last: if the value was only read too early, that race is the cause.
   void launch_finished() override {
-    if (bad_output_) throw Stop{*bad_output_};
+    if (bad_output_) launch_.report(nullptr, nullptr, [&] { return *bad_output_; });
   }
 
   void reached(Warp& warp, const Instruction& instruction, Mask lanes) override {
@@ -223,17 +233,41 @@ class UndefinedCheck : public Observer {
       bad_output_ = finding_of(warp, instruction, piece.lane, from,
                                "reaches " + buffer.element_at(piece.address()));
     }
+    if (launch_.options.on_finding && from.is_computed && buffer.space == Space::global)
+      note_spoiled(warp, instruction, piece, from);
+    if (buffer.is_on_host()) return;  // The host may write there unseen.
     piece.set_undefined_in_memory(bits);
     if (stored_.size() < kMostStoredOrigins) stored_[piece.address()] = from;
+  }
+
+  /// With no contract to name the outputs, they are what the host gets to see.
+  void note_spoiled(Warp& warp, const Instruction& instruction, const Piece& piece,
+                    const Origin& from) {
+    const Buffer& buffer = piece.access.buffer;
+    const auto finding = [&] {
+      return finding_of(
+          warp, instruction, piece.lane, from,
+          fmt::format("reaches {}, and then the host", buffer.element_at(piece.address())));
+    };
+    if (buffer.is_on_host()) return launch_.report(from.instruction, &instruction, finding);
+    std::vector<Spoiled>& stretches = launch_.memory.spoiled(buffer);
+    const auto known = std::ranges::find(stretches, &instruction, &Spoiled::instruction);
+    Spoiled& stretch =
+        known != stretches.end()
+            ? *known
+            : stretches.emplace_back(Spoiled{&instruction, piece.offset, 0, finding()});
+    stretch.start = std::min(stretch.start, piece.offset);
+    stretch.end = std::max(stretch.end, piece.offset + piece.bytes);
   }
 
   void update(Warp& warp, const Instruction& instruction, const Access& access, u32 lane) {
     const Piece piece{access, lane, access.registers.back(), access.offsets[lane], access.bytes};
     const bool keeps_old = !instruction.modes.exchanges && piece.undefined_in_memory() != 0;
     const bool adds_undefined = undefined_in_register(warp, piece) != 0;
-    const Origin from = keeps_old        ? origin_in_memory(warp, instruction, piece)
-                        : adds_undefined ? origin(warp, piece.operand, lane)
-                                         : Origin{};
+    Origin from = keeps_old        ? origin_in_memory(warp, instruction, piece)
+                  : adds_undefined ? origin(warp, piece.operand, lane)
+                                   : Origin{};
+    from.is_computed |= !instruction.modes.exchanges && !instruction.modes.compares;
     if (instruction.results != 0) {
       load(warp, instruction, {access, lane, instruction.operands[0], piece.offset, piece.bytes});
     }
@@ -255,6 +289,9 @@ class UndefinedCheck : public Observer {
     }
     // No probe would hit the one value that a comparison may be looking for.
     const bool compares = instruction.form->results() == "p" && instruction.modes.relations != 0;
+    if (!only_moves_bits(instruction)) {
+      for (const u32 lane : LanesOf{tainted}) from[lane].is_computed = true;
+    }
     const std::vector<Values> varying = probe(warp, instruction, lanes);
     for (u32 i = 0; i < instruction.results; ++i) {
       for (const u32 lane : LanesOf{lanes}) {
@@ -300,20 +337,23 @@ class UndefinedCheck : public Observer {
   void forbid(Warp& warp, const Instruction& instruction, Mask lanes, const Operand& operand,
               std::string_view use) {
     const Mask bad = undefined_lanes(warp, operand) & lanes;
-    if (bad != 0)
-      throw Stop{finding_of(warp, instruction, first_lane(bad),
-                            origin(warp, operand, first_lane(bad)), use)};
+    if (bad == 0) return;
+    const Origin& from = origin(warp, operand, first_lane(bad));
+    // Once for each read: all that follows from it has the same cause.
+    launch_.report(from.instruction, from.instruction,
+                   [&] { return finding_of(warp, instruction, first_lane(bad), from, use); });
+    define(warp, operand, bad);
   }
 
   Finding finding_of(Warp& warp, const Instruction& instruction, u32 lane, const Origin& from,
                      std::string_view use) const {
-    Finding finding{Finding::Kind::uninitialised, "an uninitialised value"};
+    Finding finding{Finding::Kind::uninitialised, "an uninitialised value", {}, from.address};
     if (const Buffer* const buffer = warp.block.find(from.address)) {
       finding.summary = from.copy_pending
                             ? fmt::format("{}, read before its cp.async was waited for,",
                                           buffer->element_at(from.address))
                             : "the uninitialised " + buffer->element_at(from.address);
-    } else if (from.instruction != nullptr) {
+    } else if (from.instruction != nullptr && from.address == 0) {
       finding = {Finding::Kind::barrier, "a value shuffled from a lane that takes no part"};
     }
     finding.summary += fmt::format(" {}", use);

@@ -90,6 +90,25 @@ u32 pair_from_floats(const Modes& modes, float high, float low) {
   return float_from_float(modes, to_bits(high)) << 16 | float_from_float(modes, to_bits(low));
 }
 
+double rectified(const Modes& modes, double value) { return modes.relu && value <= 0 ? 0 : value; }
+
+u16 fp8_pair_from_floats(const Modes& modes, float high, float low) {
+  return encode_fp8(modes.types[0], rectified(modes, high)) << 8 |
+         encode_fp8(modes.types[0], rectified(modes, low));
+}
+
+u16 fp8_pair_from_halves(const Modes& modes, u32 halves) {
+  return fp8_pair_from_floats(modes, decode_float(kHalf, halves >> 16),
+                              decode_float(kHalf, halves));
+}
+
+u32 halves_from_fp8_pair(const Modes& modes, u16 pair) {
+  const auto half = [&](u8 bits) {
+    return encode_float(kHalf, rectified(modes, decode_fp8(modes.types[1], bits)));
+  };
+  return half(pair >> 8) << 16 | half(pair);
+}
+
 u32 tf32_from_float(u32 bits) {
   const bool finite = (bits & kSingle.infinity()) != kSingle.infinity();
   return (finite ? bits + 0x1000 : bits) & ~u32{0x1fff};
@@ -157,6 +176,9 @@ constexpr Row kRows[] = {
     {"cvt.{rm.bf16.f32,rp.bf16.f32,rn.bf16.f64,f64.bf16}", per_lane<float_from_float>},
     {"cvt.{rn,rz}{,.relu}{,.satfinite}.{,b}f16.f32", per_lane<float_from_float>},
     {"cvt.{rn,rz}{,.relu}{,.satfinite}.{,b}f16x2.f32", per_lane<pair_from_floats>},
+    {"cvt.rn.satfinite{,.relu}.{e4m3,e5m2}x2.f32", per_lane<fp8_pair_from_floats>},
+    {"cvt.rn.satfinite{,.relu}.{e4m3,e5m2}x2.f16x2", per_lane<fp8_pair_from_halves>},
+    {"cvt.rn{,.relu}.f16x2.{e4m3,e5m2}x2", per_lane<halves_from_fp8_pair>},
 };
 
 }  // namespace conversion

@@ -46,4 +46,24 @@ u64 encode_float(Format format, double value, Rounding rounding) {
   return encode_float(format, std::signbit(value), magnitude, std::max(biased, 1) - 1075, rounding);
 }
 
+// e4m3 uses its last exponent for numbers, so it is taken as the low end of a format with one more
+// bit, whose bias is greater by 8.
+constexpr Format kE5m2{5, 2}, kWiderE4m3{5, 3};
+
+double decode_fp8(const Type& type, u8 bits) {
+  if (type.kind == Type::Kind::e5m2) return decode_float(kE5m2, bits);
+  const u32 magnitude = bits & 0x7f;
+  if (magnitude == 0x7f) return NAN;
+  return decode_float(kWiderE4m3, magnitude) * (bits == magnitude ? 0x1p8 : -0x1p8);
+}
+
+u8 encode_fp8(const Type& type, double value) {
+  if (std::isnan(value)) return 0x7f;
+  const u64 magnitude =
+      type.kind == Type::Kind::e5m2
+          ? std::min(encode_float(kE5m2, std::abs(value)), kE5m2.infinity() - 1)
+          : std::min<u64>(encode_float(kWiderE4m3, std::abs(value) * 0x1p-8), 0x7e);
+  return (std::signbit(value) ? 0x80 : 0) | magnitude;
+}
+
 }  // namespace warpcheck::emu

@@ -32,6 +32,10 @@ double decode_float(Format format, u64 bits);
 u64 encode_float(Format format, bool negative, u64 magnitude, s32 exponent, Rounding rounding);
 u64 encode_float(Format format, double value, Rounding rounding = Rounding::nearest_even);
 
+double decode_fp8(const Type& type, u8 bits);
+/// To the nearest finite value, as `.rn.satfinite`.
+u8 encode_fp8(const Type& type, double value);
+
 /// `.ftz`
 inline float flush(float x, bool enabled) {
   const u32 bits = to_bits<u32>(x);

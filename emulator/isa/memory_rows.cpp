@@ -8,8 +8,10 @@ namespace warpcheck::emu {
 namespace transfer {
 
 /// The weight of a volatile or ordered load, which may be how a thread waits.
-void note_if_polling(Warp& warp, const Instruction& instruction) {
-  if (instruction.modes.order != Order::weak) warp.note_poll(kIdlePoll);
+void note_if_polling(Warp& warp, const Instruction& instruction, const Buffer& buffer) {
+  if (instruction.modes.order == Order::weak) return;
+  warp.note_poll(kIdlePoll);
+  if (buffer.is_on_host()) warp.launch.polled_host_at = warp.launch.progress;
 }
 
 /// Whether each lane's access follows straight on from that of the lane before.
@@ -133,13 +135,13 @@ void load_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
     } else {
       read_lanes<T, kCount>(warp, registers.data(), [&](u32 lane) { return data + offsets[lane]; });
     }
+    note_if_polling(warp, instruction, buffer);
     notify(warp, instruction,
            {Access::Kind::read, buffer, offsets.data(), within, kBytes, registers});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands[kCount], instruction.modes.space, addresses);
   for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::read, kBytes}, read);
-  note_if_polling(warp, instruction);
 }
 
 /// The executor as a call of its own, so that its caller's quick way needs no stack frame.
@@ -242,16 +244,6 @@ void store(Warp& warp, const Instruction& instruction, Mask lanes) {
   ++warp.launch.progress;
 }
 
-/// Shows the observers one lane's access, which moves no register.
-void notify_lane(Warp& warp, const Instruction& instruction, u32 lane, Access::Kind kind,
-                 Buffer& buffer, Address address, u32 bytes, bool unchanged = false) {
-  Addresses offsets;
-  offsets[lane] = address - buffer.base;
-  notify(
-      warp, instruction,
-      {kind, buffer, offsets.data(), lane_bit(lane), bytes, {}, 0, unchanged ? lane_bit(lane) : 0});
-}
-
 /// The data arrives as late as it may, at the wait. Until then the destination is undefined.
 void copy_async(Warp& warp, const Instruction& instruction, Mask lanes) {
   const std::vector<Operand>& operands = instruction.operands;
@@ -282,7 +274,7 @@ void copy_async(Warp& warp, const Instruction& instruction, Mask lanes) {
     notify_lane(warp, instruction, lane, Access::Kind::write, target, to[lane], bytes,
                 copy.unchanged);
     std::memset(target.defined + offset, 0, bytes);
-    thread.copies.push_back(copy);
+    if (target.space == Space::shared) thread.copies.push_back(copy);
   }
 }
 
@@ -293,17 +285,8 @@ void commit_copies(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
 void wait_for_copies(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (instruction.operands.empty()) commit_copies(warp, instruction, lanes);
   for (const u32 lane : LanesOf{lanes}) {
-    Thread& thread = warp.threads[lane];
-    const u32 may_stay = instruction.operands.empty() ? 0 : warp.get(instruction.operands[0], lane);
-    std::erase_if(thread.copies, [&](const PendingCopy& copy) {
-      if (thread.committed_groups - copy.group <= may_stay) return false;
-      Buffer& target = *warp.block.find(copy.to);
-      std::memcpy(target.data + (copy.to - target.base), copy.data.data(), copy.bytes);
-      std::memcpy(target.defined + (copy.to - target.base), copy.defined.data(), copy.bytes);
-      notify_lane(warp, *copy.instruction, lane, Access::Kind::write, target, copy.to, copy.bytes,
-                  copy.unchanged);
-      return true;
-    });
+    land_copies(warp, lane,
+                instruction.operands.empty() ? 0 : warp.get(instruction.operands[0], lane));
   }
 }
 

@@ -25,7 +25,8 @@ std::optional<Value> look_up(const Word<Value> (&words)[N], std::string_view tex
 constexpr Word<Type::Kind> kTypeKinds[] = {
     {"b", Type::Kind::bits}, {"u", Type::Kind::unsigned_integer}, {"s", Type::Kind::signed_integer},
     {"f", Type::Kind::ieee}, {"bf", Type::Kind::bfloat},          {"tf", Type::Kind::tf32}};
-constexpr Word<u8> kTypeBits[] = {{"8", 8}, {"16", 16}, {"16x2", 16}, {"32", 32}, {"64", 64}};
+constexpr Word<u8> kTypeBits[] = {{"4", 4},     {"8", 8},   {"16", 16},
+                                  {"16x2", 16}, {"32", 32}, {"64", 64}};
 constexpr Word<Rounding> kRoundings[] = {{"rn", Rounding::nearest_even},
                                          {"rz", Rounding::zero},
                                          {"rm", Rounding::down},
@@ -61,13 +62,16 @@ constexpr Word<Order> kOrders[] = {
     {"release", Order::release},    {"acq_rel", Order::acquire_release},
     {"sc", Order::acquire_release}};
 constexpr Word<u8> kVectors[] = {{"v2", 2}, {"v4", 4}, {"x2", 2}, {"x4", 4}};
-constexpr std::string_view kMemoryOpcodes[] = {"ld", "ldu",   "st",     "atom",    "red",
-                                               "cp", "fence", "membar", "prefetch"};
+constexpr std::string_view kMemoryOpcodes[] = {"ld", "ldu",   "st",     "atom",     "red",
+                                               "cp", "fence", "membar", "prefetch", "mbarrier"};
 constexpr std::string_view kMemoryHints[] = {"nc", "ca",  "cg",  "cs",  "lu", "wb", "wt",
                                              "gl", "gpu", "sys", "cta", "L1", "L2"};
 
 std::optional<Type> read_type(std::string_view word) {
   if (word == "pred") return Type{Type::Kind::predicate, 1};
+  if (const std::string_view stem = word.substr(0, 4), rest = word.substr(stem.size());
+      (stem == "e4m3" || stem == "e5m2") && (rest.empty() || rest == "x2"))
+    return Type{stem == "e4m3" ? Type::Kind::e4m3 : Type::Kind::e5m2, 8, !rest.empty()};
   const std::size_t digits = std::min(word.find_first_of("0123456789"), word.size());
   const auto kind = look_up(kTypeKinds, word.substr(0, digits));
   const auto bits = look_up(kTypeBits, word.substr(digits));
@@ -138,6 +142,13 @@ Mnemonic read_mnemonic(std::string_view text) {
       read_modifier(word, modes);
       modifiers.push_back(word);
     }
+  }
+  if (opcode == "mbarrier" || std::ranges::count(modifiers, "mbarrier") != 0) {
+    const bool is_plain =
+        std::ranges::count(modifiers, "init") + std::ranges::count(modifiers, "inval") != 0;
+    const bool tests = std::ranges::count(modifiers, "test_wait") != 0;
+    modes.order = is_plain ? Order::weak : tests ? Order::acquire : Order::release;
+    modes.block_scope = true;
   }
   std::ranges::sort(modifiers);
   for (const auto* words : {&modifiers, &layouts, &types}) {

@@ -9,12 +9,23 @@
 namespace warpcheck::emu {
 
 struct Type {
-  enum class Kind : u8 { bits, unsigned_integer, signed_integer, ieee, bfloat, tf32, predicate };
+  enum class Kind : u8 {
+    bits,
+    unsigned_integer,
+    signed_integer,
+    ieee,
+    bfloat,
+    tf32,
+    predicate,
+    e4m3,
+    e5m2
+  };
   Kind kind = Kind::bits;
   u8 bits = 0;  ///< Of one element.
   bool pair = false;
 
   constexpr bool is_float() const { return kind >= Kind::ieee && kind <= Kind::tf32; }
+  constexpr bool is_fp8() const { return kind >= Kind::e4m3; }
   constexpr bool is_signed() const { return kind == Kind::signed_integer; }
   constexpr u32 bytes() const { return bits / (pair ? 4 : 8); }
 };
@@ -49,6 +60,7 @@ struct Modes {
   std::array<bool, 2> column_major{};
   u8 m = 0, n = 0, k = 0;
 
+  constexpr bool has_fp8() const { return types[0].is_fp8() || types[1].is_fp8(); }
   constexpr const Type& last_type() const { return types[type_count > 0 ? type_count - 1 : 0]; }
 };
 

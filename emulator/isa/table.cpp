@@ -28,8 +28,9 @@ struct FormTable {
 
   FormTable() {
     std::vector<Form> candidates;
-    for (const auto rows : {integer_rows, bit_rows, float_rows, compare_rows, convert_rows,
-                            memory_rows, atomic_rows, warp_rows, matrix_rows, control_rows}) {
+    for (const auto rows :
+         {integer_rows, bit_rows, float_rows, compare_rows, convert_rows, memory_rows, atomic_rows,
+          mbarrier_rows, warp_rows, matrix_rows, control_rows}) {
       for (const Row& row : rows()) {
         std::vector<std::string> mnemonics;
         expand("", row.pattern, mnemonics);

@@ -74,6 +74,7 @@ std::span<const Row> compare_rows();
 std::span<const Row> convert_rows();
 std::span<const Row> memory_rows();
 std::span<const Row> atomic_rows();
+std::span<const Row> mbarrier_rows();
 std::span<const Row> warp_rows();
 std::span<const Row> matrix_rows();
 std::span<const Row> control_rows();

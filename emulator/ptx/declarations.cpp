@@ -117,7 +117,8 @@ Variable parse_specifiers(Lexer& lexer) {
     } else if (word == ".ptr") {
       describes_pointee = true;
     } else if (word == ".attribute") {
-      while (lexer.take().text != ")") continue;
+      for (std::string_view attribute; attribute != ")"; attribute = lexer.take().text)
+        variable.is_managed |= attribute == ".managed";
     } else if (bytes_of_type(word) != 0) {
       variable.type = word;
     } else if (!describes_pointee) {
@@ -197,16 +198,19 @@ bool at_state_space(const Lexer& lexer) {
 
 Variable parse_variable(Lexer& lexer) { return parse_declarator(lexer, parse_specifiers(lexer)); }
 
-void parse_declaration(Lexer& lexer, bool is_extern, std::map<std::string_view, Variable>& into) {
+std::string_view parse_declaration(Lexer& lexer, bool is_extern,
+                                   std::map<std::string_view, Variable>& into) {
+  std::string_view name;
   Variable specifiers = parse_specifiers(lexer);
   specifiers.is_extern = is_extern;
   do {
     Variable variable = parse_declarator(lexer, specifiers);
     if (lexer.accept("=")) parse_initial_value(lexer, variable);
-    const std::string_view name = variable.name;
+    name = variable.name;
     if (!is_extern || !into.contains(name)) into[name] = std::move(variable);
   } while (lexer.accept(","));
   lexer.expect(";");
+  return name;
 }
 
 void skip_statement(Lexer& lexer) {

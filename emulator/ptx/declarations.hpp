@@ -12,7 +12,9 @@ bool at_state_space(const Lexer& lexer);
 /// `.param .align 8 .b8 name[16]`
 Variable parse_variable(Lexer& lexer);
 /// The same with further names, initial values and the closing semicolon.
-void parse_declaration(Lexer& lexer, bool is_extern, std::map<std::string_view, Variable>& into);
+/// Returns the last name that it declares.
+std::string_view parse_declaration(Lexer& lexer, bool is_extern,
+                                   std::map<std::string_view, Variable>& into);
 
 void skip_statement(Lexer& lexer);
 

@@ -48,11 +48,15 @@ class ModuleParser {
 
   void parse_definition() {
     const bool is_extern = lexer_.accept(".extern");
-    if (lexer_.at(".visible") || lexer_.at(".weak") || lexer_.at(".common")) lexer_.take();
+    const bool is_exported =
+        lexer_.accept(".visible") || lexer_.accept(".weak") || lexer_.accept(".common");
     if (lexer_.at(".entry") || lexer_.at(".func")) {
-      add(parse_function());
+      Function function = parse_function();
+      if (is_exported && function.body) module_.exported.insert(function.name);
+      add(std::move(function));
     } else if (at_state_space(lexer_)) {
-      parse_declaration(lexer_, is_extern, module_.variables);
+      const std::string_view name = parse_declaration(lexer_, is_extern, module_.variables);
+      if (is_exported) module_.exported.insert(name);
     } else {
       lexer_.unexpected("a function or a variable");
     }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,7 +33,7 @@ struct Variable {
   std::string_view type;   ///< ".b32", ...
   u64 element_bytes = 0, bytes = 0, alignment = 1;
   u64 range = 0;  ///< `%r<range>` declares that many registers.
-  bool is_extern = false, is_vector = false;
+  bool is_extern = false, is_vector = false, is_managed = false;
   std::vector<Initialiser> initial;
   u32 line = 0;
 };
@@ -86,6 +87,7 @@ struct Module {
   std::map<std::string_view, u32> function_index;
   std::map<std::string_view, Variable> variables;
   std::map<u32, std::string_view> files;
+  std::set<std::string_view> exported;  ///< What other files may use.
 };
 
 /// Both throw Unsupported, with the line, on what is not PTX.

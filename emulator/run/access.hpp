@@ -32,7 +32,7 @@ struct Request {
   u32 alignment = bytes;
 };
 
-/// The buffer that holds one lane's access. Stops the launch if the access is not allowed.
+/// The buffer that holds one lane's access. Reports an access that is not allowed.
 Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Address address,
                        const Request& request);
 /// Those of the lanes whose access lies in the buffer. The first lane's does.
@@ -65,6 +65,14 @@ void for_each_buffer(Warp& warp, const Instruction& instruction, Mask lanes,
 inline void notify(Warp& warp, const Instruction& instruction, const Access& access) {
   for (Observer* observer : warp.launch.observers) observer->accessed(warp, instruction, access);
 }
+
+/// Shows the observers one lane's access, which moves no register.
+void notify_lane(Warp& warp, const Instruction& instruction, u32 lane, Access::Kind kind,
+                 Buffer& buffer, Address address, u32 bytes, bool unchanged = false);
+
+/// Completes a thread's `cp.async` copies, but for those of its newest committed groups and of the
+/// open one. With nothing for `may_stay`, it completes them all.
+void land_copies(Warp& warp, u32 lane, std::optional<u32> may_stay);
 
 /// Returns whether that changed or initialised anything.
 inline bool write_bytes(const Buffer& buffer, u64 offset, const void* from, std::size_t bytes) {

@@ -28,7 +28,8 @@ void Block::prepare_for_launch() {
   const auto& [grid, block, dynamic_bytes] = launch.shape;
   u32 id = kBlockSizeX;
   for (const u64 size :
-       std::array<u64, 7>{block.x, block.y, block.z, grid.x, grid.y, grid.z, dynamic_bytes}) {
+       std::array<u64, 9>{block.x, block.y, block.z, grid.x, grid.y, grid.z, dynamic_bytes,
+                          launch.options.grid_barrier >> 32, launch.options.grid_barrier}) {
     ids[id++].lanes.fill(size);
   }
   lay_out_memory();

@@ -1,4 +1,4 @@
-// The functions of the device runtime that kernels call: printf and assert.
+// The functions of the device runtime that kernels call: printf, assert, malloc and free.
 
 #include <fmt/core.h>
 
@@ -81,7 +81,7 @@ std::string convert_argument(const Caller& caller, std::string_view written, Add
                    static_cast<unsigned long long>(caller.next_argument(cursor, 8)));
 }
 
-u32 device_printf(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values) {
+u64 device_printf(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values) {
   const Caller caller{warp, call, lane};
   const std::string format = caller.string_at(values[0]);
   Address cursor = values[1];
@@ -101,12 +101,35 @@ u32 device_printf(Warp& warp, const Instruction& call, u32 lane, std::span<const
   return arguments;
 }
 
-u32 assertion_failed(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values) {
+u64 assertion_failed(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values) {
   const Caller caller{warp, call, lane};
-  warp.stop(Finding::Kind::trap,
+  warp.stop(Finding::Kind::assertion,
             printable(fmt::format("the assertion `{}` failed at {}:{}", caller.string_at(values[0]),
                                   caller.string_at(values[1]), static_cast<u32>(values[2]))),
             call, lane);
+}
+
+constexpr std::string_view kHeapName = "a kernel's malloc";
+
+u64 device_malloc(Warp& warp, const Instruction& /*call*/, u32 /*lane*/,
+                  std::span<const u64> values) {
+  constexpr u64 kLargest = u64{1} << 32;
+  if (values[0] > kLargest) return 0;
+  return warp.launch.memory.allocate({std::string(kHeapName), values[0], 0}).base;
+}
+
+u64 device_free(Warp& warp, const Instruction& call, u32 lane, std::span<const u64> values) {
+  const Buffer* const buffer = warp.launch.memory.find(values[0]);
+  if (buffer != nullptr && buffer->base == values[0] && buffer->region->name == kHeapName) {
+    warp.launch.memory.release(values[0]);
+  } else if (values[0] != 0) {
+    warp.launch.report(&call, nullptr, [&] {
+      return Finding{Finding::Kind::out_of_bounds,
+                     "a free of what malloc has not given, or of what has been freed",
+                     {warp.site("", call, lane)}};
+    });
+  }
+  return 0;
 }
 
 }  // namespace
@@ -114,6 +137,8 @@ u32 assertion_failed(Warp& warp, const Instruction& call, u32 lane, std::span<co
 Builtin find_builtin(std::string_view name, std::size_t parameters) {
   if (name == "vprintf" && parameters == 2) return device_printf;
   if (name == "__assertfail" && parameters == 5) return assertion_failed;
+  if (name == "malloc" && parameters == 1) return device_malloc;
+  if (name == "free" && parameters == 1) return device_free;
   return nullptr;
 }
 

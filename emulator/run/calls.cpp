@@ -104,7 +104,7 @@ void Warp::call_builtin(const Instruction& instruction, Mask lanes, const Functi
       std::memcpy(&values.emplace_back(), block.stacks.data + frame + span.offset,
                   std::min<std::size_t>(span.bytes, sizeof(u64)));
     }
-    const u32 result = function.builtin(*this, instruction, lane, values);
+    const u64 result = function.builtin(*this, instruction, lane, values);
     for (const FrameSpan& span : site.results) {
       std::memcpy(block.stacks.data + frame + span.offset, &result,
                   std::min<std::size_t>(span.bytes, sizeof result));

@@ -15,6 +15,8 @@ constexpr u64 kShuffledBlocks = 64;
 constexpr std::size_t kAdversarialResidents = 3;
 /// Hoisting also runs the invariants of branches that are never taken.
 constexpr u64 kFewestBlocksToHoist = 8;
+/// Threads that poll for this long, while none stores or exits, will never stop.
+constexpr u64 kLongestIdleSpell = 20'000'000;
 
 }  // namespace
 
@@ -41,6 +43,8 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
   shared_variables = kernel.shared;
   shared_variables[0].bytes = shape.dynamic_shared_bytes;
 
+  reported_.clear();
+  polled_host_at.reset();
   resident_ = prepared_ = next_block_ = 0;
   block_count_ = threads_per_block == 0 ? 0 : u64{shape.grid.x} * shape.grid.y * shape.grid.z;
   if (!options.only_blocks.empty()) block_count_ = options.only_blocks.size();
@@ -56,6 +60,16 @@ void Launch::run(const Program& kernel, const LaunchShape& launch_shape,
   for (Observer* observer : observers) observer->launch_started();
   run_blocks();
   for (Observer* observer : observers) observer->launch_finished();
+}
+
+Buffer& Launch::void_at(Address address, u32 bytes) {
+  static const Region kVoid{.name = "no memory"};
+  constexpr u32 kHalf = sizeof void_bytes_ / 2;
+  std::memset(void_bytes_.data(), 0, kHalf);
+  std::memset(void_bytes_.data() + kHalf, 0xff, kHalf);
+  return void_ = {
+             address,       bytes, void_bytes_.data(), void_bytes_.data() + kHalf, Space::generic,
+             Role::scratch, &kVoid};
 }
 
 void Launch::shuffle(std::span<u32> values) {
@@ -107,13 +121,23 @@ void Launch::run_blocks() {
     }
     if (!all_polling) continue;
     for (std::size_t i = 0; i < resident_; ++i) blocks_[i]->polled = false;
-    if (!start_next_block() && warp_instructions - instructions_then > options.warp_budget) {
+    if (!start_next_block() &&
+        warp_instructions - instructions_then > std::min(options.warp_budget, kLongestIdleSpell)) {
       report_livelock();
     }
   }
 }
 
+void Launch::refuse_to_wait_for_host() const {
+  if (polled_host_at == progress) {
+    throw Unsupported(fmt::format(
+        "{} waits for the host while it runs, and emu runs a kernel to its end when it is launched",
+        program->functions[0].name));
+  }
+}
+
 void Launch::report_livelock() const {
+  refuse_to_wait_for_host();
   const auto warps = blocks_[0]->warps();
   const Warp& warp = **std::ranges::max_element(
       warps, {}, [](const auto& one) { return std::pair(one->can_run(), one->live); });

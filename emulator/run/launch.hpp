@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,22 @@ class Launch {
 
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
   Site site(std::string action, const Instruction& instruction, u64 block, u32 thread) const;
+  /// Of a fault that a card survives, at one instruction or two. Throws Stop unless the launch goes
+  /// on.
+  void report(const Instruction* first, const Instruction* second, const auto& make_finding) {
+    if (!options.on_finding) throw Stop{make_finding()};
+    if (reported_.emplace(first, second).second) options.on_finding(make_finding());
+  }
+  bool has_reported(const Instruction* first, const Instruction* second) const {
+    return reported_.contains({first, second});
+  }
+  /// What a stray access goes to in place of memory.
+  Buffer& void_at(Address address, u32 bytes);
   bool is_adversarial() const { return options.schedule != 0; }
   bool is_observed() const { return !observers.empty() || options.coverage != nullptr; }
   void shuffle(std::span<u32> values);
+  /// Throws Unsupported if the launch is stuck on memory that the host could still write.
+  void refuse_to_wait_for_host() const;
 
   GlobalMemory& memory;
   std::vector<Observer*> observers;
@@ -38,6 +52,8 @@ class Launch {
   u64 warp_instructions = 0;
   /// Counts stores and exits: while it stands still, polling cannot end.
   u64 progress = 0;
+  /// The value of that when a thread last polled memory that the host can write.
+  std::optional<u64> polled_host_at;
 
  private:
   bool start_next_block();
@@ -45,6 +61,9 @@ class Launch {
   [[noreturn]] void report_livelock() const;
 
   std::vector<u8> parameter_bytes_;
+  std::set<std::pair<const Instruction*, const Instruction*>> reported_;
+  Buffer void_;
+  alignas(32) std::array<u8, 128> void_bytes_{};
   std::vector<std::unique_ptr<Block>> blocks_;  // The resident ones come first.
   std::size_t resident_ = 0, prepared_ = 0;
   u64 next_block_ = 0, block_count_ = 0;

@@ -77,6 +77,7 @@ void Warp::run(u64 slice) {
   if (running_.lanes != 0) park(std::exchange(running_, {}));
   launch.warp_instructions += executed - before;
   if (executed > launch.options.warp_budget && live != 0) {
+    launch.refuse_to_wait_for_host();
     const auto looping = std::ranges::min_element(paths_, {}, &Path::state);
     stop(Finding::Kind::endless_loop,
          fmt::format("an endless loop: a warp ran more than {} instructions",

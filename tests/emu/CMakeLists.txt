@@ -7,11 +7,16 @@ function(emu_test_input name source)
   set(inputs ${inputs} ${name} PARENT_SCOPE)
 endfunction()
 
-foreach(name IN ITEMS execution hazards idioms libraries speed)
+foreach(name IN ITEMS execution hazards idioms libraries programs speed)
   emu_test_input(${name}.ptx ${name} -ptx -arch=compute_80 -lineinfo)
 endforeach()
 emu_test_input(execution_debug.ptx execution -ptx -arch=compute_80 -G)
 emu_test_input(math_api.ptx math_api -ptx -arch=compute_80)
+emu_test_input(apart_user.ptx apart -ptx -arch=compute_80 -rdc=true)
+emu_test_input(apart_definer.ptx apart -ptx -arch=compute_80 -rdc=true -DDEFINES)
+foreach(architecture IN ITEMS 80 89)
+  emu_test_input(fp8_${architecture}.ptx fp8 -ptx -arch=compute_${architecture})
+endforeach()
 
 foreach(architecture IN ITEMS 75 80 86 90)
   set(ptx${architecture} -gencode=arch=compute_${architecture},code=compute_${architecture})
@@ -29,14 +34,14 @@ target_compile_definitions(emu_test_support INTERFACE
 add_dependencies(emu_test_support emu_test_inputs)
 
 warpcheck_add_component(emu_trials
-  SOURCES card/operands.cpp card/results.cpp card/trials.cpp
+  SOURCES card/matrix_trials.cpp card/operands.cpp card/results.cpp card/trials.cpp
   LINK warpcheck_emulator)
 set_target_properties(warpcheck_emu_trials PROPERTIES UNITY_BUILD ON)
 target_compile_options(warpcheck_emu_trials PRIVATE -Og)
 
 warpcheck_add_unit_tests(emu
   SOURCES card_test.cpp execution_test.cpp hazard_test.cpp idiom_test.cpp library_test.cpp
-          reader_test.cpp
+          program_test.cpp reader_test.cpp
   LINK emu_test_support warpcheck_emu_trials)
 
 add_executable(emu_card card/main.cpp)

@@ -77,6 +77,56 @@ TEST_F(EmuLibraries, TensorCores) {
   expect_output("use_wmma", expected);
 }
 
+TEST_F(EmuLibraries, IntegerAndDoubleTensorCores) {
+  for (const auto& [kernel, side, depth] :
+       {std::tuple("use_integer_wmma", 16, 16), {"use_double_wmma", 8, 4}}) {
+    std::vector<int> expected(side * side);
+    for (int i = 0; i < side * side; ++i) {
+      for (int k = 0; k < depth; ++k)
+        expected[i] += (x_[i / side * depth + k] / 2) * (x_[i % side * depth + k] / 2);
+    }
+    expect_output(kernel, expected);
+  }
+}
+
+TEST_F(EmuLibraries, BarriersAndPipelines) {
+  std::vector<int> expected(x_.rbegin() + 128, x_.rend());
+  expect_output("use_barrier", expected);
+  expected.insert(expected.end(), x_.rbegin(), x_.rbegin() + 128);
+  expect_output("use_pipeline", expected);
+}
+
+TEST_F(EmuLibraries, AnArrivalAloneOrdersNothing) {
+  rig_.options.deep_checks = true;
+  EXPECT_THAT(
+      rig_.run("arrive_without_waiting", {{1}, {128}}, rig_.upload(x_), rig_.allocate<int>(128)),
+      testing::HasSubstr("a race on"));
+}
+
+// Below sm_89, CUDA's header converts with integer arithmetic.
+TEST(EmuFp8, ConversionsAgreeWithTheHeadersOwn) {
+  Rig by_header(built_file("fp8_80.ptx")), by_instruction(built_file("fp8_89.ptx"), kTargets[1]);
+  for (const int nudge : {-1, 0, 1}) {
+    // Every float of 5 significant bits from 2^-20 to 2^20, which holds every tie, and its
+    // neighbours.
+    std::vector<std::uint32_t> x;
+    for (std::uint32_t bits = 107 << 23; bits < 147 << 23; bits += 1 << 19)
+      x.insert(x.end(), {bits + nudge, (bits + nudge) | 1U << 31});
+    const auto converted = [&](Rig& rig) {
+      const Address y = rig.allocate<std::uint32_t>(2 * x.size());
+      EXPECT_EQ(rig.run("convert", {{1}, {640}}, rig.upload(x), y), "");
+      return rig.download<std::uint32_t>(y, 2 * x.size());
+    };
+    EXPECT_EQ(converted(by_instruction), converted(by_header));
+  }
+}
+
+TEST(EmuFp8, AnOlderTargetNamesTheOneThatHasIt) {
+  Rig rig(built_file("fp8_89.ptx"));
+  EXPECT_THAT([&] { rig.machine.kernel(rig.module, "convert"); },
+              testing::ThrowsMessage<Unsupported>(testing::HasSubstr("needs --device emu:sm_89")));
+}
+
 TEST(EmuMathApi, EveryFunctionDecodes) {
   Rig rig(built_file("math_api.ptx"));
   EXPECT_EQ(

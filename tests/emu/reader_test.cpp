@@ -80,7 +80,7 @@ TEST(EmuMemory, AHugeRegionCostsOnlyWhatIsTouched) {
   EXPECT_EQ(rig.download<int>(region + 0x4'ffff'fffc, 1)[0], 7);
   EXPECT_THAT(rig.run("k", {}, region + 4), testing::HasSubstr("y[5368709120], past the end"));
   rig.machine.release(region);
-  EXPECT_THAT(rig.run("k", {}, region), testing::HasSubstr("in no allocation"));
+  EXPECT_THAT(rig.run("k", {}, region), testing::HasSubstr("which has been freed"));
 }
 
 TEST(EmuMemory, TransfersAreCheckedAndCarryInitialisation) {

@@ -19,7 +19,8 @@ inline std::string built_file(const std::string& name) {
 /// A machine with one module, and launches that read like CUDA's.
 class Rig {
  public:
-  explicit Rig(std::string ptx) : module(machine.load(std::move(ptx))) {}
+  explicit Rig(std::string ptx, const Target& target = kTargets[0])
+      : machine(target), module(machine.load(std::move(ptx))) {}
 
   template <typename T>
   Address upload(const std::vector<T>& values, const std::string& name = "x") {

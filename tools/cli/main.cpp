@@ -158,7 +158,7 @@ class CommandLine {
 
   void add_device(CLI::App& command) {
     add_text(command, "--device", flags_.device, "DEVICE",
-             "auto, cuda, cuda:N, emu or emu:sm_80; auto takes a GPU if there is one");
+             "auto, cuda, cuda:N, emu, emu:sm_80 or emu:sm_89; auto takes a GPU if there is one");
     add_text(command, "--impl", flags_.impl, "LIB.so", "Check this library's wc_* entry points");
   }
 

@@ -69,8 +69,12 @@ u64 draw_element(const Draw& draw, u32 operand, u32 thread, Random& random) {
       return thread / 16 % 3 == 0 ? thread / 48 : random.below(4) * 0x1'0000'0001;
     case Draw::Kind::small_whole:
       return encode_float(format, static_cast<double>(random.below(9)) - 4);
-    case Draw::Kind::unit_interval:
-      return encode_float(format, static_cast<s64>(random.next()) * 0x1p-63);
+    case Draw::Kind::unit_interval: {
+      const double value = static_cast<s64>(random.next()) * 0x1p-63;
+      return type.is_fp8() ? encode_fp8(type, value) : encode_float(format, value);
+    }
+    case Draw::Kind::random_bits:
+      return random.next();
     case Draw::Kind::edges_and_random:
       break;
   }
@@ -84,8 +88,7 @@ u64 draw_element(const Draw& draw, u32 operand, u32 thread, Random& random) {
 
 u64 draw_word(const Draw& draw, u32 operand, u32 thread, Random& random) {
   const u32 bits = draw.type.bits;
-  const bool fills_word =
-      draw.kind == Draw::Kind::unit_interval || draw.kind == Draw::Kind::small_whole;
+  const bool fills_word = draw.kind >= Draw::Kind::unit_interval;
   u64 word = draw_element(draw, operand, thread, random) & low_bits(bits);
   for (u32 at = bits; at < (fills_word ? 64 : draw.type.pair ? 32 : 0); at += bits) {
     word |= (draw_element(draw, operand, kThreads, random) & low_bits(bits)) << at;

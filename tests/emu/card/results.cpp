@@ -35,14 +35,15 @@ constexpr Allowance kAllowances[] = {
     {"wmma.mma.", 0, kProductError},
 };
 
+bool is_product(const Trial& trial) { return trial.name.find("mma.") != std::string::npos; }
+
 const Allowance* allowance_of(const Trial& trial) {
+  if (is_product(trial) && (!trial.result.is_float() || trial.result.bits == 64)) return nullptr;
   for (const Allowance& allowance : kAllowances) {
     if (trial.name.starts_with(allowance.prefix)) return &allowance;
   }
   return nullptr;
 }
-
-bool is_product(const Trial& trial) { return trial.name.find("mma.") != std::string::npos; }
 
 u64 digest(u64 state, u64 word) { return Random(state ^ word).next(); }
 

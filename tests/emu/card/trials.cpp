@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <stdexcept>
 
 #include "emulator/machine.hpp"
+#include "tests/emu/card/matrix_trials.hpp"
 
 namespace warpcheck::emu::card {
 namespace {
@@ -14,9 +14,10 @@ using fmt::format;
 
 constexpr Type kU16{Type::Kind::bits, 16}, kU32{Type::Kind::bits, 32}, kU64{Type::Kind::bits, 64};
 constexpr Type kF16{Type::Kind::ieee, 16}, kF32{Type::Kind::ieee, 32}, kF64{Type::Kind::ieee, 64};
+
 constexpr Type kPredicate{Type::Kind::predicate, 1};
 
-constexpr std::string_view kModuleHead = R"(.version 8.1
+constexpr std::string_view kModuleHead = R"(.version 8.7
 .target sm_90
 .address_size 64
 .const .align 16 .b8 constants[16] = {129, 2, 243, 132, 5, 230, 7, 200, 9, 10, 171, 12, 13, 14, 15, 144};
@@ -54,12 +55,6 @@ std::string grouped(const std::vector<std::string>& parts) {
   return parts.size() == 1 ? parts[0] : "{" + joined(parts) + "}";
 }
 
-std::vector<std::string> numbered(u32 first, u32 count) {
-  std::vector<std::string> names;
-  for (u32 i = first; i < first + count; ++i) names.push_back(format("%r{}", i));
-  return names;
-}
-
 class TrialWriter {
  public:
   explicit TrialWriter(const Form& form)
@@ -70,7 +65,9 @@ class TrialWriter {
         trial_{format("{}:{}", name_, form.semantics->signature), &form} {}
 
   Trial write() {
-    if (opcode_ == "cvta" || opcode_ == "isspacep") {
+    if (mentions("mbarrier")) {
+      opcode_ == "cp" ? write_arrival_after_copy() : write_mbarrier();
+    } else if (opcode_ == "cvta" || opcode_ == "isspacep") {
       write_address_trial();
     } else if (form_.semantics->lane != nullptr || form_.semantics->signature.ends_with('w')) {
       write_register_trial();
@@ -81,9 +78,9 @@ class TrialWriter {
     } else if (opcode_ == "atom" || opcode_ == "red") {
       write_atomic();
     } else if (opcode_ == "mma") {
-      write_mma();
+      write_mma(trial_);
     } else if (opcode_ == "wmma") {
-      write_wmma();
+      write_wmma(trial_);
     } else {
       trial_.draws.assign(2, {kU64});
       write_special();
@@ -258,77 +255,42 @@ class TrialWriter {
     add("mov.b64 %x, 0; st.global.b64 [%out+16], %x;");
   }
 
-  void write_mma() {
-    const u32 outputs = form_.results().size(), factors = form_.sources().size() - outputs;
-    trial_.draws.assign(4, {modes_.types[1], Draw::Kind::unit_interval});
-    trial_.draws.resize(6, {modes_.types[0], Draw::Kind::unit_interval});
-    trial_.result = modes_.types[0];
-    for (u32 i = 0; i < factors + outputs; ++i) {
-      add(format("ld.global.b32 %r{}, [%in+{}];", 1 + i, 4 * (i < factors ? i : 8 + i - factors)));
-    }
-    const auto braced = [](u32 first, u32 count) {
-      return "{" + joined(numbered(first, count)) + "}";
+  /// Each thread has an object of its own. Its state is opaque, so the trial records which of a run
+  /// of arrivals end a phase.
+  void write_mbarrier() {
+    const std::string_view place = modes_.space == Space::shared ? "[%mine]" : "[%at]";
+    const auto step = [&](std::string_view operation, std::string_view result,
+                          std::string_view source) {
+      const std::string shared = format("mbarrier.{}.shared.b64", operation);
+      const bool is_tried = name_ == shared || name_ == format("mbarrier.{}.b64", operation);
+      add(format("{} {}{}{};", is_tried ? name_ : shared, result, is_tried ? place : "[%mine]",
+                 source));
     };
-    add(format("{} {}, {}, {}, {};", name_, braced(20, outputs), braced(1, factors * 2 / 3),
-               braced(1 + factors * 2 / 3, factors / 3), braced(1 + factors, outputs)));
-    for (u32 i = 0; i < outputs; ++i) add(format("st.global.b32 [%out+{}], %r{};", 4 * i, 20 + i));
+    const std::string ends = result(kU32), parities = result(kU32);
+    add(format("cvta.shared.u64 %at, %mine; mov.u32 {}, 0; mov.u32 {}, 0;", ends, parities));
+    add("rem.u32 %r30, %t, 3; add.u32 %r30, %r30, 6; and.b32 %r31, %t, 1; add.u32 %r31, %r31, 1;");
+    step("init", "", ", 1");
+    step("inval", "", "");
+    step("init", "", ", %r30");
+    step(mentions("drop") ? "arrive_drop.noComplete" : "arrive.noComplete", "%l8, ", ", %r31");
+    add(format("mbarrier.pending_count.b64 {}, %l8;", result(kU32)));
+    if (mentions("drop")) step("arrive_drop", "%l8, ", "");
+    for (int i = 0; i < 16; ++i) {
+      step("arrive", "%l8, ", "");
+      step("test_wait", "%p8, ", ", %l8");
+      step("test_wait.parity", "%p7, ", ", 0");
+      add(format("@%p8 or.b32 {0}, {0}, {2}; @%p7 or.b32 {1}, {1}, {2};", ends, parities, 1 << i));
+    }
   }
 
-  /// Fragments are opaque, so the first warp loads, multiplies and stores with the form among them.
-  void write_wmma() {
-    const bool is_product = mentions(".mma."), is_factor = mentions("load.a") || mentions("load.b");
-    const Type usual = modes_.k == 8 ? Type{Type::Kind::tf32, 32} : kF16;
-    const Type factor = is_factor                ? modes_.types[0]
-                        : modes_.type_count == 4 ? modes_.types[1]
-                                                 : usual;
-    const Type sum = is_factor ? kF32 : modes_.types[0];
-    const Draw::Kind kind = is_product ? Draw::Kind::unit_interval : Draw::Kind::small_whole;
-    trial_.draws.assign(4, {factor, kind});
-    trial_.draws.resize(8, {sum, kind});
-    trial_.result = sum;
-    const bool is_f16 = factor.kind == Type::Kind::ieee;
-    const std::string_view type = is_f16 ? "f16" : factor.bits == 16 ? "bf16" : "tf32";
-    const std::string shape = format("m{}n{}k{}", modes_.m, modes_.n, modes_.k);
-    const std::string_view space = modes_.space == Space::shared   ? ".shared"
-                                   : modes_.space == Space::global ? ".global"
-                                                                   : "";
-    const auto layout = [&](u32 i) {
-      return modes_.column_major[is_product ? i : 0] ? "col" : "row";
-    };
-    const auto factor_registers = [&](u32 first, u32 side) {
-      return grouped(numbered(first, is_f16 ? 8 : side * modes_.k * factor.bits / 1024));
-    };
-    const std::string a = factor_registers(1, modes_.m), b = factor_registers(9, modes_.n),
-                      c = grouped(numbered(17, sum.bits / 4));
-    // The matrices are packed at 0, 1024 and 2048 bytes into the place where the product goes.
-    add("mov.u32 %r0, %ctaid.x; setp.ne.u32 %p0, %r0, 0; setp.ge.or.u32 %p0, %t, 32, %p0; @%p0 "
-        "ret;");
-    add(modes_.space == Space::shared ? "mov.u64 %at, tile;" : "ld.param.u64 %at, [out];");
-    add("mad.wide.u32 %l1, %t, 32, %at;");
-    for (u32 i = 0; i < 6; ++i) {
-      add(format("ld.global.v2.b64 {{%x, %y}}, [%in+{}]; st{}.v2.b64 [%l1+{}], {{%x, %y}};",
-                 i / 2 * 2048 + i % 2 * 16 + (i >= 4 ? 32 : 0), space, i / 2 * 1024 + i % 2 * 16));
-    }
-    const auto stride = [&](u32 i, u32 rows, u32 columns) {
-      return std::strcmp(layout(i), "row") == 0 ? columns : rows;
-    };
-    add("bar.warp.sync -1;");
-    add(format("wmma.load.a.sync.aligned.{}{}.{}.{} {}, [%at], {};", layout(0), space, shape, type,
-               a, stride(0, modes_.m, modes_.k)));
-    add(format("wmma.load.b.sync.aligned.{}{}.{}.{} {}, [%at+1024], {};", layout(1), space, shape,
-               type, b, stride(1, modes_.k, modes_.n)));
-    const std::string of_sum =
-        format(".sync.aligned.{}{}.{}.f{}", layout(0), space, shape, sum.bits);
-    const u32 sum_stride = stride(0, modes_.m, modes_.n);
-    add(format("wmma.load.c{} {}, [%at+2048], {};", of_sum, c, sum_stride));
-    add(format("wmma.mma.sync.aligned.{}.{}.{}.f{}{}.f{} {}, {}, {}, {};", layout(0), layout(1),
-               shape, sum.bits, is_f16 ? "" : format(".{0}.{0}", type), sum.bits, c, a, b, c));
-    add(format("bar.warp.sync -1; wmma.store.d{} [%at], {}, {}; bar.warp.sync -1;", of_sum, c,
-               sum_stride));
-    for (const u32 half : {0, 16}) {
-      add(format("ld{0}.v2.b64 {{%x, %y}}, [%l1+{1}]; st.global.v2.b64 [%out+{1}], {{%x, %y}};",
-                 space, half));
-    }
+  void write_arrival_after_copy() {
+    trial_.draws.assign(2, {kU64});
+    add("cvta.shared.u64 %at, %mine; mbarrier.init.shared.b64 [%mine], 1;");
+    add("cp.async.ca.shared.global [%mine+8], [%in], 8;");
+    add(format("{} [{}];", name_, modes_.space == Space::shared ? "%mine" : "%at"));
+    if (!mentions("noinc")) add("mbarrier.arrive.shared.b64 %l8, [%mine];");
+    add("wait: mbarrier.test_wait.parity.shared.b64 %p8, [%mine], 0; @!%p8 bra wait;");
+    add(format("ld.shared.b64 {}, [%mine+8];", result(kU64)));
   }
 
   void write_barrier() {
@@ -422,7 +384,7 @@ std::string module_of(std::span<const Trial> trials) {
 
 void run_on_emulator(std::span<const Trial> trials,
                      const std::function<void(const Trial&, std::span<const u64>)>& use) {
-  Machine machine;
+  Machine machine(kTargets.back());
   const Machine::ModuleId module = machine.load(module_of(trials));
   std::vector<u64> outputs(kThreads * kOutputWords);
   const struct {

@@ -20,7 +20,14 @@ struct alignas(16) Blob {
 
 /// What one operand is drawn from.
 struct Draw {
-  enum class Kind { edges_and_random, clustered, below_32, unit_interval, small_whole };
+  enum class Kind {
+    edges_and_random,
+    clustered,
+    below_32,
+    unit_interval,
+    small_whole,
+    random_bits
+  };
   Type type;
   Kind kind = Kind::edges_and_random;
 };

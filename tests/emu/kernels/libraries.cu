@@ -1,4 +1,4 @@
-// Correct uses of CUB, cooperative groups and the tensor cores, each as one block of 128 threads.
+// Uses of CUB, libcu++, cooperative groups and the tensor cores, each as one block of 128 threads.
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/memcpy_async.h>
@@ -15,6 +15,8 @@
 #include <cub/block/block_store.cuh>
 #include <cub/warp/warp_reduce.cuh>
 #include <cub/warp/warp_scan.cuh>
+#include <cuda/barrier>
+#include <cuda/pipeline>
 
 #define KERNEL extern "C" __global__ void
 
@@ -127,4 +129,63 @@ KERNEL use_wmma(const int* x, int* y) {
   }
   __syncthreads();
   for (unsigned i = threadIdx.x; i < 256; i += kThreads) y[i] = static_cast<int>(product[i]);
+}
+
+template <typename Factor, typename Sum, int kSide, int kDepth>
+__device__ void multiply_with_wmma(const int* x, int* y) {
+  using namespace nvcuda::wmma;
+  __shared__ alignas(32) Factor factors[kSide * kDepth];
+  __shared__ alignas(32) Sum sums[kSide * kSide];
+  if (threadIdx.x >= 32) return;
+  for (int i = threadIdx.x; i < kSide * kDepth; i += 32) factors[i] = x[i] / 2;
+  __syncwarp();
+  fragment<matrix_a, kSide, kSide, kDepth, Factor, row_major> a;
+  fragment<matrix_b, kSide, kSide, kDepth, Factor, col_major> b;
+  fragment<accumulator, kSide, kSide, kDepth, Sum> c;
+  fill_fragment(c, 0);
+  load_matrix_sync(a, factors, kDepth);
+  load_matrix_sync(b, factors, kDepth);
+  mma_sync(c, a, b, c);
+  store_matrix_sync(sums, c, kSide, mem_row_major);
+  __syncwarp();
+  for (int i = threadIdx.x; i < kSide * kSide; i += 32) y[i] = sums[i];
+}
+
+KERNEL use_integer_wmma(const int* x, int* y) {
+  multiply_with_wmma<signed char, int, 16, 16>(x, y);
+}
+KERNEL use_double_wmma(const int* x, int* y) { multiply_with_wmma<double, double, 8, 4>(x, y); }
+
+#pragma nv_diag_suppress static_var_with_dynamic_init
+
+template <bool kWaits>
+__device__ void reverse_past_barrier(const int* x, int* y) {
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  __shared__ int tile[kThreads];
+  if (threadIdx.x == 0) init(&barrier, kThreads);
+  __syncthreads();
+  tile[threadIdx.x] = x[threadIdx.x];
+  auto token = barrier.arrive();
+  if (kWaits) barrier.wait(std::move(token));
+  y[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];
+}
+
+KERNEL use_barrier(const int* x, int* y) { reverse_past_barrier<true>(x, y); }
+KERNEL arrive_without_waiting(const int* x, int* y) { reverse_past_barrier<false>(x, y); }
+
+KERNEL use_pipeline(const int* x, int* y) {
+  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+  __shared__ int tiles[2][kThreads];
+  const auto block = cg::this_thread_block();
+  auto pipeline = cuda::make_pipeline(block, &state);
+  for (int stage = 0; stage < 2; ++stage) {
+    pipeline.producer_acquire();
+    cuda::memcpy_async(block, tiles[stage], x + stage * kThreads, sizeof tiles[0], pipeline);
+    pipeline.producer_commit();
+  }
+  for (int stage = 0; stage < 2; ++stage) {
+    pipeline.consumer_wait();
+    y[stage * kThreads + threadIdx.x] = tiles[stage][kThreads - 1 - threadIdx.x];
+    pipeline.consumer_release();
+  }
 }
