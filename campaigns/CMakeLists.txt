@@ -3,6 +3,7 @@ warpcheck_add_component(campaigns
           searches.cpp selection.cpp tally.cpp
           mutate/baseline.cpp mutate/entries.cpp mutate/longer_search.cpp mutate/mutate.cpp
           mutate/run_mutants.cpp mutate/suite.cpp mutate/survey.cpp
+          program/command.cpp program/findings.cpp program/program.cpp
   LINK warpcheck_properties warpcheck_report)
 target_link_libraries(warpcheck_campaigns PRIVATE ${WARPCHECK_MD_LIBRARY})
 set_target_properties(warpcheck_campaigns PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -38,6 +38,8 @@ struct CheckObserver {
 report::Report check(const CheckOptions& options, device::Device& device,
                      const CheckObserver& observer = {});
 
+/// The version and the time alone.
+report::Environment environment_now();
 /// The facts of a run on that device.
 report::Environment environment_of(const device::Device& device,
                                    const properties::Settings& settings);

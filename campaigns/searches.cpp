@@ -94,13 +94,16 @@ std::vector<Search> plan_searches(const CheckOptions& options, const device::Dev
     if (info.has(op)) {
       add_properties(*contract, options, info, searches);
       std::ranges::move(tolerances_of(*contract), std::back_inserter(left_out));
+    } else if (contract->spec().kernel && device.options().library.empty()) {
+      searches.push_back(only_error(op, "library", {.error = "--impl must name its kernel's .ptx or .cubin"}));
     } else if (device.options().library.empty()) {
       if (!is_a_forward_pass(*contract))
         searches.push_back(
             only_mistake(op, "contract", MistakeIn(op, "it needs op.launch(...)").what()));
     } else if (std::ranges::count(globs, op) != 0) {
-      lacking.push_back(only_error(
-          op, "library", {.error = fmt::format("the library has no extern \"C\" wc_{}", op)}));
+      const std::optional<KernelCall>& kernel = contract->spec().kernel;
+      const std::string wanted = kernel ? "kernel " + kernel->name : "extern \"C\" wc_" + op;
+      lacking.push_back(only_error(op, "library", {.error = "the library has no " + wanted}));
     } else {
       absent.push_back(op);
     }

@@ -53,6 +53,9 @@ set_target_properties(warpcheck PROPERTIES INSTALL_RPATH $ORIGIN/../lib/warpchec
 
 # The libraries that the command loads while it runs.
 get_target_property(loaded warpcheck MANUALLY_ADDED_DEPENDENCIES)
+list(REMOVE_ITEM loaded warpcheck_preload)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpcheck/emu DESTINATION lib/warpcheck
+        USE_SOURCE_PERMISSIONS)
 foreach(target IN LISTS loaded)
   get_target_property(type ${target} TYPE)
   if(type MATCHES "SHARED|MODULE")

@@ -91,6 +91,16 @@ void validate_tensor(const Contract::Spec& spec, const TensorSpec& tensor) {
          input.name);
 }
 
+void validate_kernel(const KernelCall& kernel) {
+  for (const std::vector<Extent>* axes : {&kernel.grid, &kernel.block})
+    insist(!axes->empty() && axes->size() <= 3, "its kernel's grid and block need 1 to 3 axes");
+  for (const KernelArgument& argument : kernel.arguments) {
+    if (const auto* tensor = std::get_if<TensorHandle>(&argument.value))
+      insist(tensor->index() >= 0 && !tensor->spec().on_host,
+             "its kernel cannot take '{}', which is a field or on the host", tensor->spec().name);
+  }
+}
+
 void validate_slicing(const Contract::Spec& spec, int size) {
   for (const TensorSpec& tensor : spec.tensors) {
     const auto uses =
@@ -137,6 +147,7 @@ void validate(const Contract& contract) {
          "it needs op.reference(...) or op.gradient_of(...)");
   for (const TensorSpec& tensor : spec.tensors) validate_tensor(spec, tensor);
   for (const TensorSpec& field : spec.fields) validate_tensor(spec, field);
+  if (spec.kernel) validate_kernel(*spec.kernel);
   for (int i = 0; i < std::ssize(spec.sizes); ++i) {
     const SizeSpec& size = spec.sizes[i];
     const bool fixed_range = size.most && size.most->is_constant() && size.least.is_constant();

@@ -1,8 +1,8 @@
 warpcheck_add_component(device
-  SOURCES device.cpp emulated_backend.cpp executor.cpp implementation.cpp options.cpp sampled.cpp
-          stretched.cpp timing.cpp cuda/cuda_backend.cpp cuda/guarded_memory.cpp
-          worker/declarations.cpp worker/pool.cpp worker/serve.cpp worker/wire.cpp
-          worker/worker.cpp
+  SOURCES device.cpp emulated_backend.cpp executor.cpp findings.cpp implementation.cpp
+          kernel_file.cpp options.cpp sampled.cpp stretched.cpp timing.cpp cuda/cuda_backend.cpp
+          cuda/guarded_memory.cpp worker/declarations.cpp worker/pool.cpp worker/serve.cpp
+          worker/wire.cpp worker/worker.cpp
   LINK warpcheck_core warpcheck_interposer)
 set_target_properties(warpcheck_device PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
 # A worker must start before the program's own main.

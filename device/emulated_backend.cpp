@@ -6,7 +6,9 @@
 
 #include <utility>
 
-#include "interposer/runtime_api.hpp"
+#include "device/findings.hpp"
+#include "interposer/imports.hpp"
+#include "interposer/registry.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::device {
@@ -41,44 +43,6 @@ void mapping(std::size_t bytes, const auto& transfer) {
   }
 }
 
-Failure::Kind kind_of(emu::Finding::Kind kind) {
-  using enum emu::Finding::Kind;
-  switch (kind) {
-    case out_of_bounds:
-    case misaligned:
-    case input_written:
-      return Failure::Kind::memory;
-    case race:
-      return Failure::Kind::race;
-    case uninitialised:
-      return Failure::Kind::uninitialised;
-    case barrier:
-      return Failure::Kind::barrier;
-    case trap:
-    case assertion:
-      return Failure::Kind::crash;
-    case endless_loop:
-      break;
-  }
-  return Failure::Kind::hang;
-}
-
-Failure failure_of(const emu::Finding& finding) {
-  Failure failure = Failure::of(kind_of(finding.kind), finding.summary);
-  for (const emu::Site& site : finding.sites) {
-    failure.sites.push_back({site.action,
-                             site.kernel,
-                             {site.block.x, site.block.y, site.block.z},
-                             {site.thread.x, site.thread.y, site.thread.z},
-                             site.file,
-                             site.line,
-                             site.ptx_line});
-    for (const auto& [file, line] : site.inlined_at)
-      failure.sites.back().inlined_at.push_back({file, line});
-  }
-  return failure;
-}
-
 }  // namespace
 
 Info EmulatedBackend::info() const {
@@ -86,8 +50,8 @@ Info EmulatedBackend::info() const {
           .architecture = "emu",
           .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
           .memory_bytes = kAddressableBytes,
-          .code = code_that_runs(gpu_.target()),
-          .other_code = code_that_does_not_run(gpu_.target())};
+          .code = code_that_runs(gpu_.target),
+          .other_code = code_that_does_not_run(gpu_.target)};
 }
 
 void EmulatedBackend::admit(const Implementation& implementation) {
@@ -97,12 +61,13 @@ void EmulatedBackend::admit(const Implementation& implementation) {
                     "-cudart shared",
                     implementation.library()));
   }
-  interposer::refuse_unserved_calls();
-  gpu_.keep_state();
+  interposer::trap_unserved_imports();
+  if (implementation.is_kernel_file()) runner_.reset();  // Each call meets its own refusal again.
+  runner_.keep_state();
   // Say at once if there is nothing to interpret, and not once for each operator.
-  if (implementation.library().empty()) return;
+  if (implementation.library().empty() || implementation.is_kernel_file()) return;
   try {
-    interposer::require_ptx(gpu_);
+    interposer::require_ptx(gpu_.target);
   } catch (const emu::Unsupported& error) {
     throw CannotCheck(fmt::format("{}: {}", implementation.library(), error.what()));
   }
@@ -110,13 +75,13 @@ void EmulatedBackend::admit(const Implementation& implementation) {
 
 void EmulatedBackend::begin_call(const Call& call) {
   const bool is_watched = experiment_ != nullptr && call.op == experiment_->op;
-  gpu_.watch(is_watched ? experiment_ : nullptr);
+  runner_.watch(is_watched ? experiment_ : nullptr);
   if (is_watched && experiment_->wants_listings)
     experiment_->library = interposer::registered_kernels();
 }
 
 void EmulatedBackend::allow_sampling(const Stretch& stretch) {
-  gpu_.sample_with(&sampler_.emplace(stretch.extent, stretch.positions));
+  runner_.sample_with(&sampler_.emplace(stretch.extent, stretch.positions));
 }
 
 std::optional<Backend::Runs> EmulatedBackend::written_by_sample(const std::byte* allocation) {
@@ -129,7 +94,7 @@ void EmulatedBackend::repeat(std::byte* to, Range pattern, std::size_t bytes) {
 }
 
 void EmulatedBackend::end_case() {
-  gpu_.reset();
+  runner_.reset();
   sampler_.reset();
   for (const emu::Address region : std::exchange(case_regions_, {})) machine_.release(region);
 }
@@ -138,7 +103,7 @@ void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,
                                  std::uint64_t instructions) {
   if (checks.stream) ++turn_;
   const emu::RunOptions options{checks.races, schedule, instructions};
-  gpu_.run_with(checks.launch_only ? std::nullopt : std::optional(options));
+  runner_.run_with(checks.launch_only ? std::nullopt : std::optional(options));
 }
 
 std::byte* EmulatedBackend::allocate(const Buffer& buffer) {
@@ -149,8 +114,9 @@ std::byte* EmulatedBackend::allocate(const Buffer& buffer) {
   if (is_packed(buffer.dtype) && !shape.empty())
     shape.back() = bytes_for(buffer.dtype, shape.back());
   try {
-    case_regions_.push_back(machine_.allocate(
-        {buffer.name, buffer.byte_count(), size_of(buffer.dtype), shape, misalignment}));
+    case_regions_.push_back(
+        machine_.allocate({buffer.name, buffer.byte_count(), size_of(buffer.dtype), shape,
+                           misalignment, buffer.placement == Buffer::Placement::pinned_host}));
   } catch (const std::exception&) {
     throw OutOfMemory{buffer.byte_count()};
   }
@@ -189,11 +155,11 @@ void EmulatedBackend::poison(std::byte* to, std::uint8_t value, std::size_t byte
 
 std::optional<Failure> EmulatedBackend::finish(Outcome& outcome) {
   outcome.printed += machine_.take_printed();
-  if (!gpu_.refusal().empty()) throw CannotCheck(gpu_.refusal());
+  if (!runner_.refusal().empty()) throw CannotCheck(runner_.refusal());
   outcome.most_shared_bytes =
-      std::max<std::uint64_t>(outcome.most_shared_bytes, gpu_.most_shared_bytes());
-  if (!gpu_.obstacle().empty()) outcome.not_run = gpu_.obstacle();
-  return gpu_.finding() ? std::optional(failure_of(*gpu_.finding())) : std::nullopt;
+      std::max<std::uint64_t>(outcome.most_shared_bytes, gpu_.kernels.most_shared_bytes());
+  if (!runner_.obstacle().empty()) outcome.not_run = runner_.obstacle();
+  return runner_.finding() ? std::optional(failure_of(*runner_.finding())) : std::nullopt;
 }
 
 }  // namespace warpcheck::device

@@ -1,23 +1,23 @@
 #pragma once
 
 #include "device/backend.hpp"
-#include "interposer/emulated_gpu.hpp"
+#include "interposer/case_runner.hpp"
 
 namespace warpcheck::device {
 
 /// The device `emu`, as the executor uses it.
 class EmulatedBackend final : public Backend {
  public:
-  explicit EmulatedBackend(const emu::Target& target) : gpu_(target) {}
+  explicit EmulatedBackend(const emu::Target& target) : runner_(target) {}
 
   Info info() const override;
   bool is_emulated() const override { return true; }
   void admit(const Implementation& implementation) override;
-  bool usable() const override { return !must_run_again() && !gpu_.has_other_state(); }
-  bool must_run_again() const override { return gpu_.has_used_old_state(); }
-  CUstream_st* stream() override { return reinterpret_cast<CUstream_st*>(&streams_[turn_ % 2]); }
+  bool usable() const override { return !must_run_again() && !runner_.has_other_state(); }
+  bool must_run_again() const override { return gpu_.kernels.has_used_old_limit(); }
+  CUstream_st* stream() override { return static_cast<CUstream_st*>(streams_[turn_ % 2]); }
   void on_refusal(const std::function<void(const std::string&)>& handler) override {
-    gpu_.on_refusal(handler);
+    runner_.on_refusal(handler);
   }
   void allow_sampling(const Stretch& stretch) override;
   std::optional<Runs> written_by_sample(const std::byte* allocation) override;
@@ -34,18 +34,20 @@ class EmulatedBackend final : public Backend {
   std::vector<Range> inspect(const std::vector<Range>& allocations) override;
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) override;
   void poison(std::byte* to, std::uint8_t value, std::size_t bytes) override;
-  void begin_capture() override { gpu_.begin_capture(stream()); }
-  std::optional<int> end_capture() override { return gpu_.end_capture(); }
-  void launch_graph(int graph) override { gpu_.launch_graph(graph); }
+  void begin_capture() override { runner_.begin_capture(stream()); }
+  std::optional<int> end_capture() override { return runner_.end_capture(stream()); }
+  void launch_graph(int graph) override { runner_.launch_graph(graph, stream()); }
   std::optional<Failure> finish(Outcome& outcome) override;
 
  private:
-  interposer::EmulatedGpu gpu_;
-  emu::Machine& machine_ = gpu_.machine();
+  interposer::CaseRunner runner_;
+  interposer::EmulatedGpu& gpu_ = runner_.gpu();
+  emu::Machine& machine_ = gpu_.machine;
   Experiment* experiment_ = nullptr;
   std::vector<emu::Address> case_regions_;
   std::optional<interposer::BlockSampler> sampler_;
-  std::array<char, 2> streams_{};  ///< Their addresses are the handles.
+  std::array<void*, 2> streams_{gpu_.streams.create(cudaStreamNonBlocking, 0),
+                                gpu_.streams.create(cudaStreamNonBlocking, 0)};
   unsigned turn_ = 0;
 };
 

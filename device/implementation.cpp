@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -16,23 +16,31 @@
 namespace warpcheck::device {
 namespace {
 
-/// Whether the library has kernels. Of a cubin, dlopen would say that there is no such file.
-bool inspect(const std::string& library) {
-  const std::string file = read_file(library, std::size_t{4} << 30);
-  const bool is_elf = file.starts_with(ELFMAG) && file.size() >= sizeof(Elf64_Ehdr);
-  if (!is_elf || elf::record_at<Elf64_Ehdr>(file, 0).e_machine == EM_CUDA) {
-    throw InputError(fmt::format(
-        "{}: it is {}; build one with nvcc -shared -Xcompiler -fPIC -cudart shared",
-        printable(library), is_elf ? "a cubin, not a shared library" : "not a shared library"));
-  }
-  return file.find(".nv_fatbin") != std::string::npos;
+constexpr char kHowToBuild[] = "build one with nvcc -shared -Xcompiler -fPIC -cudart shared";
+
+/// The driver is not told a cubin's length, and would read past the end.
+bool is_cut_short(const Elf64_Ehdr& header, std::size_t bytes) {
+  return header.e_shoff > bytes || header.e_shnum > (bytes - header.e_shoff) / sizeof(Elf64_Shdr) ||
+         header.e_phoff > bytes || header.e_phnum > (bytes - header.e_phoff) / sizeof(Elf64_Phdr);
 }
 
 }  // namespace
 
 Implementation::Implementation(const std::string& library) : library_(printable(library)) {
   if (library.empty()) return;
-  const bool has_kernels = inspect(library);
+  std::string file = read_file(library, std::size_t{4} << 30);
+  if (!file.starts_with(ELFMAG) || file.size() < sizeof(Elf64_Ehdr)) {
+    if (!library.ends_with(".ptx"))
+      throw InputError(fmt::format("{}: it is not a shared library; {}", library_, kHowToBuild));
+    kernels_.emplace(library_, file.substr(file.starts_with("\xef\xbb\xbf") ? 3 : 0));
+    return;
+  }
+  if (const auto header = elf::record_at<Elf64_Ehdr>(file, 0); header.e_machine == EM_CUDA) {
+    if (is_cut_short(header, file.size())) throw InputError(library_ + ": the cubin is cut short");
+    kernels_.emplace(library_, std::move(file));
+    return;
+  }
+  const bool has_kernels = file.find(".nv_fatbin") != std::string::npos;
   const std::size_t registered = interposer::registry().images.size();
   // Local, or a library's calls to its own wc_* functions could bind to another's.
   handle_ = ::dlopen(std::filesystem::absolute(library).c_str(), RTLD_NOW | RTLD_LOCAL);
@@ -41,7 +49,26 @@ Implementation::Implementation(const std::string& library) : library_(printable(
   has_static_runtime_ = has_kernels && interposer::registry().images.size() == registered;
 }
 
+std::vector<std::string> Implementation::find_kernels(const Catalogue& catalogue) {
+  std::vector<std::string> names, lacking;
+  for (const Contract* contract : catalogue.contracts()) {
+    const std::optional<KernelCall>& kernel = contract->spec().kernel;
+    if (kernel && kernels_->has(*kernel))
+      names.push_back(contract->name());
+    else if (kernel)
+      lacking.push_back(printable(kernel->name));
+  }
+  if (!names.empty()) return names;
+  if (!lacking.empty())
+    throw InputError(fmt::format("{}: it has no kernel {}; spell a name as its .entry line does",
+                                 library_, fmt::join(lacking, " or ")));
+  throw InputError(fmt::format(
+      "{}: it is PTX or a cubin, not a shared library; name its kernel with op.kernel(...), or {}",
+      library_, kHowToBuild));
+}
+
 std::vector<std::string> Implementation::find_operators(const Catalogue& catalogue) {
+  if (kernels_) return find_kernels(catalogue);
   std::vector<std::string> names;
   for (const Contract* contract : catalogue.contracts()) {
     const std::string symbol = "wc_" + contract->name();
@@ -96,7 +123,7 @@ const void* Implementation::pack(const Contract& contract, const Launch& launch)
 }
 
 std::size_t Implementation::workspace_bytes(const Contract& contract, const Launch& launch) {
-  if (library_.empty()) {
+  if (handle_ == nullptr) {
     return contract.spec().workspace ? contract.spec().workspace(launch) : 0;
   }
   const auto query = entry_points(contract).workspace;
@@ -105,6 +132,7 @@ std::size_t Implementation::workspace_bytes(const Contract& contract, const Laun
 
 int Implementation::call(const Contract& contract, const Launch& launch) {
   if (library_.empty() && contract.spec().launch) return contract.spec().launch(launch);
+  if (kernels_ && contract.spec().kernel) return kernels_->launch(contract, launch);
   const int status =
       entry_points(contract).call(pack(contract, launch), launch.workspace, launch.stream);
   // The arguments may be gone once the call returns, so work that still reads them must go wrong.

@@ -51,6 +51,7 @@ Program Linker::link(std::string_view kernel) {
   if (entry == nullptr)
     throw Unsupported(fmt::format("the PTX has no kernel '{}'", printable(kernel)));
   program_.signature.max_threads = entry->max_threads;
+  program_.signature.architecture = module_->syntax().architecture;
   program_.register_slots = kReservedSlots;
   program_.shared.push_back({.name = "dynamic shared memory"});
   require(*entry, entry->line);

@@ -16,15 +16,15 @@ namespace warpcheck::emu {
 namespace {
 
 /// The bytes of a transfer, or why they cannot be had.
-struct Extent {
+struct Bytes {
   u8* data = nullptr;
   u8* defined = nullptr;
   bool is_on_host = false;
   std::optional<Finding> finding;
 };
 
-Extent extent_at(const GlobalMemory& memory, Address address, std::size_t bytes,
-                 std::string_view action) {
+Bytes bytes_at(const GlobalMemory& memory, Address address, std::size_t bytes,
+               std::string_view action) {
   const Buffer* const buffer = memory.find(address);
   if (buffer != nullptr && buffer->holds(address, bytes)) {
     return {buffer->data + (address - buffer->base), buffer->defined + (address - buffer->base),
@@ -38,6 +38,8 @@ Extent extent_at(const GlobalMemory& memory, Address address, std::size_t bytes,
 }
 
 }  // namespace
+
+bool is_device_address(Address address) { return window_of(address) < kWindowCount; }
 
 struct Machine::State {
   const Target& target;
@@ -109,16 +111,23 @@ void Machine::set_role(Address region, Role role) {
 }
 
 void Machine::mark_uninitialised(Address address, std::size_t bytes) {
-  const Extent extent = extent_at(state_->memory, address, bytes, "a mark");
-  if (!extent.finding && !extent.is_on_host && bytes < kHugeBytes)
-    std::memset(extent.defined, 0, bytes);
+  const Bytes marked = bytes_at(state_->memory, address, bytes, "a mark");
+  if (!marked.finding && !marked.is_on_host && bytes < kHugeBytes)
+    std::memset(marked.defined, 0, bytes);
 }
 
 bool Machine::contains(Address address) const {
-  if (window_of(address) < kWindowCount) return true;
+  if (is_device_address(address)) return true;
+  const std::optional<Extent> extent = extent_near(address);
+  return extent && address - extent->start < extent->bytes;
+}
+
+std::optional<Extent> Machine::extent_near(Address address) const {
   const Buffer* const live = state_->memory.find(address);
   const Buffer* const buffer = live != nullptr ? live : state_->memory.find_freed(address);
-  return buffer != nullptr && buffer->holds(address, 1);
+  if (buffer == nullptr) return std::nullopt;
+  return Extent{buffer->base, buffer->bytes, buffer->region->name, buffer->is_on_host(),
+                buffer->is_freed};
 }
 
 std::span<const std::byte> Machine::contents(Address region) const {
@@ -129,7 +138,7 @@ std::span<const std::byte> Machine::contents(Address region) const {
 
 std::optional<Finding> Machine::write(Address to, std::span<const std::byte> from) {
   if (from.empty()) return std::nullopt;
-  const Extent target = extent_at(state_->memory, to, from.size(), "a copy's write");
+  const Bytes target = bytes_at(state_->memory, to, from.size(), "a copy's write");
   if (target.finding) return target.finding;
   std::memcpy(target.data, from.data(), from.size());
   std::memset(target.defined, 0xff, from.size());
@@ -138,7 +147,7 @@ std::optional<Finding> Machine::write(Address to, std::span<const std::byte> fro
 
 std::optional<Finding> Machine::read(std::span<std::byte> to, Address from) const {
   if (to.empty()) return std::nullopt;
-  const Extent source = extent_at(state_->memory, from, to.size(), "a copy's read");
+  const Bytes source = bytes_at(state_->memory, from, to.size(), "a copy's read");
   if (!source.finding) std::memcpy(to.data(), source.data, to.size());
   return source.finding;
 }
@@ -159,9 +168,9 @@ std::optional<Finding> Machine::find_spoiled(Address from, std::size_t bytes) co
 
 std::optional<Finding> Machine::copy(Address to, Address from, std::size_t bytes) {
   if (bytes == 0) return std::nullopt;
-  const Extent source = extent_at(state_->memory, from, bytes, "a copy's read");
+  const Bytes source = bytes_at(state_->memory, from, bytes, "a copy's read");
   if (source.finding) return source.finding;
-  const Extent target = extent_at(state_->memory, to, bytes, "a copy's write");
+  const Bytes target = bytes_at(state_->memory, to, bytes, "a copy's write");
   if (target.finding) return target.finding;
   std::memmove(target.data, source.data, bytes);
   if (!target.is_on_host) std::memmove(target.defined, source.defined, bytes);
@@ -175,7 +184,7 @@ std::optional<Finding> Machine::fill(Address to, std::byte value, std::size_t by
 std::optional<Finding> Machine::repeat(Address to, std::span<const std::byte> pattern,
                                        std::size_t bytes) {
   if (bytes == 0) return std::nullopt;
-  const Extent target = extent_at(state_->memory, to, bytes, "a memset");
+  const Bytes target = bytes_at(state_->memory, to, bytes, "a memset");
   if (target.finding) return target.finding;
   write_pattern(target.data, bytes, pattern);
   const std::byte defined{0xff};

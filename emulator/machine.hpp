@@ -27,6 +27,9 @@ class Unsupported : public std::runtime_error {
 /// reads it crashes, as it would beside a GPU.
 using Address = std::uint64_t;
 
+/// Whether it is one that the host cannot map, valid or not.
+bool is_device_address(Address address);
+
 struct Dim3 {
   std::uint32_t x = 1, y = 1, z = 1;
 };
@@ -45,6 +48,14 @@ struct Region {
   std::size_t misalignment = 0;     ///< The address modulo 256.
   /// Pinned or managed: the host reads and writes it at the same address.
   bool is_on_host = false;
+};
+
+/// Where a region lies.
+struct Extent {
+  Address start;
+  std::size_t bytes;
+  std::string_view name;
+  bool is_on_host, is_freed;
 };
 
 /// What the kernels of the current call may do with a region.
@@ -124,6 +135,7 @@ struct KernelSignature {
   std::size_t static_shared_bytes = 0;
   std::uint32_t max_threads = 1024;     ///< From `__launch_bounds__`.
   bool blocks_may_communicate = false;  ///< It has atomic or volatile accesses to global memory.
+  int architecture = 0;                 ///< Of its PTX: 80 for compute_80.
 };
 
 /// A GPU's insides: global memory, loaded modules, and launches that run to their end.
@@ -157,6 +169,8 @@ class Machine {
   void mark_uninitialised(Address address, std::size_t bytes);
   /// Whether it is a device address, valid or not, or lies in host memory that kernels can use.
   bool contains(Address address) const;
+  /// The region that an address lies in or has strayed from, even if it was released not long ago.
+  std::optional<Extent> extent_near(Address address) const;
   /// A region's bytes, where they lie. Empty for no region.
   std::span<const std::byte> contents(Address region) const;
 

@@ -54,6 +54,8 @@ struct Buffer {
   bool is_freed = false;           ///< Only its name and extent are left.
 
   bool is_on_host() const { return region->is_on_host; }
+  /// A check's tensors change only between calls.
+  bool may_change_unseen() const { return is_on_host() && role == Role::scratch; }
   bool is_writable() const { return role != Role::input && space != Space::constant; }
   bool holds(Address address, u64 count) const {
     return count <= bytes && address - base <= bytes - count;

@@ -17,6 +17,7 @@ struct Target {
   std::size_t shared_per_multiprocessor;
   std::size_t shared_opt_in;  ///< For a block of a kernel that asks for more than the default.
   std::size_t memory_bytes, l2_bytes;
+  int clock_khz, memory_clock_khz, memory_bus_bits;  ///< Only reported.
 
   /// 80 for sm_80.
   constexpr int architecture() const { return 10 * major + minor; }
@@ -33,7 +34,10 @@ inline constexpr std::array kTargets{
            .shared_per_multiprocessor = 164 << 10,
            .shared_opt_in = 163 << 10,
            .memory_bytes = std::size_t{40} << 30,
-           .l2_bytes = 40 << 20},
+           .l2_bytes = 40 << 20,
+           .clock_khz = 1'410'000,
+           .memory_clock_khz = 1'215'000,
+           .memory_bus_bits = 5120},
     Target{.name = "sm_89",  // An L40S.
            .major = 8,
            .minor = 9,
@@ -43,7 +47,10 @@ inline constexpr std::array kTargets{
            .shared_per_multiprocessor = 100 << 10,
            .shared_opt_in = 99 << 10,
            .memory_bytes = std::size_t{48} << 30,
-           .l2_bytes = 96 << 20},
+           .l2_bytes = 96 << 20,
+           .clock_khz = 2'520'000,
+           .memory_clock_khz = 9'001'000,
+           .memory_bus_bits = 384},
 };
 
 // The limits that every target shares.

@@ -1,64 +1,19 @@
 #include "interposer/attributes.hpp"
 
-#include <fmt/core.h>
+#include <cuda.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
+#include "interposer/error.hpp"
+
 namespace warpcheck::interposer {
-namespace {
-
-std::optional<int> attribute_of(const emu::Target& target, int attribute) {
-  const cudaDeviceProp card = properties_of(target);
-  if (attribute >= cudaDevAttrMaxBlockDimX && attribute <= cudaDevAttrMaxBlockDimZ)
-    return card.maxThreadsDim[attribute - cudaDevAttrMaxBlockDimX];
-  if (attribute >= cudaDevAttrMaxGridDimX && attribute <= cudaDevAttrMaxGridDimZ)
-    return card.maxGridSize[attribute - cudaDevAttrMaxGridDimX];
-  switch (attribute) {
-    case cudaDevAttrComputeCapabilityMajor:
-      return card.major;
-    case cudaDevAttrComputeCapabilityMinor:
-      return card.minor;
-    case cudaDevAttrMultiProcessorCount:
-      return card.multiProcessorCount;
-    case cudaDevAttrWarpSize:
-      return card.warpSize;
-    case cudaDevAttrMaxThreadsPerBlock:
-      return card.maxThreadsPerBlock;
-    case cudaDevAttrMaxThreadsPerMultiProcessor:
-      return card.maxThreadsPerMultiProcessor;
-    case cudaDevAttrMaxBlocksPerMultiprocessor:
-      return card.maxBlocksPerMultiProcessor;
-    case cudaDevAttrMaxRegistersPerBlock:
-    case cudaDevAttrMaxRegistersPerMultiprocessor:
-      return card.regsPerBlock;
-    case cudaDevAttrMaxSharedMemoryPerBlock:
-      return card.sharedMemPerBlock;
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin:
-      return card.sharedMemPerBlockOptin;
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
-      return card.sharedMemPerMultiprocessor;
-    case cudaDevAttrReservedSharedMemoryPerBlock:
-      return card.reservedSharedMemPerBlock;
-    case cudaDevAttrTotalConstantMemory:
-      return card.totalConstMem;
-    case cudaDevAttrL2CacheSize:
-      return card.l2CacheSize;
-    case cudaDevAttrUnifiedAddressing:
-      return card.unifiedAddressing;
-    case cudaDevAttrCooperativeLaunch:
-    case cudaDevAttrClusterLaunch:
-      return 0;
-    default:
-      return std::nullopt;
-  }
-}
-
-}  // namespace
 
 cudaDeviceProp properties_of(const emu::Target& target) {
   cudaDeviceProp card{};
   std::strcpy(card.name, "warpcheck emu");
+  std::strcpy(card.uuid.bytes, "warpcheck emu");
   card.major = target.major;
   card.minor = target.minor;
   card.multiProcessorCount = target.multiprocessors;
@@ -75,16 +30,104 @@ cudaDeviceProp properties_of(const emu::Target& target) {
   card.sharedMemPerMultiprocessor = target.shared_per_multiprocessor;
   card.totalConstMem = 64 << 10;
   card.totalGlobalMem = target.memory_bytes;
+  card.memoryBusWidth = target.memory_bus_bits;
   card.l2CacheSize = static_cast<int>(target.l2_bytes);
-  card.unifiedAddressing = 1;
+  card.memPitch = INT_MAX;
+  card.textureAlignment = card.surfaceAlignment = 512;
+  card.texturePitchAlignment = 32;
+  card.asyncEngineCount = 3;
+  card.unifiedAddressing = card.canMapHostMemory = card.concurrentKernels = card.ECCEnabled =
+      card.streamPrioritiesSupported = card.globalL1CacheSupported = card.localL1CacheSupported =
+          card.managedMemory = card.concurrentManagedAccess = card.computePreemptionSupported =
+              card.canUseHostPointerForRegisteredMem = card.cooperativeLaunch =
+                  card.hostRegisterSupported = card.memoryPoolsSupported = 1;
   return card;
 }
 
-Status query_attribute(EmulatedGpu& gpu, int* value, int attribute) {
-  if (const std::optional<int> known = attribute_of(gpu.target(), attribute))
-    return succeed_with(value, *known);
-  return gpu.refuse(
-      fmt::format("emu does not implement cudaDeviceGetAttribute for attribute {}", attribute));
+int attribute_of(const emu::Target& target, int attribute) {
+  require(attribute > 0 && attribute < cudaDevAttrMax);
+  const cudaDeviceProp card = properties_of(target);
+  const std::map<int, std::size_t> known{
+      {cudaDevAttrMaxThreadsPerBlock, card.maxThreadsPerBlock},
+      {cudaDevAttrMaxBlockDimX, card.maxThreadsDim[0]},
+      {cudaDevAttrMaxBlockDimY, card.maxThreadsDim[1]},
+      {cudaDevAttrMaxBlockDimZ, card.maxThreadsDim[2]},
+      {cudaDevAttrMaxGridDimX, card.maxGridSize[0]},
+      {cudaDevAttrMaxGridDimY, card.maxGridSize[1]},
+      {cudaDevAttrMaxGridDimZ, card.maxGridSize[2]},
+      {cudaDevAttrComputeCapabilityMajor, card.major},
+      {cudaDevAttrComputeCapabilityMinor, card.minor},
+      {cudaDevAttrMultiProcessorCount, card.multiProcessorCount},
+      {cudaDevAttrWarpSize, card.warpSize},
+      {cudaDevAttrMaxThreadsPerMultiProcessor, card.maxThreadsPerMultiProcessor},
+      {cudaDevAttrMaxBlocksPerMultiprocessor, card.maxBlocksPerMultiProcessor},
+      {cudaDevAttrMaxRegistersPerBlock, card.regsPerBlock},
+      {cudaDevAttrMaxRegistersPerMultiprocessor, card.regsPerMultiprocessor},
+      {cudaDevAttrMaxSharedMemoryPerBlock, card.sharedMemPerBlock},
+      {cudaDevAttrMaxSharedMemoryPerBlockOptin, card.sharedMemPerBlockOptin},
+      {cudaDevAttrMaxSharedMemoryPerMultiprocessor, card.sharedMemPerMultiprocessor},
+      {cudaDevAttrReservedSharedMemoryPerBlock, card.reservedSharedMemPerBlock},
+      {cudaDevAttrTotalConstantMemory, card.totalConstMem},
+      {cudaDevAttrL2CacheSize, card.l2CacheSize},
+      {cudaDevAttrMaxPitch, card.memPitch},
+      {cudaDevAttrTextureAlignment, card.textureAlignment},
+      {cudaDevAttrTexturePitchAlignment, card.texturePitchAlignment},
+      {cudaDevAttrSurfaceAlignment, card.surfaceAlignment},
+      {cudaDevAttrClockRate, target.clock_khz},
+      {cudaDevAttrMemoryClockRate, target.memory_clock_khz},
+      {cudaDevAttrGlobalMemoryBusWidth, card.memoryBusWidth},
+      {cudaDevAttrSingleToDoublePrecisionPerfRatio, target.minor == 0 ? 2 : 64},
+      {cudaDevAttrAsyncEngineCount, card.asyncEngineCount},
+      {cudaDevAttrMemSyncDomainCount, 1},
+      {cudaDevAttrGpuOverlap, 1},
+      {cudaDevAttrUnifiedAddressing, card.unifiedAddressing},
+      {cudaDevAttrCanMapHostMemory, card.canMapHostMemory},
+      {cudaDevAttrConcurrentKernels, card.concurrentKernels},
+      {cudaDevAttrEccEnabled, card.ECCEnabled},
+      {cudaDevAttrStreamPrioritiesSupported, card.streamPrioritiesSupported},
+      {cudaDevAttrGlobalL1CacheSupported, card.globalL1CacheSupported},
+      {cudaDevAttrLocalL1CacheSupported, card.localL1CacheSupported},
+      {cudaDevAttrManagedMemory, card.managedMemory},
+      {cudaDevAttrConcurrentManagedAccess, card.concurrentManagedAccess},
+      {cudaDevAttrComputePreemptionSupported, card.computePreemptionSupported},
+      {cudaDevAttrCanUseHostPointerForRegisteredMem, card.canUseHostPointerForRegisteredMem},
+      {cudaDevAttrCooperativeLaunch, card.cooperativeLaunch},
+      {cudaDevAttrHostRegisterSupported, card.hostRegisterSupported},
+      {cudaDevAttrMemoryPoolsSupported, card.memoryPoolsSupported}};
+  return known.contains(attribute) ? static_cast<int>(known.at(attribute)) : 0;
+}
+
+std::size_t default_limit(int limit) {
+  // In the order of cudaLimit.
+  constexpr std::array<std::size_t, 7> kLimits{1024, 1 << 20, 8 << 20, 2, 2048, 64, 0};
+  require(limit >= 0 && limit < std::ssize(kLimits), cudaErrorUnsupportedLimit);
+  return kLimits[limit];
+}
+
+cudaFuncAttributes attributes_of(const Kernel& kernel, const emu::Target& target) {
+  cudaFuncAttributes attributes{};
+  attributes.sharedSizeBytes = kernel.signature.static_shared_bytes;
+  attributes.maxThreadsPerBlock = kernel.most_threads();
+  attributes.maxDynamicSharedSizeBytes = static_cast<int>(kernel.dynamic_shared_limit);
+  attributes.ptxVersion = kernel.signature.architecture;
+  attributes.binaryVersion = target.architecture();
+  attributes.numRegs = kernel.registers;
+  attributes.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
+  return attributes;
+}
+
+int attribute_of(const Kernel& kernel, const emu::Target& target, int attribute) {
+  require(attribute >= 0 && attribute < CU_FUNC_ATTRIBUTE_MAX);
+  const cudaFuncAttributes all = attributes_of(kernel, target);
+  const std::map<int, int> known{
+      {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, all.maxThreadsPerBlock},
+      {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, all.sharedSizeBytes},
+      {CU_FUNC_ATTRIBUTE_NUM_REGS, all.numRegs},
+      {CU_FUNC_ATTRIBUTE_PTX_VERSION, all.ptxVersion},
+      {CU_FUNC_ATTRIBUTE_BINARY_VERSION, all.binaryVersion},
+      {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, all.maxDynamicSharedSizeBytes},
+      {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, all.preferredShmemCarveout}};
+  return known.contains(attribute) ? known.at(attribute) : 0;
 }
 
 }  // namespace warpcheck::interposer

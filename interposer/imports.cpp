@@ -12,27 +12,20 @@
 #include <utility>
 #include <vector>
 
+#include "interposer/api/entry.hpp"
+
 namespace warpcheck::interposer {
 namespace {
 
 constexpr std::size_t kTraps = 128;
-std::vector<std::string> trapped_names;
-void (*refuse_function)(const std::string&) = nullptr;
+std::vector<std::string>& trapped_names() {
+  static std::vector<std::string> names;
+  return names;
+}
 
 template <std::size_t Number>
 int trap() {
-  refuse_function(trapped_names[Number]);
-  return 801;  // cudaErrorNotSupported
-}
-
-std::uintptr_t trap_for(std::string_view name) {
-  static constexpr auto kTable = []<std::size_t... N>(std::index_sequence<N...>) {
-    return std::array{&trap<N>...};
-  }(std::make_index_sequence<kTraps>());
-  if (trapped_names.size() == kTraps - 1)
-    trapped_names.emplace_back("one of this library's many CUDA imports");
-  if (trapped_names.size() < kTraps) trapped_names.emplace_back(name);
-  return reinterpret_cast<std::uintptr_t>(kTable[trapped_names.size() - 1]);
+  return refuse_call(trapped_names()[Number]);
 }
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
@@ -52,10 +45,8 @@ bool needs_trap(const char* symbol) {
   if (!is_driver && !starts_with_any(name, {"cuda", "cublas", "cudnn", "cufft", "curand",
                                             "cusolver", "cusparse", "nccl"}))
     return false;
-  if (starts_with_any(name, {"cudaGetError", "cudaRuntimeGetVersion"}))
-    return false;  // They need no device.
-  static const void* const ours = object_of(reinterpret_cast<void*>(&needs_trap));
-  return object_of(::dlsym(RTLD_DEFAULT, symbol)) != ours;
+  if (name.starts_with("cudaGetError")) return false;  // They need no device.
+  return own_function(symbol) == nullptr;
 }
 
 // NOLINTBEGIN(performance-no-int-to-ptr): ELF tables hold addresses as integers.
@@ -83,7 +74,7 @@ int patch_object(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
       const std::uintptr_t slot = object->dlpi_addr + relocation.r_offset, page = ::getpagesize();
       if (::mprotect(reinterpret_cast<void*>(slot / page * page), page, PROT_READ | PROT_WRITE) ==
           0)
-        *reinterpret_cast<std::uintptr_t*>(slot) = trap_for(name);
+        *reinterpret_cast<void**>(slot) = trap_for(name);
     }
   }
   return 0;
@@ -92,9 +83,22 @@ int patch_object(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
 
 }  // namespace
 
-void trap_unserved_imports(void (*refuse)(const std::string& function)) {
-  refuse_function = refuse;
-  ::dl_iterate_phdr(patch_object, nullptr);
+void* own_function(const std::string& name) {
+  static const void* const ours = object_of(reinterpret_cast<void*>(&needs_trap));
+  void* const function = ::dlsym(RTLD_DEFAULT, name.c_str());
+  return object_of(function) == ours ? function : nullptr;
 }
+
+void* trap_for(const std::string& name) {
+  static constexpr auto kTable = []<std::size_t... N>(std::index_sequence<N...>) {
+    return std::array{&trap<N>...};
+  }(std::make_index_sequence<kTraps>());
+  std::vector<std::string>& names = trapped_names();
+  if (names.size() == kTraps - 1) names.emplace_back("one of this library's many CUDA imports");
+  if (names.size() < kTraps) names.push_back(name);
+  return reinterpret_cast<void*>(kTable[names.size() - 1]);
+}
+
+void trap_unserved_imports() { ::dl_iterate_phdr(patch_object, nullptr); }
 
 }  // namespace warpcheck::interposer

@@ -2,10 +2,17 @@
 
 #include <string>
 
+// The CUDA functions that the interposer does not define. Left alone, a call of one would reach
+// the real runtime and fail obscurely.
 namespace warpcheck::interposer {
 
-/// Points every imported CUDA function that the interposer does not define at a stand-in, which
-/// calls `refuse` with its name. Left alone, it would reach the real runtime and fail obscurely.
-void trap_unserved_imports(void (*refuse)(const std::string& function));
+/// Null unless the interposer defines it.
+void* own_function(const std::string& name);
+
+/// A stand-in that refuses the call by its name.
+void* trap_for(const std::string& name);
+
+/// Points every such import of the loaded libraries at its stand-in.
+void trap_unserved_imports();
 
 }  // namespace warpcheck::interposer

@@ -15,6 +15,8 @@ CallRecord::CallRecord(CUstream_st* given, Allowed allowed) : given_(given), all
 }
 CallRecord::~CallRecord() { open_record = nullptr; }
 
+bool CallRecord::is_open() { return open_record != nullptr; }
+
 void CallRecord::note(std::string_view call, std::string_view breach) {
   if (open_record == nullptr) return;
   std::vector<std::string>& breaches = open_record->breaches_;

@@ -25,6 +25,7 @@ class CallRecord {
   /// Why `emu` turned down the first launch that it did; else empty.
   const std::string& rejection() const { return rejection_; }
 
+  static bool is_open();
   static void note_rejection(std::string launch);
   static void note(std::string_view call, std::string_view breach);
   static void note_wait(std::string_view call);

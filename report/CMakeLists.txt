@@ -1,6 +1,6 @@
 warpcheck_add_component(report
   SOURCES compare.cpp diff.cpp escape.cpp failure_text.cpp folder.cpp gate.cpp html.cpp json.cpp
-          junit.cpp markdown.cpp merge.cpp mutation.cpp summary.cpp waivers.cpp write.cpp
+          junit.cpp markdown.cpp merge.cpp mutation.cpp sarif.cpp summary.cpp waivers.cpp write.cpp
   LINK warpcheck_core)
 target_link_libraries(warpcheck_report PRIVATE nlohmann_json::nlohmann_json)
 

@@ -68,10 +68,14 @@ std::string mismatch_text(const Mismatch& mismatch) {
 }
 
 std::string site_text(const Site& site) {
-  return fmt::format("{}, block ({}), thread ({}), {}", site.kernel, fmt::join(site.block, ","),
-                     fmt::join(site.thread, ","),
-                     site.file.empty() ? fmt::format("PTX line {}", site.ptx_line)
-                                       : fmt::format("{}:{}", site.file, site.line));
+  std::string text = site.kernel;
+  if (!site.is_any_thread)
+    text += fmt::format(", block ({}), thread ({})", fmt::join(site.block, ","),
+                        fmt::join(site.thread, ","));
+  if (!site.file.empty()) return fmt::format("{}, {}:{}", text, site.file, site.line);
+  return site.ptx_line == 0 && site.is_any_thread
+             ? text
+             : fmt::format("{}, PTX line {}", text, site.ptx_line);
 }
 
 void add_failure(const Failure& failure, std::vector<Note>& lines) {

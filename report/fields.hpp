@@ -75,6 +75,7 @@ void describe(auto& object, Site& site) {
   object.optional("line", site.line);
   object.always("ptx_line", site.ptx_line);
   object.optional("inlined_at", site.inlined_at);
+  object.optional("any_thread", site.is_any_thread);
 }
 
 void describe(auto& object, CallPlace& call) {

@@ -28,7 +28,7 @@ FolderClaim::FolderClaim(const std::filesystem::path& folder, const std::string&
   if (!is_held_) return;
   std::vector<std::filesystem::path> stale;
   for (const char* name :
-       {"report.json", "junit.xml", "summary.md", "report.html", "coverage.lcov"})
+       {"report.json", "junit.xml", "summary.md", "report.html", "report.sarif", "coverage.lcov"})
     stale.push_back(folder / name);
   std::error_code absent;
   if (!std::filesystem::equivalent(folder / "failures", corpus, absent)) {

@@ -16,7 +16,10 @@ std::string to_markdown(const Report& report);
 /// One page that needs no other file and no network.
 std::string to_html(const Report& report);
 
-/// Writes report.json, junit.xml, summary.md and report.html, each atomically. Throws InputError.
+/// The failures, for a code-scanning service.
+std::string to_sarif(const Report& report);
+
+/// Writes a file of each format, each atomically. Throws InputError.
 void write_report(const Report& report, const std::filesystem::path& dir);
 
 }  // namespace warpcheck::report

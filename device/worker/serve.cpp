@@ -17,6 +17,7 @@
 #include "device/executor.hpp"
 #include "device/timing.hpp"
 #include "device/worker/wire.hpp"
+#include "interposer/busy.hpp"
 #include "support/heap.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -51,7 +52,7 @@ void trim_output() {
     // A GPU that others hold up is no fault of the kernel's.
     stalled = left > 0 && !is_in_implementation() && !is_loading ? stalled + 1 : 0;
     if (stalled == kMostStalledTicks) ::_exit(kStalledStatus);
-    if (left > 0 && stalled == 0 && !interposer::EmulatedGpu::is_busy())
+    if (left > 0 && stalled == 0 && !interposer::Busy::is_any())
       ticks_left.compare_exchange_strong(left, left - 1);
   }
 }

@@ -71,7 +71,8 @@ auto fields(std::same_as<Timing> auto& x) {
 }
 auto fields(std::same_as<Caller> auto& x) { return std::tie(x.file, x.line); }
 auto fields(std::same_as<Site> auto& x) {
-  return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line, x.inlined_at);
+  return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line, x.inlined_at,
+                  x.is_any_thread);
 }
 auto fields(std::same_as<Note> auto& x) { return std::tie(x.label, x.text); }
 /// Without what only the judge fills in.

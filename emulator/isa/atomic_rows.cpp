@@ -74,7 +74,7 @@ void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) 
         std::memset(buffer.defined + offsets[lane], 0xff, bytes);
     }
     if (access.unchanged != within) ++warp.launch.progress;
-    if (buffer.is_on_host() && access.unchanged != 0)
+    if (buffer.may_change_unseen() && access.unchanged != 0)
       warp.launch.polled_host_at = warp.launch.progress;
     if (instruction.results != 0) warp.note_poll(access.unchanged != 0 ? kIdlePoll : 1);
     notify(warp, instruction, access);

@@ -11,7 +11,7 @@ namespace transfer {
 void note_if_polling(Warp& warp, const Instruction& instruction, const Buffer& buffer) {
   if (instruction.modes.order == Order::weak) return;
   warp.note_poll(kIdlePoll);
-  if (buffer.is_on_host()) warp.launch.polled_host_at = warp.launch.progress;
+  if (buffer.may_change_unseen()) warp.launch.polled_host_at = warp.launch.progress;
 }
 
 /// Whether each lane's access follows straight on from that of the lane before.

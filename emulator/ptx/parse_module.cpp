@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include <charconv>
+
 #include "emulator/ptx/declarations.hpp"
 
 namespace warpcheck::emu::ptx {
@@ -27,7 +29,12 @@ class ModuleParser {
  private:
   void parse_directive() {
     const u32 line = lexer_.peek().line;
-    if (lexer_.at(".version") || lexer_.at(".target")) {
+    if (lexer_.at(".version")) {
+      lexer_.skip_line();
+    } else if (lexer_.accept(".target")) {
+      const std::string_view name = lexer_.peek().text;
+      if (name.starts_with("sm_"))
+        std::from_chars(name.data() + 3, name.data() + name.size(), module_.architecture);
       lexer_.skip_line();
     } else if (lexer_.accept(".address_size")) {
       if (parse_integer(lexer_, 64) != 64) refuse(line, "only 64-bit addresses are supported");

@@ -88,6 +88,7 @@ struct Module {
   std::map<std::string_view, Variable> variables;
   std::map<u32, std::string_view> files;
   std::set<std::string_view> exported;  ///< What other files may use.
+  int architecture = 0;                 ///< 80 for sm_80.
 };
 
 /// Both throw Unsupported, with the line, on what is not PTX.

@@ -18,7 +18,7 @@ struct Flags {
   std::string seed = "1", profile = "quick", budget, shard;
   std::int64_t cases = 0;
   int jobs = 0, skip_status = kNotChecked;
-  std::int64_t mutants = 0, cap = 0, longer = 0;
+  std::int64_t mutants = 0, cap = 0, longer = 0, schedule = 0;
   std::string op;
   std::vector<std::string> settings;
   bool record = false, all_mutants = false;
@@ -28,6 +28,7 @@ struct Flags {
 
 int list(const Flags& flags);
 int check(const Flags& flags);
+int run(const Flags& flags);
 int audit(const Flags& flags);
 int bench(const Flags& flags);
 int mutate(const Flags& flags);
@@ -51,8 +52,9 @@ properties::Settings settings_from(const Flags& flags);
 device::Options device_options_from(const Flags& flags);
 campaigns::CheckOptions check_options_from(const Flags& flags);
 
-/// Claims the report's folder, takes over Ctrl-C and SIGTERM, and opens the device for the default
-/// catalogue.
+/// Claims the report's folder, and takes over Ctrl-C and SIGTERM.
+std::stop_token claim_run(const Flags& flags);
+/// Does that, and opens the device for the default catalogue.
 device::Device start_run(const Flags& flags, int jobs);
 /// Only the last of those.
 device::Device open_device(device::Options options, int jobs);

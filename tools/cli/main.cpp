@@ -63,6 +63,8 @@ class CommandLine {
         ->type_name("N")
         ->transform(decimal_in(3, 125));
 
+    add_run();
+
     CLI::App& auditing = add(
         app_, "audit", "Probe a card's arithmetic, and run the suite in every way it can", audit);
     add_globs(auditing);
@@ -110,6 +112,13 @@ class CommandLine {
     reject_unknown_command(argc > 1 ? argv[1] : "-");
     std::vector<std::string> words(argv + 1, argv + argc);
     if (!words.empty() && words[0] == "judge") words = spell_out_settings(words);
+    // Past `--` the words are the command's, and CLI11 would split one such as [a,b].
+    std::vector<std::string> command;
+    if (const auto dashes = std::ranges::find(words, "--");
+        dashes != words.end() && words[0] == "run") {
+      command.assign(dashes + 1, words.end());
+      words.erase(dashes, words.end());
+    }
     try {
       app_.parse(std::vector(words.rbegin(), words.rend()));
     } catch (const CLI::Success& request) {
@@ -117,6 +126,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw InputError(std::string(error.what()) + "; see --help");
     }
+    flags_.files.insert(flags_.files.end(), command.begin(), command.end());
     return command_(flags_);
   }
 
@@ -159,7 +169,8 @@ class CommandLine {
   void add_device(CLI::App& command) {
     add_text(command, "--device", flags_.device, "DEVICE",
              "auto, cuda, cuda:N, emu, emu:sm_80 or emu:sm_89; auto takes a GPU if there is one");
-    add_text(command, "--impl", flags_.impl, "LIB.so", "Check this library's wc_* entry points");
+    add_text(command, "--impl", flags_.impl, "FILE",
+             "Check this library's wc_* entry points, or the kernels of a .ptx or .cubin");
   }
 
   void add_search(CLI::App& command) {
@@ -179,6 +190,20 @@ class CommandLine {
         ->transform(decimal_in(1, 1024));
     command.add_flag("--no-huge", flags_.no_huge, "Leave out tensors past 2^31 elements");
     add_text(command, "--report", flags_.report, "DIR", "Write reports and failing cases there");
+  }
+
+  void add_run() {
+    CLI::App& running = add(
+        app_, "run", "Look for memory faults and races in any CUDA program, with no GPU", cli::run);
+    running.positionals_at_end();
+    running.add_option("COMMAND", flags_.files, "The program and its arguments, after --")
+        ->type_name("");
+    add_text(running, "--device", flags_.device, "DEVICE", "emu:sm_80 (the default) or emu:sm_89");
+    running.add_option("--schedule", flags_.schedule, "Run blocks and warps in a seeded order")
+        ->type_name("N")
+        ->transform(decimal_in(0, 1'000'000'000));
+    add_text(running, "--waivers", flags_.waivers, "FILE", "Known problems, in TOML");
+    add_text(running, "--report", flags_.report, "DIR", "Write reports there");
   }
 
   void add_golden() {

@@ -29,7 +29,7 @@ bool has_own_launchers() {
   const Catalogue& all = default_catalogue();
   return !all.mistakes().empty() ||
          std::ranges::any_of(all.contracts(), [](const Contract* contract) {
-           return contract->spec().launch != nullptr;
+           return contract->spec().launch != nullptr || contract->spec().kernel;
          });
 }
 

@@ -41,10 +41,15 @@ device::Device open_device(device::Options options, int jobs) {
   return {default_catalogue(), std::move(options), jobs, interruption.get_token()};
 }
 
-device::Device start_run(const Flags& flags, int jobs) {
+std::stop_token claim_run(const Flags& flags) {
   if (!flags.report.empty() && !claim.emplace(flags.report, "*", flags.corpus).is_held())
     throw InputError(printable(flags.report) + ": another run is writing its report there");
   stop_on_signals();
+  return interruption.get_token();
+}
+
+device::Device start_run(const Flags& flags, int jobs) {
+  claim_run(flags);
   std::signal(SIGXFSZ, SIG_IGN);  // A file that is too large is then an error like a full disk.
   return open_device(device_options_from(flags), jobs);
 }

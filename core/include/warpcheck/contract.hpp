@@ -12,6 +12,7 @@
 #include "warpcheck/case.hpp"
 #include "warpcheck/catalogue.hpp"
 #include "warpcheck/handles.hpp"
+#include "warpcheck/kernel.hpp"
 #include "warpcheck/verdict.hpp"
 
 struct CUstream_st;
@@ -95,6 +96,7 @@ class Contract {
     std::vector<NamedScript> relations, invariances, scenarios;
     std::deque<TensorSpec> fields;
     bool allocates = false, waits = false;
+    std::optional<KernelCall> kernel = {};
   };
 
   explicit Contract(std::string name) { spec_.name = std::move(name); }
@@ -159,6 +161,11 @@ class Contract {
         return static_cast<int>(function(on));
       }
     };
+  }
+  /// In the place of a launcher: a kernel of the PTX or cubin that is under test.
+  void kernel(KernelCall call) {
+    spec_.validates = false;
+    spec_.kernel = std::move(call);
   }
   /// The bytes of scratch memory that the launcher needs.
   void workspace(std::function<std::size_t(const Arguments&)> bytes) {

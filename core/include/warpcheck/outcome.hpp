@@ -18,7 +18,7 @@ struct Outcome {
     std::uint64_t workspace_bytes = 0;
     /// Runtime calls that the stream rules forbid, such as "cudaMalloc allocates".
     std::vector<std::string> stream_breaches;
-    std::string rejected_launch = {};  ///< On `emu`: its shape, and the limit that it breaks.
+    std::string rejected_launch = {};  ///< The limit that it breaks, where that is known.
 
     std::vector<Note> breaches() const {
       std::vector<Note> notes;

@@ -77,6 +77,8 @@ struct Site {
   std::string file;  ///< Empty without `-lineinfo`.
   std::int64_t line = 0, ptx_line = 0;
   std::vector<Caller> inlined_at = {};  ///< From the nearest caller to the outermost.
+  /// In a race between streams no thread is known. `kernel` may then be a CUDA call.
+  bool is_any_thread = false;
   bool operator==(const Site&) const = default;
 };
 

@@ -1,0 +1,45 @@
+# The library that `warpcheck run` preloads, under the names of both the driver and the runtime.
+
+find_library(WARPCHECK_BACKTRACE_LIBRARY libbacktrace.a REQUIRED
+             HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+cmake_path(GET WARPCHECK_BACKTRACE_LIBRARY PARENT_PATH backtrace_folder)
+
+set(functions "")
+foreach(folder IN LISTS CUDAToolkit_INCLUDE_DIRS)
+  file(GLOB headers ${folder}/cuda.h ${folder}/cuda_runtime_api.h ${folder}/cuda_*_interop.h
+       ${folder}/cuda[A-Z]*.h)
+  foreach(header IN LISTS headers)
+    file(STRINGS ${header} lines REGEX "(CUDAAPI|CUDARTAPI) +cu|#define +cu[A-Z]")
+    string(REGEX MATCHALL "(API|define|PT..\\(|  ) *cu(da)?[A-Z][A-Za-z0-9_]+" names "${lines}")
+    list(APPEND functions ${names})
+  endforeach()
+endforeach()
+list(TRANSFORM functions REPLACE "[^c]*(cu.*)" "\\1")
+list(FILTER functions EXCLUDE REGEX "_pt(sz|ds)")
+list(REMOVE_DUPLICATES functions)
+list(JOIN functions ")\nCUDA_FUNCTION(" listed)
+file(CONFIGURE OUTPUT cuda_functions.inc CONTENT "CUDA_FUNCTION(@listed@)\n" @ONLY)
+configure_file(exports.map.in exports.map @ONLY)
+
+add_library(warpcheck_unserved OBJECT unserved.cpp)
+set_target_properties(warpcheck_unserved PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(warpcheck_unserved PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(warpcheck_unserved PRIVATE -O0)
+
+add_library(warpcheck_preload SHARED event_log.cpp host_stack.cpp library.cpp pending_work.cpp
+            program_runner.cpp $<TARGET_OBJECTS:warpcheck_interposer>
+            $<TARGET_OBJECTS:warpcheck_unserved>)
+warpcheck_host_settings(warpcheck_preload)
+target_include_directories(warpcheck_preload SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_compile_options(warpcheck_preload PRIVATE -idirafter ${backtrace_folder}/include)
+target_link_libraries(warpcheck_preload PRIVATE warpcheck_emulator ${WARPCHECK_BACKTRACE_LIBRARY}
+                      ${CMAKE_DL_LIBS})
+target_link_options(warpcheck_preload PRIVATE LINKER:--no-undefined LINKER:--as-needed
+                    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
+set(folder ${PROJECT_BINARY_DIR}/lib/warpcheck/emu)
+set_target_properties(warpcheck_preload PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${folder} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+file(MAKE_DIRECTORY ${folder})
+foreach(name IN ITEMS libcudart.so libcudart.so.${CUDAToolkit_VERSION_MAJOR})
+  file(CREATE_LINK libcuda.so.1 ${folder}/${name} SYMBOLIC)
+endforeach()
