@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cstdlib>
 
 #include "support/text.hpp"
@@ -156,11 +157,24 @@ std::string describe_stray(const GlobalMemory& memory, Address address, u64 coun
   return fmt::format("{} at an address that is in no allocation", size);
 }
 
+/// Of "_ZN3cub4scanI...", "scan": each name has its length ahead of it.
+static std::string_view innermost_name(std::string_view mangled) {
+  std::string_view name = mangled, rest = mangled.substr(mangled.starts_with("_ZN") ? 3 : 2);
+  for (std::size_t length = 0;;) {
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
+    rest.remove_prefix(end - rest.data());
+    if (error != std::errc() || length == 0 || length > rest.size()) return name;
+    name = rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+}
+
 std::string readable_name(std::string_view mangled) {
   // The demangler's time and memory can grow exponentially with a name's length.
   constexpr std::size_t kLongestName = 256;
   std::string name(mangled);
-  if (!name.starts_with("_Z") || name.size() > kLongestName) return name;
+  if (!name.starts_with("_Z")) return name;
+  if (name.size() > kLongestName) return std::string(innermost_name(mangled));
   const std::unique_ptr<char, decltype(&std::free)> plain(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), &std::free);
   const std::string shortened = plain ? without_parameters(plain.get()) : "";

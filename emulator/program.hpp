@@ -44,6 +44,7 @@ struct Instruction {
   Operand guard;
   bool guarded = false;
   bool ends_run = false;  ///< Lanes may part or meet after it.
+  bool selects = false;   ///< It is a `selp`.
   Kind kind = Kind::compute;
   u8 results = 0;
   /// How many instructions from this one on give a warp the same results in every block.

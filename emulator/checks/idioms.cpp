@@ -29,9 +29,26 @@ bool leaves_the_registers(const Program& program, const Instruction& use) {
          program.functions[use.function].frame_bytes != 0;
 }
 
+/// How far a value is followed.
+struct Reach {
+  MayTake may_take = {};
+  bool ends_at_barrier = false;
+};
+
+bool takes(const Program& program, const Instruction& instruction, u32 slot, const Reach& reach) {
+  const std::span<const Operand> sources = instruction.sources();
+  if (!instruction.selects || !reach.may_take) return names_slot(sources, slot);
+  const auto takes_source = [&](u32 source) {
+    return names_slot(sources.subspan(source, 1), slot) &&
+           reach.may_take(program.pc_of(instruction), source);
+  };
+  return takes_source(0) || takes_source(1) || names_slot(sources.last(1), slot);
+}
+
 /// Calls `visit(use, as_guard)` for each instruction that reads something which is computed from
 /// the load's value, until that returns true.
-bool any_use(const Program& program, const Instruction& load, const auto& visit) {
+bool any_use(const Program& program, const Instruction& load, const Reach& reach,
+             const auto& visit) {
   std::set<std::pair<u32, u32>> seen;
   std::deque<std::pair<u32, u32>> open;
   const auto follow = [&](u32 pc, u32 slot) {
@@ -43,9 +60,10 @@ bool any_use(const Program& program, const Instruction& load, const auto& visit)
   for (; !open.empty(); open.pop_front()) {
     const auto [pc, slot] = open.front();
     const Instruction& instruction = program.code[pc];
+    if (reach.ends_at_barrier && instruction.kind == Kind::barrier) continue;
     const bool is_guard = instruction.guarded && names_slot({&instruction.guard, 1}, slot);
     if (is_guard && visit(instruction, true)) return true;
-    if (names_slot(instruction.sources(), slot)) {
+    if (takes(program, instruction, slot, reach)) {
       if (visit(instruction, false)) return true;
       for (const Operand& result : results_of(instruction)) follow(pc, result.slot);
     }
@@ -56,8 +74,8 @@ bool any_use(const Program& program, const Instruction& load, const auto& visit)
 
 /// Whether any of those has it as a source, and is such an instruction.
 bool flows_into(const Program& program, const Instruction& load,
-                bool (*is_sink)(const Instruction&)) {
-  return any_use(program, load, [&](const Instruction& use, bool as_guard) {
+                bool (*is_sink)(const Instruction&), const Reach& reach = {}) {
+  return any_use(program, load, reach, [&](const Instruction& use, bool as_guard) {
     return !as_guard && (is_sink(use) || leaves_the_registers(program, use));
   });
 }
@@ -88,10 +106,11 @@ bool spins(const Program& program, u32 pc) {
 
 }  // namespace
 
-Uses uses_of(const Program& program, const Instruction& load) {
+Uses uses_of(const Program& program, const Instruction& load, const MayTake& may_take) {
   Uses uses;
   uses.always_count =
-      load.results == 0 || any_use(program, load, [&](const Instruction& use, bool as_guard) {
+      load.results == 0 ||
+      any_use(program, load, {may_take}, [&](const Instruction& use, bool as_guard) {
         if (use.kind == Kind::memory || use.kind == Kind::collective_memory)
           uses.accesses.push_back(program.pc_of(use));
         uses.crosses_lanes |= is_collective(use.kind);
@@ -106,6 +125,13 @@ bool feeds_compare_and_swap(const Program& program, const Instruction& load) {
 
 bool feeds_collective(const Program& program, const Instruction& load) {
   return flows_into(program, load, [](const Instruction& use) { return is_collective(use.kind); });
+}
+
+bool arrives_before_barrier(const Program& program, const Instruction& load) {
+  return flows_into(
+      program, load,
+      [](const Instruction& use) { return only_stores(use) || is_collective(use.kind); },
+      {.ends_at_barrier = true});
 }
 
 // The compiler may copy the first turn of the loop ahead of it.

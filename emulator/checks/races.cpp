@@ -8,6 +8,7 @@
 
 #include "emulator/checks/cells.hpp"
 #include "emulator/checks/idioms.hpp"
+#include "emulator/checks/look_back.hpp"
 #include "emulator/checks/used_reads.hpp"
 
 namespace warpcheck::emu {
@@ -29,6 +30,7 @@ class RaceCheck : public Observer {
 
   void launch_started() override {
     ordering_.start_launch();
+    look_back_.start_launch();
     global_.clear();
     repeaters_.clear();
     idioms_.clear();
@@ -45,6 +47,7 @@ class RaceCheck : public Observer {
 
   void block_started(Block& block) override {
     ordering_.start_block(block);
+    look_back_.start_block(block);
     shared_[block].clear();
   }
 
@@ -68,9 +71,14 @@ class RaceCheck : public Observer {
     for (const u32 lane : LanesOf{lanes}) ordering_.release(warp, lane, fence.modes.block_scope);
   }
 
+  void selected(Warp& warp, const Instruction& selp, Mask first, Mask second) override {
+    reads_.note(warp, launch_.program->pc_of(selp), first, 0);
+    reads_.note(warp, launch_.program->pc_of(selp), second, 1);
+  }
+
   void accessed(Warp& warp, const Instruction& instruction, const Access& access) override {
     const Buffer& buffer = access.buffer;
-    reads_.note_access(warp, launch_.program->pc_of(instruction), access.lanes);
+    reads_.note(warp, launch_.program->pc_of(instruction), access.lanes);
     const bool shared = buffer.space == Space::shared;
     if (!shared && (buffer.space != Space::global || buffer.role == Role::input)) return;
     const bool strong = is_strong(instruction), read_only = instruction.modes.read_only;
@@ -80,10 +88,12 @@ class RaceCheck : public Observer {
     }
     CellTable& table = shared ? shared_[warp.block] : global_;
     Ordering::BlockState& block = ordering_.of(warp.block);
+    if (strong && !shared && access.kind != Access::Kind::update)
+      look_back_.exchange(warp.block, block, access);
     const Stamp first_lane =
         Stamp::of(ordering_.now(), block.index, warp.thread_index(0),
                   launch_.program->pc_of(instruction), access.kind != Access::Kind::read);
-    const Current current{access, block, strong, read_only};
+    const Current current{access, warp.block, block, strong, read_only};
     if (strong || !record_whole_warp(table, current, first_lane)) {
       record_each_lane(table, current, first_lane);
     }
@@ -92,6 +102,7 @@ class RaceCheck : public Observer {
  private:
   struct Current {
     const Access& access;
+    const Block& running;
     Ordering::BlockState& block;
     bool strong, read_only;
     Stamp stamp{};
@@ -282,6 +293,9 @@ class RaceCheck : public Observer {
         Ordering::have_met(current.block.converged, earlier, later.thread()) &&
         is_read_in(feeds_collective, earlier))
       return true;
+    if (is_read_in(arrives_before_barrier, earlier) &&
+        look_back_.has_heard(current.running, earlier))
+      return true;
     return is_known(earlier, current) ||
            (!later.wrote() && earlier.wrote() && follows_a_repeater(earlier, current));
   }
@@ -318,13 +332,14 @@ class RaceCheck : public Observer {
           Finding::Kind::race, make_summary(), {place(earlier), place(later)}, current.address};
     };
     const Stamp& read = earlier.wrote() ? later : earlier;
-    if (read.wrote() || reads_.is_used(read)) return report(earlier, later, finding);
+    if (read.wrote() || reads_.is_plainly_used(read)) return report(earlier, later, finding);
     const auto [race, is_new] = undecided_.try_emplace({earlier.pc(), later.pc(), read.thread()});
     if (is_new) race->second = {earlier, later, finding()};
   }
 
   Launch& launch_;
   Ordering ordering_;
+  LookBack look_back_;
   UsedReads reads_;
   std::map<std::tuple<u32, u32, u32>, Undecided> undecided_;
   CellTable global_;

@@ -117,6 +117,7 @@ std::span<const Form* const> forms_with_key(const std::string& key) {
 void bind(Instruction& instruction, const Form& form) {
   instruction.form = &form;
   instruction.kind = form.semantics->kind;
+  instruction.selects = std::string_view(form.mnemonic).starts_with("selp.");
   instruction.results = form.results().size();
   instruction.ends_run = instruction.ends_run || instruction.kind >= Kind::collective;
   instruction.execute = executor_of(instruction, form);

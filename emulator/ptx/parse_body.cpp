@@ -77,7 +77,12 @@ class BodyParser {
     return position;
   }
 
-  /// Code inlined from the toolkit's headers is put down to the user's line that called it.
+  bool is_in_toolkit(std::uint32_t file) const {
+    const auto known = module_.files.find(file);
+    return known != module_.files.end() && is_toolkit_header(known->second);
+  }
+
+  /// Code inlined from the toolkit's headers is put down to the user's line that called it, if any.
   void parse_location() {
     const Position position = parse_position();
     location_ = {position[0], position[1]};
@@ -88,11 +93,10 @@ class BodyParser {
         continue;
       }
       const Position caller = parse_position();
-      const auto file = module_.files.find(position[0]);
       const auto known = user_locations_.find(caller);
       const Location call =
           known != user_locations_.end() ? known->second : Location{caller[0], caller[1]};
-      if (file != module_.files.end() && is_toolkit_header(file->second)) {
+      if (is_in_toolkit(position[0]) && !is_in_toolkit(call.file)) {
         location_ = call;
       } else {
         body_.callers.push_back(call);

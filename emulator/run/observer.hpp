@@ -37,6 +37,9 @@ class Observer {
   virtual void before(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
   virtual void accessed(Warp& /*warp*/, const Instruction& /*instruction*/,
                         const Access& /*access*/) {}
+  /// Of the lanes that run a `selp`, those that take its first source and its second.
+  virtual void selected(Warp& /*warp*/, const Instruction& /*selp*/, Mask /*first*/,
+                        Mask /*second*/) {}
   virtual void fenced(Warp& /*warp*/, const Instruction& /*fence*/, Mask /*lanes*/) {}
   /// Lanes have met for a collective instruction.
   virtual void lanes_met(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}

@@ -154,6 +154,7 @@ template <bool kObserved>
     }
     if (active == 0) continue;
     if constexpr (kObserved) {
+      if (next->selects) show_selection(*next, active);
       step(*next, active);
     } else {
       next->execute(*this, *next, active);
@@ -163,6 +164,12 @@ template <bool kObserved>
 
 void Warp::show_before(const Instruction& instruction, Mask lanes) {
   for (Observer* observer : launch.observers) observer->before(*this, instruction, lanes);
+}
+
+void Warp::show_selection(const Instruction& selp, Mask lanes) {
+  const Mask first = lanes & where(selp.operands.back());
+  for (Observer* observer : launch.observers)
+    observer->selected(*this, selp, first, lanes & ~first);
 }
 
 void Warp::finish_run(const Instruction& instruction, Mask lanes) {
@@ -178,7 +185,9 @@ void Warp::split_off(const Path& path) {
 
 void Warp::jump(Mask lanes, u32 pc) {
   const Instruction* const code = launch.program->code.data();
-  if (polls_ >= kPollsBeforeYield && code[pc].rank <= code[running_.pc - 1].rank) {
+  // A loop may close by falling through to its head, but it has a jump back in the text.
+  if (polls_ >= kPollsBeforeYield &&
+      (pc < running_.pc || code[pc].rank <= code[running_.pc - 1].rank)) {
     polls_ = 0;
     block.polled = true;
     split_off({pc, lanes, running_.depth, Path::State::yielded});

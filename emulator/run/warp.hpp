@@ -164,6 +164,7 @@ class Warp {
     instruction.execute(*this, instruction, lanes);
   }
   [[gnu::noinline]] void show_before(const Instruction& instruction, Mask lanes);
+  void show_selection(const Instruction& selp, Mask lanes);
   void finish_run(const Instruction& instruction, Mask lanes);
 
   Mask members(const Instruction& instruction, u32 lane) const;

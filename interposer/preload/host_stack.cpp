@@ -62,7 +62,8 @@ bool is_of_a_library(const HostPlace& frame) {
 std::shared_ptr<const Origin> origin_here(const char* call) {
   std::array<void*, kMostFrames> stack{};
   const int depth = ::backtrace(stack.data(), kMostFrames);
-  return std::make_shared<const Origin>(Origin{call, {stack.begin(), stack.begin() + depth}});
+  return std::make_shared<const Origin>(
+      Origin{call, std::vector<void*>(stack.begin(), stack.begin() + depth)});
 }
 
 std::string HostPlace::words() const {

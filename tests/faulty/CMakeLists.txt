@@ -73,7 +73,7 @@ add_standalone_library(no_ptx 90-real)
 add_standalone_library(cluster_barrier 90-virtual)
 target_compile_definitions(faulty_cluster_barrier PRIVATE CLUSTER_BARRIER)
 add_faulty_library(static_runtime cudart_static row_sum=correct_row_sum)
-add_faulty_library(managed_memory cudart row_sum=managed_memory)
+add_faulty_library(cuda_array cudart row_sum=cuda_array)
 
 set(listing "")
 include(table.cmake)

@@ -95,11 +95,12 @@ FAULT(float_atomics, axis_sum) {
 }
 
 /// No fault of the contract's arithmetic: the launcher needs a runtime call that emu lacks.
-FAULT(managed_memory, row_sum) {
-  void* managed = nullptr;
-  if (cudaMallocManaged(&managed, sizeof(float)) != cudaSuccess) return;
+FAULT(cuda_array, row_sum) {
+  cudaArray_t array = nullptr;
+  const cudaChannelFormatDesc floats{32, 0, 0, 0, cudaChannelFormatKindFloat};
+  if (cudaMallocArray(&array, &floats, 1) != cudaSuccess) return;
   run(p, scratch, stream);
-  cudaFree(managed);
+  cudaFreeArray(array);
 }
 
 }  // namespace faulty

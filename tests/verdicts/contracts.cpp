@@ -32,11 +32,8 @@ WARPCHECK_CONTRACT(copy) {
   declare_copy(op, [] {});
 }
 
-WARPCHECK_CONTRACT(checked_managed_memory) {
-  declare_copy(op, [] {
-    void* memory = nullptr;
-    exit_unless_success(cudaMallocManaged(&memory, 64));
-  });
+WARPCHECK_CONTRACT(checked_texture) {
+  declare_copy(op, [] { exit_unless_success(cudaDestroyTextureObject(0)); });
 }
 
 WARPCHECK_CONTRACT(checked_allocation) {

@@ -62,7 +62,7 @@ class CorrectCode(VerdictTest):
         self.row_sum(0, "Conforms", "resident_grid", "--property", "determinism")
 
     def test_a_call_that_emu_lacks_is_no_fault_of_a_launcher_that_exits_over_it(self):
-        self.own(3, "does not implement .* cudaMallocManaged", "", "checked_managed_memory")
+        self.own(3, "does not implement .* cudaDestroyTextureObject", "", "checked_texture")
 
     def test_only_stream_objects_to_an_allocation(self):
         self.own(1, r"checked_allocation .* pass; fail: stream\n", "", "checked_allocation")

@@ -59,6 +59,39 @@ __device__ __forceinline__ void overwrite_after_a_shuffle(const int* x, int* y) 
 KERNEL(store_after_shuffling_the_load) { overwrite_after_a_shuffle<true>(x, y); }
 KERNEL(store_after_another_shuffle) { overwrite_after_a_shuffle<false>(x, y); }
 
+// Block 1 overwrites what block 0 has read, once it sees a flag that has no fence.
+template <bool kStoresTheLoad>
+__device__ __forceinline__ void overwrite_after_a_flag(int* y, int* z) {
+  __shared__ int tile[64];
+  volatile int* const flag = z + 64;
+  if (blockIdx.x == 1) {
+    while (*flag == 0) continue;
+    z[here()] = 5;
+    return;
+  }
+  const int old = z[here()];
+  tile[here()] = kStoresTheLoad ? old : here();
+  __syncthreads();
+  if (here() == 0) *flag = 1;
+  y[here()] = old + tile[63 - here()];
+}
+
+KERNEL(flag_after_storing_the_load) { overwrite_after_a_flag<true>(y, z); }
+KERNEL(flag_before_the_load_is_used) { overwrite_after_a_flag<false>(y, z); }
+
+__device__ __forceinline__ void select_a_racing_read(int* y, bool keeps) {
+  __shared__ int tile[64];
+  tile[here()] = here();
+  int other = 0;
+  asm volatile("ld.shared.b32 %0, [%1];"
+               : "=r"(other)
+               : "l"(__cvta_generic_to_shared(&tile[here() ^ 32])));
+  y[item()] = keeps ? other : 1;
+}
+
+KERNEL(racing_read_passed_over) { select_a_racing_read(y, x[0] == 0); }
+KERNEL(racing_read_selected) { select_a_racing_read(y, x[0] != 0 && here() == 9); }
+
 KERNEL(read_only_load_then_store) { z[item()] = __ldg(&z[item()]) + 1; }
 
 KERNEL(store_then_read_only_load) {
