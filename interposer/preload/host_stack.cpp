@@ -76,7 +76,9 @@ HostPlace place_of(const Origin& origin, const std::string& kernel) {
     if (object_at(address) == ours) continue;
     for (HostPlace frame : frames_at(address)) {
       if (is_of_a_library(frame)) continue;
-      frame.function = emu::readable_name(frame.function);
+      // A copy that the compiler has specialised has a suffix such as ".constprop.1".
+      if (frame.function.starts_with("_Z"))
+        frame.function = emu::readable_name(frame.function.substr(0, frame.function.find('.')));
       if (kernel.empty() || frame.function.substr(0, frame.function.find('<')) != kernel)
         return frame;
     }
