@@ -95,7 +95,8 @@ std::vector<Search> plan_searches(const CheckOptions& options, const device::Dev
       add_properties(*contract, options, info, searches);
       std::ranges::move(tolerances_of(*contract), std::back_inserter(left_out));
     } else if (contract->spec().kernel && device.options().library.empty()) {
-      searches.push_back(only_error(op, "library", {.error = "--impl must name its kernel's .ptx or .cubin"}));
+      searches.push_back(
+          only_error(op, "library", {.error = "--impl must name its kernel's .ptx or .cubin"}));
     } else if (device.options().library.empty()) {
       if (!is_a_forward_pass(*contract))
         searches.push_back(

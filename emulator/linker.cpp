@@ -97,6 +97,8 @@ u32 Linker::require(Module& module, const ptx::Function& declared, u32 line) {
   if (!function.body) {
     if (!function.is_kernel)
       decoded.builtin = find_builtin(function.name, function.parameters.size());
+    if (function.name.starts_with("__cuda_syscall_cnp"))
+      ptx::refuse(line, "emu does not implement launches from a kernel; check those on a card");
     if (decoded.builtin == nullptr) {
       ptx::refuse(line, fmt::format("the function '{}' is not supported by the emulator, and has "
                                     "no PTX",

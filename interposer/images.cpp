@@ -56,7 +56,7 @@ Code code_in(const void* image, const emu::Target& target) {
   const std::string_view text = static_cast<const char*>(image);
   if (text.starts_with("\xb1\x43\x62\x46")) return code_in(unwrap(image), target);
   if (text.starts_with("\x50\xed\x55\xba")) return code_in({&image, 1}, target);
-  if (text.starts_with(ELFMAG)) return code_in_cubin(text.data());
+  if (text.starts_with(ELFMAG)) return code_in_cubin(static_cast<const char*>(image));
   Code code;
   for (const auto file : std::views::split(text, kFileSeparator))
     code.files.emplace_back(file.begin(), file.end());

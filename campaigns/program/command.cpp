@@ -45,12 +45,13 @@ void signal_children(int signal) {
 }  // namespace
 
 Command::Command(const std::vector<std::string>& words,
-                 std::map<std::string, std::string> variables) {
+                 const std::map<std::string, std::string>& variables) {
   std::vector<std::string> environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (!variables.contains({*entry, std::strcspn(*entry, "=")})) environment.emplace_back(*entry);
   }
-  for (const auto& [name, value] : variables) environment.push_back(name + "=" + value);
+  for (const auto& [name, value] : variables)
+    environment.push_back(fmt::format("{}={}", name, value));
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the status would be lost.
   if (const int error = ::posix_spawnp(&process_, words[0].c_str(), nullptr, nullptr,

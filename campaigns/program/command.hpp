@@ -13,7 +13,8 @@ namespace warpcheck::campaigns {
 class Command {
  public:
   /// Throws InputError if it cannot be started.
-  Command(const std::vector<std::string>& words, std::map<std::string, std::string> variables);
+  Command(const std::vector<std::string>& words,
+          const std::map<std::string, std::string>& variables);
   Command(const Command&) = delete;
   Command& operator=(const Command&) = delete;
   /// Ends them all, unless the command has ended by itself.

@@ -82,9 +82,11 @@ extern "C" char __cudaInitModule(void** handle) {
   EmulatedGpu* const serving = EmulatedGpu::serving();
   if (serving == nullptr) return pass_on(__cudaInitModule, __func__, handle);
   static constinit EntryPoint entry{"a managed variable", "", Needs::driver, false};
-  const int status = serve(*serving, entry, 0, &handle, [](const void* given, EmulatedGpu& gpu) {
-    gpu.kernels.registered(registry().image_of_handle[*static_cast<void** const*>(given)]);
-  });
+  const int status = serve(
+      *serving, entry, 0, static_cast<const void*>(&handle),
+      [](const void* given, EmulatedGpu& gpu) {
+        gpu.kernels.registered(registry().image_of_handle[*static_cast<void** const*>(given)]);
+      });
   return status == cudaSuccess ? 1 : 0;
 }
 

@@ -52,7 +52,8 @@ class Rig {
     const KernelSignature& signature = machine.signature(kernel);
     std::vector<std::byte> bytes(signature.parameter_bytes);
     [[maybe_unused]] std::size_t next = 0;
-    (std::memcpy(&bytes.at(signature.parameters.at(next++).offset), &arguments, sizeof arguments),
+    (std::memcpy(&bytes.at(signature.parameters.at(next++).offset),
+                 static_cast<const void*>(&arguments), sizeof arguments),
      ...);
     return machine.launch(kernel, shape, bytes, options);
   }

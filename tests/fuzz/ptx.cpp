@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     GlobalMemory memory;
     Module module(std::string(data, data + size), memory, 0);
     for (const ptx::Function& function : module.syntax().functions) {
-      if (function.is_kernel) decode(module, function.name);
+      if (function.is_kernel) decode(module, function.name, kTargets.back());
     }
   } catch (const Unsupported& refusal) {
     const std::string_view message = refusal.what();

@@ -3,7 +3,7 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 function(add_program name)
   add_executable(run_${name} ${ARGN})
-  set_target_properties(run_${name} PROPERTIES OUTPUT_NAME ${name} CUDA_STANDARD 17
+  set_target_properties(run_${name} PROPERTIES OUTPUT_NAME ${name} CUDA_STANDARD 20
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
     CUDA_ARCHITECTURES 80-virtual CUDA_RUNTIME_LIBRARY Shared)
   target_include_directories(run_${name} PRIVATE ${PROJECT_SOURCE_DIR})

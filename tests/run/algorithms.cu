@@ -41,13 +41,13 @@ Host items() {
 }
 
 Host sorted(Host values) {
-  std::sort(values.begin(), values.end());
+  std::ranges::sort(values);
   return values;
 }
 
 Host odd(const Host& values) {
   Host kept;
-  std::copy_if(values.begin(), values.end(), std::back_inserter(kept), IsOdd());
+  std::ranges::copy_if(values, std::back_inserter(kept), IsOdd());
   return kept;
 }
 
@@ -86,7 +86,7 @@ void try_thrust(const Host& host) {
   EXPECT(starts_with(out, odd(host)));
 
   Host wanted = host;
-  std::stable_sort(wanted.begin(), wanted.end(), ByLastDigit());
+  std::ranges::stable_sort(wanted, ByLastDigit());
   thrust::stable_sort(in.begin(), in.end(), ByLastDigit());
   EXPECT(starts_with(in, wanted));
   thrust::sort(in.begin(), in.end());
@@ -126,7 +126,7 @@ void try_cub(const Host& host) {
 
 }  // namespace
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape)
   try_thrust(items());
   try_cub(items());
 }

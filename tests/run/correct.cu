@@ -29,10 +29,15 @@ __global__ void rotate_blocks(int* values, int* rotated) {
   rotated[grid.thread_rank()] = values[(grid.thread_rank() + 32) % kCount];
 }
 
-#pragma nv_diag_suppress static_var_with_dynamic_init
+/// clang takes no `__shared__` variable that has a constructor.
+template <typename T>
+__device__ T& in_shared_memory() {
+  __shared__ std::uint64_t storage[(sizeof(T) + 7) / 8];
+  return *reinterpret_cast<T*>(storage);
+}
 
 __global__ void reverse_by_barrier(int* to, const int* from) {
-  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  auto& barrier = in_shared_memory<cuda::barrier<cuda::thread_scope_block>>();
   __shared__ int tile[kCount];
   const cg::thread_block block = cg::this_thread_block();
   if (block.thread_rank() == 0) init(&barrier, block.size());
@@ -43,7 +48,7 @@ __global__ void reverse_by_barrier(int* to, const int* from) {
 }
 
 __global__ void sum_by_pipeline(int* to, const int* from) {
-  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;
+  auto& state = in_shared_memory<cuda::pipeline_shared_state<cuda::thread_scope_block, 1>>();
   __shared__ int tile[kCount];
   const cg::thread_block block = cg::this_thread_block();
   auto pipeline = cuda::make_pipeline(block, &state);
@@ -186,7 +191,7 @@ SCENARIO(captured_graph) {
 
 SCENARIO(grid_sync) {
   int *values = zeros(), *rotated = zeros();
-  void* arguments[] = {&values, &rotated};
+  void* arguments[] = {static_cast<void*>(&values), static_cast<void*>(&rotated)};
   OK(cudaLaunchCooperativeKernel(rotate_blocks, 2, 32, arguments));
   EXPECT(all_are(rotated, 7));
 }

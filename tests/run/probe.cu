@@ -9,7 +9,7 @@
 #define STATUS(...) print_status(#__VA_ARGS__, __VA_ARGS__)
 #define VALUE(...) std::printf("%s: %lld\n", #__VA_ARGS__, static_cast<long long>(__VA_ARGS__))
 #define ATTRIBUTE(name) (cudaDeviceGetAttribute(&number, name, 0), print_number(#name))
-#define DRIVER(f) driver<decltype(&f)>(#f)
+#define DRIVER(f) driver<decltype(&(f))>(#f)
 
 __device__ int table[4];
 

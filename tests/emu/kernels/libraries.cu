@@ -134,10 +134,11 @@ KERNEL use_wmma(const int* x, int* y) {
 template <typename Factor, typename Sum, int kSide, int kDepth>
 __device__ void multiply_with_wmma(const int* x, int* y) {
   using namespace nvcuda::wmma;
-  __shared__ alignas(32) Factor factors[kSide * kDepth];
-  __shared__ alignas(32) Sum sums[kSide * kSide];
+  __shared__ __align__(32) Factor factors[kSide * kDepth];
+  __shared__ __align__(32) Sum sums[kSide * kSide];
   if (threadIdx.x >= 32) return;
-  for (int i = threadIdx.x; i < kSide * kDepth; i += 32) factors[i] = x[i] / 2;
+  for (int i = threadIdx.x; i < kSide * kDepth; i += 32)
+    factors[i] = x[i] / 2;  // NOLINT(bugprone-integer-division)
   __syncwarp();
   fragment<matrix_a, kSide, kSide, kDepth, Factor, row_major> a;
   fragment<matrix_b, kSide, kSide, kDepth, Factor, col_major> b;
@@ -156,17 +157,22 @@ KERNEL use_integer_wmma(const int* x, int* y) {
 }
 KERNEL use_double_wmma(const int* x, int* y) { multiply_with_wmma<double, double, 8, 4>(x, y); }
 
-#pragma nv_diag_suppress static_var_with_dynamic_init
+/// clang takes no `__shared__` variable that has a constructor.
+template <typename T>
+__device__ T& in_shared_memory() {
+  __shared__ std::uint64_t storage[(sizeof(T) + 7) / 8];
+  return *reinterpret_cast<T*>(storage);
+}
 
 template <bool kWaits>
 __device__ void reverse_past_barrier(const int* x, int* y) {
-  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  auto& barrier = in_shared_memory<cuda::barrier<cuda::thread_scope_block>>();
   __shared__ int tile[kThreads];
   if (threadIdx.x == 0) init(&barrier, kThreads);
   __syncthreads();
   tile[threadIdx.x] = x[threadIdx.x];
   auto token = barrier.arrive();
-  if (kWaits) barrier.wait(std::move(token));
+  if (kWaits) barrier.wait(std::move(token));  // NOLINT(performance-move-const-arg)
   y[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];
 }
 
@@ -174,7 +180,7 @@ KERNEL use_barrier(const int* x, int* y) { reverse_past_barrier<true>(x, y); }
 KERNEL arrive_without_waiting(const int* x, int* y) { reverse_past_barrier<false>(x, y); }
 
 KERNEL use_pipeline(const int* x, int* y) {
-  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 2> state;
+  auto& state = in_shared_memory<cuda::pipeline_shared_state<cuda::thread_scope_block, 2>>();
   __shared__ int tiles[2][kThreads];
   const auto block = cg::this_thread_block();
   auto pipeline = cuda::make_pipeline(block, &state);
