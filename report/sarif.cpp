@@ -68,11 +68,18 @@ Json finding_of(const Result& result, const std::string& rule) {
 }  // namespace
 
 std::string to_sarif(const Report& report) {
-  Json findings = Json::array(), notices = Json::array(), rules = Json::array();
+  Json findings = Json::array(), notices = Json::array(), rules = Json::array(),
+       gaps = Json::array();
   std::set<std::string> kinds;
+  const auto note_gap = [&](const std::string& gap) {
+    gaps.push_back({{"level", "note"}, {"message", message_of("not checked: " + gap)}});
+  };
+  for (const std::string& gap : report.environment.left_out) note_gap(gap);
   for (const Result& result : report.results) {
     if (result.status == Status::error)
       notices.push_back({{"level", "error"}, {"message", message_of(cause_of(result))}});
+    for (const std::string& gap : result.not_checked)
+      note_gap(fmt::format("{} {}: {}", result.op, result.property, gap));
     if (!result.counterexample) continue;
     const Failure::Kind kind = result.counterexample->failure.kind;
     const std::string rule(names_of(kind)[static_cast<int>(kind)]);
@@ -82,7 +89,8 @@ std::string to_sarif(const Report& report) {
   const Json invocation{
       {"commandLine", report.environment.command},
       {"executionSuccessful", report.complete && notices.empty() && !is_empty_run(report)},
-      {"toolExecutionNotifications", notices}};
+      {"toolExecutionNotifications", notices},
+      {"toolConfigurationNotifications", gaps}};
   const Json driver{
       {"name", "warpcheck"}, {"version", report.environment.version}, {"rules", rules}};
   const Json run{{"tool", {{"driver", driver}}},

@@ -24,7 +24,10 @@ class Scratch {
     file_.open(events());
     // The loader's lists cannot hold a path with a space or a colon, which an installation may
     // have.
-    std::filesystem::create_directory_symlink(stand_in, libraries());
+    std::filesystem::create_directory(libraries());
+    for (const char* name : {"libcuda.so", "libcuda.so.1", "libcudart.so", "libcudart.so.13"})
+      std::filesystem::create_symlink(std::filesystem::absolute(stand_in / "libcuda.so.1"),
+                                      libraries() / name);
   }
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;

@@ -36,10 +36,6 @@ target_link_libraries(warpcheck_preload PRIVATE warpcheck_emulator ${WARPCHECK_B
                       ${CMAKE_DL_LIBS})
 target_link_options(warpcheck_preload PRIVATE LINKER:--no-undefined LINKER:--as-needed
                     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-set(folder ${PROJECT_BINARY_DIR}/lib/warpcheck/emu)
-set_target_properties(warpcheck_preload PROPERTIES OUTPUT_NAME cuda SOVERSION 1
-                      LIBRARY_OUTPUT_DIRECTORY ${folder} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-file(MAKE_DIRECTORY ${folder})
-foreach(name IN ITEMS libcudart.so libcudart.so.${CUDAToolkit_VERSION_MAJOR})
-  file(CREATE_LINK libcuda.so.1 ${folder}/${name} SYMBOLIC)
-endforeach()
+set_target_properties(warpcheck_preload PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpcheck/emu
+                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

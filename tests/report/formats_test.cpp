@@ -96,14 +96,15 @@ TEST(Formats, HostileNamesStayText) {
 
 using ReportFolder = InFolder;
 
-TEST_F(ReportFolder, HoldsTheFourFilesAndNothingElse) {
+TEST_F(ReportFolder, HoldsTheFiveFilesAndNothingElse) {
   write_report(sample_report(), folder / "new");
   std::vector<std::string> names;
   for (const auto& entry : std::filesystem::directory_iterator(folder / "new")) {
     names.push_back(entry.path().filename());
   }
   std::ranges::sort(names);
-  EXPECT_THAT(names, ElementsAre("junit.xml", "report.html", "report.json", "summary.md"));
+  EXPECT_THAT(names,
+              ElementsAre("junit.xml", "report.html", "report.json", "report.sarif", "summary.md"));
   EXPECT_TRUE(read_report(folder / "new/report.json") == sample_report());
 }
 

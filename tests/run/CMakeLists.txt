@@ -3,13 +3,13 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 function(add_program name)
   add_executable(run_${name} ${ARGN})
-  set_target_properties(run_${name} PROPERTIES OUTPUT_NAME ${name} CUDA_STANDARD 20
+  set_target_properties(run_${name} PROPERTIES OUTPUT_NAME ${name}
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
     CUDA_ARCHITECTURES 80-virtual CUDA_RUNTIME_LIBRARY Shared)
   target_include_directories(run_${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(run_${name} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_compile_options(run_${name} PRIVATE
-    $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo -Xcompiler=-g1,-fno-optimize-sibling-calls>)
+    $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20 -lineinfo -Xcompiler=-g1,-fno-optimize-sibling-calls>)
 endfunction()
 
 add_program(scenarios correct.cu faulty.cu)

@@ -152,7 +152,7 @@ class CardLimits(VerdictTest):
             ("too_much_shared", "cudaErrorInvalidValue"),
             ("width_past_pitch", "cudaErrorInvalidPitchValue"),
             ("overlapping_copy", "overlap"),
-            ("uses_after_free", "in no allocation"),
+            ("uses_after_free", "has been freed"),
             ("frees_twice", "cudaErrorInvalidValue"),
             ("grid_past_residency", "only 16 of the 17 blocks fit"),
         ):
@@ -256,9 +256,9 @@ class BadEndings(VerdictTest):
         self.assertIn("it reads y[0] before it sets or allows it", printed)
 
     def test_slips_on_the_command_line(self):
-        header = bytearray(Path(LIBRARY).read_bytes()[:64])
-        header[18] = 190  # The machine of a cubin.
-        (self.folder / "k.cubin").write_bytes(header)
+        image = bytearray(Path(LIBRARY).read_bytes())
+        image[18] = 190  # The machine of a cubin.
+        (self.folder / "k.cubin").write_bytes(image)
         self.expect(2, "a cubin, not a shared library", "", WARPCHECK, "check", "--impl", "k.cubin")
         self.row_sum(0, r"row_sum +10 ", "", *REFERENCE, "--cases", "010")
 
