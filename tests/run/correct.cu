@@ -206,9 +206,9 @@ SCENARIO(barrier_and_pipeline) {
 
 SCENARIO(threads) {
   int* total = zeros();
-  std::vector<std::thread> all;
-  for (int k = 0; k < 4; ++k) {
-    all.emplace_back([=] {
+  std::vector<std::thread> all(4);
+  for (std::thread& thread : all) {
+    thread = std::thread([=] {
       for (int round = 0; round < 10; ++round) count<<<1, kCount, 0, cudaStreamPerThread>>>(total);
       OK(cudaStreamSynchronize(cudaStreamPerThread));
     });
