@@ -32,7 +32,7 @@ Implementation::Implementation(const std::string& library) : library_(printable(
   if (!file.starts_with(ELFMAG) || file.size() < sizeof(Elf64_Ehdr)) {
     if (!library.ends_with(".ptx"))
       throw InputError(fmt::format("{}: it is not a shared library; {}", library_, kHowToBuild));
-    kernels_.emplace(library_, file.substr(file.starts_with("\xef\xbb\xbf") ? 3 : 0));
+    kernels_.emplace(library_, std::string(without_byte_order_mark(file)));
     return;
   }
   if (const auto header = elf::record_at<Elf64_Ehdr>(file, 0); header.e_machine == EM_CUDA) {

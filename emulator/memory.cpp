@@ -30,6 +30,18 @@ std::string without_parameters(std::string_view name) {
   return last_part == std::string::npos ? kept : kept.substr(last_part + 1);
 }
 
+/// Of "_ZN3cub4scanI...", "scan": each name has its length ahead of it.
+std::string_view innermost_name(std::string_view mangled) {
+  std::string_view name = mangled, rest = mangled.substr(mangled.starts_with("_ZN") ? 3 : 2);
+  for (std::size_t length = 0;;) {
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
+    rest.remove_prefix(end - rest.data());
+    if (error != std::errc() || length == 0 || length > rest.size()) return name;
+    name = rest.substr(0, length);
+    rest.remove_prefix(length);
+  }
+}
+
 }  // namespace
 
 std::string Buffer::element_at(Address address) const {
@@ -155,18 +167,6 @@ std::string describe_stray(const GlobalMemory& memory, Address address, u64 coun
   if (address < (1 << 20))
     return fmt::format("{} through a null pointer (offset {})", size, address);
   return fmt::format("{} at an address that is in no allocation", size);
-}
-
-/// Of "_ZN3cub4scanI...", "scan": each name has its length ahead of it.
-static std::string_view innermost_name(std::string_view mangled) {
-  std::string_view name = mangled, rest = mangled.substr(mangled.starts_with("_ZN") ? 3 : 2);
-  for (std::size_t length = 0;;) {
-    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
-    rest.remove_prefix(end - rest.data());
-    if (error != std::errc() || length == 0 || length > rest.size()) return name;
-    name = rest.substr(0, length);
-    rest.remove_prefix(length);
-  }
 }
 
 std::string readable_name(std::string_view mangled) {

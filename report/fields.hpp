@@ -41,6 +41,8 @@ inline std::vector<std::string_view> names_of(DType /*type*/) {
   return names;
 }
 
+std::string_view name_in_reports(auto value) { return names_of(value)[static_cast<int>(value)]; }
+
 void describe(auto& object, Element& element) {
   object.required("tensor", element.tensor);
   object.required("index", element.index);

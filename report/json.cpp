@@ -64,7 +64,7 @@ class ObjectWriter {
   template <typename T>
   static Json encode(T& value) {
     if constexpr (std::is_enum_v<T>) {
-      return std::string(names_of(value)[static_cast<int>(value)]);
+      return std::string(name_in_reports(value));
     } else if constexpr (requires { value.begin(); }) {
       Json array = Json::array();
       for (auto& entry : value) array.push_back(encode(entry));

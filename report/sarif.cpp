@@ -81,8 +81,7 @@ std::string to_sarif(const Report& report) {
     for (const std::string& gap : result.not_checked)
       note_gap(fmt::format("{} {}: {}", result.op, result.property, gap));
     if (!result.counterexample) continue;
-    const Failure::Kind kind = result.counterexample->failure.kind;
-    const std::string rule(names_of(kind)[static_cast<int>(kind)]);
+    const std::string rule(name_in_reports(result.counterexample->failure.kind));
     if (kinds.insert(rule).second) rules.push_back({{"id", rule}});
     findings.push_back(finding_of(result, rule));
   }

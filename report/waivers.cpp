@@ -153,6 +153,16 @@ std::vector<Waiver> parse_waivers(std::string_view toml, const std::string& orig
   return waivers;
 }
 
+std::vector<std::string> expiry_notices(const std::vector<Waiver>& waivers, const Date& today) {
+  std::vector<std::string> notices;
+  for (const Waiver& waiver : waivers) {
+    if (waiver.expires < today)
+      notices.push_back(fmt::format("the waiver at {} ended on {}", printable(waiver.origin),
+                                    waiver.expires.iso()));
+  }
+  return notices;
+}
+
 std::vector<Waiver> read_waivers(const std::filesystem::path& path) {
   return parse_waivers(read_file(path, kMaxTomlBytes), path.string());
 }

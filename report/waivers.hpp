@@ -58,4 +58,7 @@ void waive(Result& result, const Waiver& waiver);
 std::vector<Waiver> parse_waivers(std::string_view toml, const std::string& origin);
 std::vector<Waiver> read_waivers(const std::filesystem::path& path);
 
+/// "the waiver at FILE:LINE ended on DATE", for each one that has.
+std::vector<std::string> expiry_notices(const std::vector<Waiver>& waivers, const Date& today);
+
 }  // namespace warpcheck::report

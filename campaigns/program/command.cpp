@@ -21,14 +21,6 @@ namespace {
 constexpr std::chrono::milliseconds kMoment{10};
 constexpr int kMomentsOfGrace = 200;
 
-std::vector<char*> c_strings(const std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Those whose parent has ended are ours too.
 void signal_children(int signal) {
   std::error_code gone;

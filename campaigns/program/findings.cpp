@@ -17,7 +17,7 @@ constexpr char kProgramProperty[] = "run", kWholeProgram[] = "(program)";
 /// "race at scan.cu:12", which stays the same from run to run.
 std::string variant_of(const Failure& failure) {
   const Site& site = failure.sites.back();
-  const std::string_view kind = report::names_of(failure.kind)[static_cast<int>(failure.kind)];
+  const std::string_view kind = report::name_in_reports(failure.kind);
   if (site.file.empty()) return std::string(kind);
   return fmt::format("{} at {}:{}", kind, std::filesystem::path(site.file).filename().string(),
                      site.line);

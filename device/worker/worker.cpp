@@ -18,14 +18,6 @@
 namespace warpcheck::device {
 namespace {
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 std::vector<std::string> command_for(const Options& options) {
   std::vector<std::string> command = options.wrapper;
   command.insert(command.end(), options.worker.begin(), options.worker.end());
@@ -88,7 +80,7 @@ Worker::Process::Process(const Options& options)
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
   const int error = ::posix_spawnp(&id, command[0].c_str(), &files, &attributes,
-                                   pointers_to(command).data(), pointers_to(environment).data());
+                                   c_strings(command).data(), c_strings(environment).data());
   posix_spawn_file_actions_destroy(&files);
   posix_spawnattr_destroy(&attributes);
   ::close(ends[1]);

@@ -18,7 +18,7 @@ class UsedReads {
     for (const u32 event : touched_) made_by_[event] = {};
     touched_.clear();
     made_by_.resize(std::max(made_by_.size(), 2 * program.code.size()));
-    unselected_uses_.clear();
+    known_.clear();
   }
 
   /// An access, or with a `source` the choice of a selection.
@@ -29,21 +29,28 @@ class UsedReads {
   }
 
   /// Quick, since it follows no selection.
-  bool is_plainly_used(const Stamp& read) {
-    const auto [known, is_new] = unselected_uses_.try_emplace(read.pc());
-    if (is_new) known->second = uses_of(read, [](u32, u32) { return false; });
-    return has_any(known->second, read);
-  }
+  bool is_plainly_used(const Stamp& read) { return has_any(known_of(read).plain, read); }
 
-  bool is_used(const Stamp& read) const {
-    const bool crosses_lanes = uses_of(read, {}).crosses_lanes;
+  bool is_used(const Stamp& read) {
+    const Uses& possible = known_of(read).possible;
     const auto has_taken = [&](u32 pc, u32 source) {
-      return has_made(read, crosses_lanes, pc, source);
+      return has_made(read, possible.crosses_lanes, pc, source);
     };
-    return has_any(uses_of(read, has_taken), read);
+    return has_any(possible, read) && has_any(uses_of(read, has_taken), read);
   }
 
  private:
+  /// A load's uses through no selection, and through all. They are the same for every thread.
+  struct Known {
+    Uses plain, possible;
+  };
+
+  const Known& known_of(const Stamp& read) {
+    const auto [known, is_new] = known_.try_emplace(read.pc());
+    if (is_new) known->second = {uses_of(read, [](u32, u32) { return false; }), uses_of(read, {})};
+    return known->second;
+  }
+
   Uses uses_of(const Stamp& read, const MayTake& may_take) const {
     return emu::uses_of(*program_, program_->code[read.pc()], may_take);
   }
@@ -62,7 +69,7 @@ class UsedReads {
   const Program* program_ = nullptr;
   std::vector<std::array<Mask, kLanes>> made_by_;  ///< For each instruction, source and warp.
   std::vector<u32> touched_;
-  std::map<u32, Uses> unselected_uses_;
+  std::map<u32, Known> known_;
 };
 
 }  // namespace warpcheck::emu

@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
-
 #include <charconv>
+#include <set>
 
 #include "emulator/ptx/declarations.hpp"
 

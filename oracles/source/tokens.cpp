@@ -20,7 +20,7 @@ bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 /// The text without a byte order mark, and with CRLF and CR as LF.
 std::string with_plain_newlines(std::string_view source) {
-  if (source.starts_with("\xef\xbb\xbf")) source.remove_prefix(3);
+  source = without_byte_order_mark(source);
   std::string text;
   for (std::size_t at = 0; at < source.size(); ++at) {
     if (source.substr(at, 2) != "\r\n") text += source[at] == '\r' ? '\n' : source[at];

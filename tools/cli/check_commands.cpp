@@ -16,11 +16,8 @@ int check(const Flags& flags) {
   try {
     device::Device device = start_run(flags, options.jobs);
     print_start(device.info(), options.settings);
-    for (const report::Waiver& waiver : options.waivers) {
-      if (waiver.expires < report::Date::today())
-        fmt::print("expired      the waiver at {} ended on {}\n", printable(waiver.origin),
-                   waiver.expires.iso());
-    }
+    for (const std::string& notice : report::expiry_notices(options.waivers, report::Date::today()))
+      fmt::print("expired      {}\n", notice);
     return finish_run(flags, campaigns::check(options, device, terminal_observer()));
   } catch (const device::NoGpu& error) {
     print_error(error.what());

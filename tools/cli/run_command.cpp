@@ -51,10 +51,8 @@ int run(const Flags& flags) {
                                     .schedule = static_cast<std::uint64_t>(flags.schedule),
                                     .found = print_problem};
   if (!flags.waivers.empty()) options.waivers = report::read_waivers(flags.waivers);
-  for (const report::Waiver& waiver : options.waivers) {
-    if (waiver.expires < report::Date::today())
-      print_error(fmt::format("the waiver at {} ended on {}", waiver.origin, waiver.expires.iso()));
-  }
+  for (const std::string& notice : report::expiry_notices(options.waivers, report::Date::today()))
+    print_error(notice);
   auto [report, status] = campaigns::run_program(options, claim_run(flags));
   report.environment.command = flags.command_line;
   print_totals(report);
