@@ -29,6 +29,8 @@ inline constexpr ErrorText kErrorTexts[] = {
     ERROR_TEXT(cudaErrorInvalidKernelImage, "CUDA_ERROR_INVALID_IMAGE", "device kernel image is invalid"),
     ERROR_TEXT(cudaErrorDeviceUninitialized, "CUDA_ERROR_INVALID_CONTEXT", "invalid device context"),
     ERROR_TEXT(cudaErrorUnsupportedLimit, "CUDA_ERROR_UNSUPPORTED_LIMIT", "limit is not supported on this architecture"),
+    ERROR_TEXT(cudaErrorPeerAccessUnsupported, "CUDA_ERROR_PEER_ACCESS_UNSUPPORTED",
+               "peer access is not supported between these two devices"),
     ERROR_TEXT(cudaErrorFileNotFound, "CUDA_ERROR_FILE_NOT_FOUND", "file not found"),
     ERROR_TEXT(cudaErrorInvalidResourceHandle, "CUDA_ERROR_INVALID_HANDLE", "invalid resource handle"),
     ERROR_TEXT(cudaErrorIllegalState, "CUDA_ERROR_ILLEGAL_STATE", "the operation cannot be performed in the present state"),

@@ -149,12 +149,13 @@ void Kernels::check_launch(const Kernel& kernel, const emu::LaunchShape& shape,
   const auto range = [](const char* what, const auto& most) {
     return fmt::format("a {} has from (1,1,1) to ({},{},{})", what, most[0], most[1], most[2]);
   };
+  // CUDA 13 says this where its manual has cudaErrorInvalidConfiguration.
   if (!is_within(shape.grid, emu::kMostGrid))
-    reject(cudaErrorInvalidConfiguration, range("grid", emu::kMostGrid));
+    reject(cudaErrorInvalidValue, range("grid", emu::kMostGrid));
   if (!is_within(shape.block, emu::kMostBlock))
-    reject(cudaErrorInvalidConfiguration, range("block", emu::kMostBlock));
+    reject(cudaErrorInvalidValue, range("block", emu::kMostBlock));
   if (volume(shape.block) > kernel.signature.max_threads)
-    reject(cudaErrorInvalidConfiguration,
+    reject(cudaErrorInvalidValue,
            fmt::format("the kernel takes at most {} threads", kernel.signature.max_threads));
   if (std::cmp_greater(volume(shape.block), kernel.most_threads()))
     reject(cudaErrorLaunchOutOfResources,

@@ -77,7 +77,7 @@ DEVICE_ENTRY(cudaDeviceCanAccessPeer, (can, device, peer), require_device(device
 DEVICE_ENTRY(cudaSetDeviceFlags, (flags), gpu.contexts.flags = flags)
 DEVICE_ENTRY(cudaGetDeviceFlags, (flags), put(flags, gpu.contexts.flags | cudaDeviceMapHost))
 DEVICE_ENTRY(cudaDeviceReset, (), reset_device(gpu))
-ENTRY(cudaDeviceEnablePeerAccess, (peer, flags), throw Error{cudaErrorInvalidDevice})
+ENTRY(cudaDeviceEnablePeerAccess, (peer, flags), require_device(peer); throw Error{cudaErrorPeerAccessUnsupported})
 ENTRY(cudaDeviceGetLimit, (value, limit), put(value, limit_of(gpu, limit)))
 ENTRY(cudaDeviceSetLimit, (limit, value), set_limit(gpu, limit, value))
 ENTRY(cudaDeviceGetCacheConfig, (cache), put(cache, cudaFuncCachePreferNone))

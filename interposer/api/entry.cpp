@@ -64,7 +64,6 @@ cudaError_t& last_error() {
 // The two APIs number their other errors alike.
 CUresult driver_result(cudaError_t code) {
   switch (code) {
-    case cudaErrorInvalidConfiguration:
     case cudaErrorInvalidPitchValue:
     case cudaErrorInvalidMemcpyDirection:
       return CUDA_ERROR_INVALID_VALUE;
@@ -90,15 +89,11 @@ using namespace warpcheck::interposer;
 
 extern "C" cudaError_t cudaPeekAtLastError() {
   static const auto real = reinterpret_cast<cudaError_t (*)()>(::dlsym(RTLD_NEXT, __func__));
-  const EmulatedGpu* const gpu = EmulatedGpu::serving();
-  if (gpu == nullptr) return real();
-  return last_error() != cudaSuccess ? last_error() : gpu->sticky_error;
+  return EmulatedGpu::serving() == nullptr ? real() : last_error();
 }
 
 extern "C" cudaError_t cudaGetLastError() {
   static const auto real = reinterpret_cast<cudaError_t (*)()>(::dlsym(RTLD_NEXT, __func__));
-  if (EmulatedGpu::serving() == nullptr) return real();
-  const cudaError_t error = cudaPeekAtLastError();
-  last_error() = cudaSuccess;
-  return error;
+  // It clears a sticky error too, until the next call that needs the context.
+  return EmulatedGpu::serving() == nullptr ? real() : std::exchange(last_error(), cudaSuccess);
 }

@@ -43,8 +43,8 @@ void allocate_in_order(EmulatedGpu& gpu, auto* pointer, std::size_t bytes, const
 
 /// A card waits for all its work first.
 void free_now(EmulatedGpu& gpu, const void* pointer, std::initializer_list<Kind> kinds) {
-  if (pointer == nullptr) return;
   gpu.streams.forbid_in_capture();
+  if (pointer == nullptr) return;
   if (!gpu.streams.has_captures()) gpu.streams.synchronise_device();
   gpu.allocations.take(pointer, kinds);
   gpu.allocations.release(address_of(pointer));

@@ -41,6 +41,13 @@ foreach(suite IN ITEMS CorrectPrograms Findings Refusals Reports Endings Answers
   add_test(NAME emu.run.${suite}
            COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/run_test.py
                    $<TARGET_FILE:warpcheck> ${CMAKE_CURRENT_BINARY_DIR} ${suite})
-  set_tests_properties(emu.run.${suite} PROPERTIES LABELS emu TIMEOUT 600
-                       SKIP_REGULAR_EXPRESSION "Ran 1 test.*skipped=1")
+  set_tests_properties(emu.run.${suite} PROPERTIES LABELS emu TIMEOUT 600)
+endforeach()
+
+foreach(kind IN ITEMS ptx cubin)
+  add_test(NAME cuda.loaded.${kind}
+           COMMAND loaded_checks check scale staged --device cuda --impl loaded.${kind}
+                   --skip-status 77)
+  set_tests_properties(cuda.loaded.${kind} PROPERTIES
+                       LABELS gpu RESOURCE_GROUPS gpus:1 SKIP_RETURN_CODE 77)
 endforeach()

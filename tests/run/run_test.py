@@ -228,7 +228,6 @@ class Endings(RunTest):
 
 
 class Answers(RunTest):
-    @unittest.skipUnless((SOURCES / "card/answers.txt").exists(), "no card has been recorded")
     def test_they_are_those_of_a_card(self):
         listed = tomllib.loads((SOURCES / "card/differences.toml").read_text())
         recorded = (SOURCES / "card/answers.txt").read_text().splitlines()
