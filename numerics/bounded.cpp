@@ -80,6 +80,9 @@ Arithmetic allowing(Arithmetic rules, Precision precision) {
     case Precision::bf16_accumulator:
       rules.accumulator = format_of(DType::bf16);
       break;
+    case Precision::fp8_accumulator:
+      rules.accumulator = Format{.digits = 14, .tiny = FLT_MIN, .largest = FLT_MAX};
+      break;
     case Precision::one_pass_variance:
       rules.one_pass_variance = true;
       break;

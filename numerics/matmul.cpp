@@ -85,6 +85,16 @@ Matrix<double> gathered(Strided<double> m) {
   return dense;
 }
 
+/// Tensor cores align a group of products to its greatest exponent, and take a subnormal's exponent
+/// for the smallest normal one. What the rest of its group may lose is charged to the subnormal.
+double alignment_error(const Format& operands) {
+  constexpr int kGroup = 32, kFp8Digits = 4;
+  const Arithmetic& rules = arithmetic();
+  const bool is_short = rules.accumulator && operands.digits <= kFp8Digits;
+  return kGroup * operands.tiny *
+         (is_short ? std::ldexp(1, 1 - rules.accumulator->digits) : 0x1p-24);
+}
+
 /// An operand as a contract's lower precision may deliver it: rounded or truncated.
 Bounded narrowed(const Bounded& x) {
   const std::optional<Format>& format = arithmetic().product_operands;
@@ -95,7 +105,10 @@ Bounded narrowed(const Bounded& x) {
   const double smallest = std::ldexp(format->tiny, 1 - format->digits);
   const bool fits = x.error() == 0 && size < std::ldexp(1, format->digits + terms.quantum) &&
                     std::ldexp(1, terms.quantum) >= smallest;
-  return fits ? x : Bounded(x.value(), x.error() + std::ldexp(size, 1 - format->digits) + smallest);
+  const bool may_be_subnormal = size != 0 && std::abs(x.value()) - x.error() < format->tiny;
+  if (fits && !may_be_subnormal) return x;
+  return {x.value(), (fits ? 0 : x.error() + std::ldexp(size, 1 - format->digits) + smallest) +
+                         (may_be_subnormal ? alignment_error(*format) : 0)};
 }
 
 bool has_no_fraction(double value) { return bits_of(value) << 12 == 0; }

@@ -177,8 +177,14 @@ void add_precisions(const Contract& contract, const Failure& failure, Groups& gr
   groups.push_back({allowing("products", tf32_products, "tf32_products", "TF32 products"),
                     allowing("products", f16_products, "f16_products", "f16 products"),
                     allowing("products", bf16_products, "bf16_products", "bf16 products")});
-  const auto is_f16 = [](const TensorSpec& tensor) { return tensor.dtype == DType::f16; };
-  if (std::ranges::any_of(contract.spec().tensors, is_f16)) groups.back().pop_back();
+  const auto has = [&](DType type) {
+    return std::ranges::any_of(contract.spec().tensors,
+                               [&](const TensorSpec& tensor) { return tensor.dtype == type; });
+  };
+  if (has(DType::f16)) groups.back().pop_back();
+  if (has(DType::f8e4m3) || has(DType::f8e5m2))
+    groups.push_back(
+        {allowing("sums", fp8_accumulator, "fp8_accumulator", "Hopper's fp8 accumulator")});
   // A narrow accumulator excuses so much that it is offered only where the results are as narrow,
   // and nearly right.
   if (!is_within_an_eighth(failure)) return;

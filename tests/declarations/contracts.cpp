@@ -114,11 +114,11 @@ WARPCHECK_CONTRACT(allocates_and_waits) {
   if (is_declared() || quirk_is("fault")) op.waits();
 }
 
-template <typename T>
+template <typename T, typename Result = T>
 void declare_dot(Contract& op, auto kernel, Precision precision) {
   const Size count = op.size("count").at_most(64);
   const auto a = op.input<T>("a", {1, count}).finite(), b = op.input<T>("b", {count, 1}).finite();
-  const auto y = op.output<T>("y", {1, 1});
+  const auto y = op.output<Result>("y", {1, 1});
   if (is_declared()) op.precision(precision);
   op.reference([=](auto& call) { call[y] = matmul(call[a], call[b]); });
   op.launch([=](const Launch& on) { kernel(on[a], on[b], on[y], on[count], on.stream); });
@@ -126,6 +126,9 @@ void declare_dot(Contract& op, auto kernel, Precision precision) {
 
 WARPCHECK_CONTRACT(tf32) {
   declare_dot<float>(op, declared::dot_in_tf32, Precision::tf32_products);
+}
+WARPCHECK_CONTRACT(short_sum) {
+  declare_dot<f8e4m3, float>(op, declared::dot_in_14_bits, Precision::fp8_accumulator);
 }
 WARPCHECK_CONTRACT(half_sum) {
   declare_dot<f16>(op, declared::dot_in_f16, Precision::f16_accumulator);

@@ -68,7 +68,7 @@ class Excuses(DeclarationTest):
 
     def test_an_empty_launch_fails_but_hides_no_other_fault(self):
         reference = ("by_rows", "--property", "reference")
-        self.check(1, r"cudaErrorInvalidConfiguration(.*\n)*.*no size is 0", "narrow", *reference)
+        self.check(1, r"cudaErrorInvalidValue(.*\n)*.*no size is 0", "narrow", *reference)
         self.check(1, r"worst +y\[5,0\]", "fault", *reference)
 
     def test_sizes_vary_above_a_large_least_value(self):
@@ -81,6 +81,7 @@ class Excuses(DeclarationTest):
         for op, words, name in (
             ("tf32", "TF32 products", "tf32_products"),
             ("half_sum", "an f16 accumulator", "f16_accumulator"),
+            ("short_sum", "Hopper's fp8 accumulator", "fp8_accumulator"),
             ("half_total", "an f16 accumulator", "f16_accumulator"),
             ("one_pass", "a one-pass variance", "one_pass_variance"),
         ):

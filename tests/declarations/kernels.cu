@@ -88,6 +88,16 @@ void dot_in_tf32(const float* a, const float* b, float* y, Count count, cudaStre
   });
 }
 
+void dot_in_14_bits(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, float* y, Count count,
+                    cudaStream_t stream) {
+  each(1, stream, [=] __device__(Count) {
+    float sum = 0;
+    for (Count k = 0; k < count; ++k)
+      sum = __uint_as_float(__float_as_uint(__fmaf_rz(float(a[k]), float(b[k]), sum)) & ~0x3ffU);
+    *y = sum;
+  });
+}
+
 void dot_in_f16(const __half* a, const __half* b, __half* y, Count count, cudaStream_t stream) {
   each(1, stream, [=] __device__(Count) {
     __half sum = 0;

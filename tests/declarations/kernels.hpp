@@ -26,6 +26,8 @@ void to_e2m1(const float* x, __nv_fp4x2_e2m1* y, Count count, cudaStream_t strea
 void widen_nibbles(const std::uint8_t* x, std::int16_t* y, Count count, bool is_signed,
                    cudaStream_t stream);
 void dot_in_tf32(const float* a, const float* b, float* y, Count count, cudaStream_t stream);
+void dot_in_14_bits(const __nv_fp8_e4m3* a, const __nv_fp8_e4m3* b, float* y, Count count,
+                    cudaStream_t stream);
 void dot_in_f16(const __half* a, const __half* b, __half* y, Count count, cudaStream_t stream);
 void variance_in_one_pass(const float* x, float* y, Count count, cudaStream_t stream);
 /// The order of each pair of keys, with the second first on a tie.

@@ -304,6 +304,25 @@ class Evaluator {
     return std::abs(result) > format.largest ? result * INFINITY : result;
   }
 
+  /// As an H200 adds a group: each term is cut to `bits` below the greatest exponent, and a
+  /// product's
+  /// exponent is the sum of its factors', which are no less than that of `tiny`.
+  static double aligned_sum(const std::vector<double>& x, double total, double tiny, int bits) {
+    const auto binade = [](double value, double least) {
+      return value == 0 ? 0 : std::exp2(std::logb(std::max(std::abs(value), least)));
+    };
+    double top = binade(total, FLT_MIN);
+    for (std::size_t k = 0; k < x.size(); k += 2)
+      top = std::max(top, binade(x[k], tiny) * binade(x[k + 1], tiny));
+    const double grid = std::ldexp(top, -bits);
+    const auto cut = [&](double term) {
+      return std::isnormal(grid) ? std::trunc(term / grid) * grid : term;
+    };
+    total = cut(total);
+    for (std::size_t k = 0; k < x.size(); k += 2) total += cut(x[k] * x[k + 1]);
+    return total;
+  }
+
   /// Adds to `total`, which only attention starts from anything but 0.
   double dot(const std::vector<double>& x, double total = 0) {
     const std::optional<Format>&format = arithmetic().product_operands,
@@ -324,6 +343,11 @@ class Evaluator {
       return to_float(narrow ? narrowed(value, *narrow, rounds)
                              : toward_zero(value, format_of(DType::f32)));
     };
+    if (format && (!narrow || format->digits <= 4) && random_.one_in(2)) {
+      std::vector<double> operands(x.size());
+      std::ranges::transform(x, operands.begin(), operand);
+      return kept(aligned_sum(operands, total, format->tiny, narrow ? narrow->digits - 1 : 24));
+    }
     for (std::size_t k = 0; k < x.size(); k += 2)
       total = kept(total + kept(operand(x[k]) * operand(x[k + 1])));
     return total;

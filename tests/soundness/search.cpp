@@ -13,7 +13,7 @@ namespace {
 constexpr int kWays = 16;
 constexpr std::size_t kShown = 24;
 
-constexpr std::array<std::pair<Precision, const char*>, 13> kPrecisions{
+constexpr std::array<std::pair<Precision, const char*>, 14> kPrecisions{
     {{Precision::float32, "float32"},
      {Precision::tf32_products, "tf32_products"},
      {Precision::float32, "float32"},
@@ -26,7 +26,8 @@ constexpr std::array<std::pair<Precision, const char*>, 13> kPrecisions{
      {Precision::e5m2_products, "e5m2_products"},
      {Precision::f16_accumulator, "f16_accumulator"},
      {Precision::bf16_accumulator, "bf16_accumulator"},
-     {Precision::one_pass_variance, "one_pass_variance"}}};
+     {Precision::one_pass_variance, "one_pass_variance"},
+     {Precision::fp8_accumulator, "fp8_accumulator"}}};
 
 }  // namespace
 
@@ -34,7 +35,9 @@ Findings search(std::uint64_t seed, std::int64_t evaluations, Multiply multiply)
   Findings found;
   for (std::uint64_t number = 0; found.evaluations < evaluations; ++number) {
     const auto& [precision, name] = kPrecisions[number % kPrecisions.size()];
-    const ArithmeticScope scope(allowing({}, precision));
+    const bool is_fp8 = precision == Precision::fp8_accumulator;
+    const ArithmeticScope scope(
+        allowing(is_fp8 ? allowing({}, Precision::e4m3_products) : Arithmetic{}, precision));
     const Random random = Random(seed).at(number);
     const Expression expression(random);
     const Bounded bound = bound_of(expression.root(), multiply);

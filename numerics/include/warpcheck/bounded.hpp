@@ -21,6 +21,7 @@ enum class Precision {
   f16_accumulator,  ///< `matmul` and an array's `sum` add their terms in that type.
   bf16_accumulator,
   one_pass_variance,  ///< `variance` as E[x²] − E[x]².
+  fp8_accumulator,    ///< The fp8 tensor cores of Hopper, whose sums keep 13 bits of fraction.
 };
 
 /// The arithmetic that an implementation may use, which every bound is derived from.
