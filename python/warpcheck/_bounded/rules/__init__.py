@@ -1,0 +1,41 @@
+"""The rules, one family to a module. Importing one enters its rules in the registry."""
+
+from . import (
+    activations,
+    arithmetic,
+    attention,
+    comparisons,
+    convolution,
+    creation,
+    exact,
+    functions,
+    losses,
+    movement,
+    norms,
+    ordering,
+    pooling,
+    products,
+    reductions,
+    scatter,
+    softmax,
+)
+
+__all__ = [
+    "activations",
+    "arithmetic",
+    "attention",
+    "comparisons",
+    "convolution",
+    "creation",
+    "exact",
+    "functions",
+    "losses",
+    "movement",
+    "norms",
+    "ordering",
+    "pooling",
+    "products",
+    "reductions",
+    "scatter",
+    "softmax",
+]

@@ -1,0 +1,67 @@
+"""Softmax, log-softmax and log-sum-exp, and their gradients."""
+
+import math
+
+import torch
+
+from ..reals import Real, roundoff, where
+from ..registry import rule
+from .reductions import Dims
+
+
+@rule("_softmax")
+def _softmax(x: Real, dim: int, half_to_float: bool) -> Real:
+    return x.normalised(dim)[0]
+
+
+@rule("_safe_softmax")
+def _safe_softmax(x: Real, dim: int, dtype: object) -> Real:
+    weights, total = x.normalised(dim)
+    return where(total.equals(-math.inf), x.anything(), weights)
+
+
+def _closed_total(x: Real, dims: Dims) -> Real:
+    """The log-sum-exp, with the rounding of the peak plus a logarithm."""
+    total = x.normalised(dims)[1]
+    return where(total.equals(-math.inf), total, total.widened(total, units=2))
+
+
+@rule("logsumexp")
+def _logsumexp(x: Real, dims: Dims, keepdim: bool) -> Real:
+    total = _closed_total(x, dims)
+    # PyTorch holds the differences, their exponentials, the sum and its logarithm in x's type.
+    if x.dtype.itemsize == 2:
+        spread = math.log(max(x.count(dims), 1))
+        total = total.widened(roundoff(x.dtype) * (2 + 2 * spread) + x.count(dims) * _least(x))
+    return total
+
+
+def _least(x: Real) -> float:
+    info = torch.finfo(x.dtype)
+    return info.tiny * info.eps
+
+
+@rule("_log_softmax")
+def _log_softmax(x: Real, dim: int, half_to_float: bool) -> Real:
+    total = _closed_total(x, dim)
+    result = (x - total).closed()
+    if x.dtype.itemsize == 2:
+        # On the CPU, PyTorch holds the sum and its logarithm in 16 bits.
+        result = result.widened(roundoff(x.dtype) * (1 + math.log(max(x.count(dim), 1))))
+    return result
+
+
+@rule("_softmax_backward_data", operands=2)
+def _softmax_backward(gradient: Real, weights: Real, dim: int, dtype: object) -> Real:
+    # In attention the gradient is dO·Vᵀ, and a fused kernel takes this mean as dO·O, from the
+    # stored output. That rounds other partial sums of the same terms.
+    mean = (gradient.apply("by_terms") * weights).held().sum(dim).held()
+    # The mean may also be subtracted term by term, with weights that do not quite add up to 1.
+    difference = (gradient - mean).widened(gradient * (2 * roundoff(weights.dtype)))
+    return weights * difference.held()
+
+
+@rule("_log_softmax_backward_data", operands=2)
+def _log_softmax_backward(gradient: Real, logs: Real, dim: int, dtype: object) -> Real:
+    # A fused cross entropy stores softmax - 1, scaled, and later multiplies that by the gradient.
+    return (gradient - (logs.exp().held() * gradient.sum(dim).held()).held()).held().closed()
