@@ -22,6 +22,11 @@ foreach(folder IN ITEMS kernels support numerics core generate oracles emulator 
                         fixtures report properties contracts campaigns tools tools/gtest)
   add_subdirectory(${folder})
 endforeach()
+# The Python package is built for the Python that pip names, or else for that of `tools/setup test`.
+file(GLOB has_nanobind CONFIGURE_DEPENDS build/venv/lib/*/site-packages/nanobind/__init__.py)
+if(PROJECT_IS_TOP_LEVEL AND (Python_EXECUTABLE OR (has_nanobind AND WARPCHECK_BUILD_TESTS)))
+  add_subdirectory(python)
+endif()
 include(cmake/package.cmake)
 
 if(WARPCHECK_BUILD_TESTS)

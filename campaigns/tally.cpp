@@ -135,7 +135,8 @@ void Tally::add(const CaseResult& found) {
     return;
   }
   ++result_.cases;
-  result_.declined += verdict.kind == Verdict::Kind::declined ? 1 : 0;
+  if (verdict.kind == Verdict::Kind::declined && result_.declined++ == 0 && !verdict.reason.empty())
+    note(fmt::format("declined, first at {}: {}", to_string(found.sizes), verdict.reason));
   result_.undecidable += verdict.kind == Verdict::Kind::undecidable ? 1 : 0;
   result_.vacuous += verdict.vacuous ? 1 : 0;
   result_.evidence += verdict.evidence;

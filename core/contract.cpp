@@ -1,6 +1,6 @@
 #include "warpcheck/contract.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -181,6 +181,8 @@ std::string Contract::size_violation(const Sizes& sizes) const {
     if (factor > 0 && sizes[i] % factor != 0) {
       return fmt::format("{} must be a multiple of {}", size.name, size.multiple_of->text());
     }
+    if (!size.only.empty() && !std::ranges::binary_search(size.only, sizes[i]))
+      return fmt::format("{} must be one of {}", size.name, fmt::join(size.only, ", "));
   }
   return "";
 }
@@ -263,6 +265,7 @@ std::int64_t Contract::cost(const Sizes& sizes) const {
   // An empty tensor still costs a loop over its other axes.
   Sizes filled = sizes;
   for (std::int64_t& size : filled) size = std::max<std::int64_t>(size, 1);
+  if (spec_.hosted) return spec_.hosted->cost(filled);
   // A multiplication costs far less than an element, which is generated, copied and judged.
   return elements(filled) + (spec_.work ? (*spec_.work)(filled) / 8 : 0);
 }

@@ -43,6 +43,7 @@ struct Extent::Node {
   std::vector<Extent> operands;
   std::string text;
   std::uint64_t used;  ///< A bit for each size.
+  std::function<std::int64_t(const Sizes&)> compute;
 };
 
 Extent::Extent(std::int64_t constant)
@@ -53,6 +54,10 @@ Extent::Extent(std::int64_t constant)
 Extent::Extent(int size_index, std::string name)
     : node_(std::make_shared<Node>(
           Node{Kind::size, size_index, {}, std::move(name), std::uint64_t{1} << size_index})) {}
+
+Extent::Extent(std::string text, std::function<std::int64_t(const Sizes&)> compute)
+    : node_(std::make_shared<Node>(
+          Node{Kind::computed, 0, {}, std::move(text), UINT64_MAX, std::move(compute)})) {}
 
 Extent::Extent(Kind operation, const Extent& a, const Extent& b)
     : node_(std::make_shared<Node>(Node{operation,
@@ -67,6 +72,7 @@ std::int64_t Extent::operator()(const Sizes& sizes) const {
   const Node& node = *node_;
   if (node.kind == Kind::constant) return node.number;
   if (node.kind == Kind::size) return sizes.at(node.number);
+  if (node.kind == Kind::computed) return node.compute(sizes);
   const std::int64_t a = node.operands[0](sizes), b = node.operands[1](sizes);
   if (node.kind == Kind::product) return saturating_product(a, b);
   if (node.kind == Kind::quotient) return b == 0 ? 0 : saturate(__int128{a} / b);

@@ -1,5 +1,7 @@
 #include "warpcheck/handles.hpp"
 
+#include <algorithm>
+
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck {
@@ -12,6 +14,13 @@ Size Size::favour(std::vector<std::int64_t> values) const {
 }
 Size Size::independent() const { return spec_->slicing = SizeSpec::Slicing::independent, *this; }
 Size Size::looked_up() const { return spec_->slicing = SizeSpec::Slicing::looked_up, *this; }
+
+Size Size::one_of(std::vector<std::int64_t> values) const {
+  if (values.empty()) throw ContractError("'" + spec_->name + "' is one of no values");
+  std::ranges::sort(values);
+  spec_->only = values;
+  return at_least(values.front()).at_most(values.back()).favour(std::move(values));
+}
 
 Size Size::core(std::int64_t least, std::int64_t most, std::int64_t multiple) const {
   if (least > most || multiple < 1) throw ContractError("the core of '" + text() + "' is empty");

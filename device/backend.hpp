@@ -27,6 +27,8 @@ class Backend {
   virtual bool is_emulated() const { return false; }
   /// Throws CannotCheck if it cannot run this implementation at all.
   virtual void admit(const Implementation& implementation) = 0;
+  /// A framework keeps memory and its kernels' limits from case to case, which is then no fault.
+  virtual void admit_framework() {}
   /// False once a fault has killed the context, or a case has left state on it.
   virtual bool usable() const = 0;
   /// Whether the last case has met state that an earlier one left, and must run in a fresh worker.

@@ -50,8 +50,9 @@ Info EmulatedBackend::info() const {
           .architecture = "emu",
           .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
           .memory_bytes = kAddressableBytes,
-          .code = code_that_runs(gpu_.target),
-          .other_code = code_that_does_not_run(gpu_.target)};
+          // A framework has thousands of kernels of its own, and none of them runs.
+          .code = has_framework_ ? "" : code_that_runs(gpu_.target),
+          .other_code = has_framework_ ? "" : code_that_does_not_run(gpu_.target)};
 }
 
 void EmulatedBackend::admit(const Implementation& implementation) {
@@ -97,6 +98,7 @@ void EmulatedBackend::end_case() {
   runner_.reset();
   sampler_.reset();
   for (const emu::Address region : std::exchange(case_regions_, {})) machine_.release(region);
+  if (has_framework_) runner_.keep_state();
 }
 
 void EmulatedBackend::begin_step(const Checks& checks, std::uint64_t schedule,

@@ -13,6 +13,7 @@ class EmulatedBackend final : public Backend {
   Info info() const override;
   bool is_emulated() const override { return true; }
   void admit(const Implementation& implementation) override;
+  void admit_framework() override { has_framework_ = true; }
   bool usable() const override { return !must_run_again() && !runner_.has_other_state(); }
   bool must_run_again() const override { return gpu_.kernels.has_used_old_limit(); }
   CUstream_st* stream() override { return static_cast<CUstream_st*>(streams_[turn_ % 2]); }
@@ -49,6 +50,7 @@ class EmulatedBackend final : public Backend {
   std::array<void*, 2> streams_{gpu_.streams.create(cudaStreamNonBlocking, 0),
                                 gpu_.streams.create(cudaStreamNonBlocking, 0)};
   unsigned turn_ = 0;
+  bool has_framework_ = false;
 };
 
 }  // namespace warpcheck::device

@@ -95,6 +95,8 @@ class Execution {
                                 bytes_for(case_.buffers[buffer].dtype, offset));
     }
     launch.stream = backend_.stream();
+    launch.test = &case_;
+    launch.call = &call;
     return launch;
   }
 
@@ -136,7 +138,12 @@ class Execution {
     const Contract::Spec& spec = call.contract().spec();
     interposer::CallRecord record(launch.stream, {spec.allocates, spec.waits});
     const DefaultFloatingPoint floating_point;  // The launcher may change the modes.
-    int code = implementation_.call(call.contract(), launch);
+    int code = 0;
+    try {
+      code = implementation_.call(call.contract(), launch);
+    } catch (const LauncherFault& fault) {
+      outcome_.fault = fault.failure;
+    }
     // A launcher that ignores a failed launch has still failed.
     const cudaError_t unreported = cudaGetLastError();
     if (code == 0) code = unreported;

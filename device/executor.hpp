@@ -4,6 +4,11 @@
 
 namespace warpcheck::device {
 
+/// Thrown by a launcher that has itself seen the implementation go wrong.
+struct LauncherFault {
+  Failure failure;
+};
+
 /// The sum of `Contract::cost` over a case's calls.
 double cost_of(const Case& test);
 

@@ -136,6 +136,33 @@ std::span<const std::byte> Machine::contents(Address region) const {
   return {reinterpret_cast<const std::byte*>(buffer->data), buffer->bytes};
 }
 
+std::array<std::span<std::byte>, 2> Machine::storage_at(Address address) {
+  const Buffer* const buffer = state_->memory.find(address);
+  if (buffer == nullptr || !buffer->holds(address, 0)) return {};
+  const auto rest_of = [&](u8* bytes) {
+    return std::as_writable_bytes(std::span(bytes, buffer->bytes)).subspan(address - buffer->base);
+  };
+  return {rest_of(buffer->data), rest_of(buffer->defined)};
+}
+
+void Machine::describe(Address address, const Region& region) {
+  const Buffer* const buffer = state_->memory.find(address);
+  if (buffer == nullptr) return;
+  Region& known = state_->memory.region_of(*buffer);
+  known.name = region.name;
+  known.element_bytes = region.element_bytes;
+  known.shape = region.shape;
+}
+
+void Machine::pass_on_spoiled(Address to, Address from) {
+  const Buffer *const target = state_->memory.find(to), *const source = state_->memory.find(from);
+  if (target == nullptr || source == nullptr || target == source) return;
+  const std::vector<Spoiled>& causes = state_->memory.spoiled(*source);
+  std::vector<Spoiled>& effects = state_->memory.spoiled(*target);
+  if (!causes.empty() && effects.empty())
+    effects.push_back({causes[0].instruction, 0, target->bytes, causes[0].finding});
+}
+
 std::optional<Finding> Machine::write(Address to, std::span<const std::byte> from) {
   if (from.empty()) return std::nullopt;
   const Bytes target = bytes_at(state_->memory, to, from.size(), "a copy's write");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -174,10 +175,18 @@ class Machine {
   /// A region's bytes, where they lie. Empty for no region.
   std::span<const std::byte> contents(Address region) const;
 
+  /// From an address to the end of its region: the bytes, and a bit for each of their bits that is
+  /// set if it has been initialised. Both are empty for no region.
+  std::array<std::span<std::byte>, 2> storage_at(Address address);
+  /// Gives a region another name, type and shape, for findings.
+  void describe(Address address, const Region& region);
+  /// What is uninitialised in the region of `to` stems from that of `from`; see `find_spoiled`.
+  void pass_on_spoiled(Address to, Address from);
+
   /// Transfers initialise what they write; `copy` carries the state of its source along.
   std::optional<Finding> write(Address to, std::span<const std::byte> from);
   std::optional<Finding> read(std::span<std::byte> to, Address from) const;
-  /// With `on_finding`: whether a kernel has put there what it computed from uninitialised memory.
+  /// With deep checks: whether a kernel has put there what it computed from uninitialised memory.
   std::optional<Finding> find_spoiled(Address from, std::size_t bytes) const;
   std::optional<Finding> copy(Address to, Address from, std::size_t bytes);
   std::optional<Finding> fill(Address to, std::byte value, std::size_t bytes);

@@ -133,10 +133,9 @@ const Buffer* GlobalMemory::find_freed(Address address) const {
                                                                      : nullptr;
 }
 
-std::vector<Spoiled>& GlobalMemory::spoiled(const Buffer& buffer) const {
-  return (buffer.is_on_host() ? on_host_.at(buffer.base)
-                              : windows_[window_of(buffer.base) - kReservedWindows])
-      ->spoiled;
+GlobalMemory::Allocation& GlobalMemory::owner_of(const Buffer& buffer) const {
+  return *(buffer.is_on_host() ? on_host_.at(buffer.base)
+                               : windows_[window_of(buffer.base) - kReservedWindows]);
 }
 
 void GlobalMemory::release(Address address) {

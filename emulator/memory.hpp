@@ -86,7 +86,8 @@ class GlobalMemory {
   /// The same among those that were released not long ago.
   const Buffer* find_freed(Address address) const;
   /// Of a buffer that `find` gives.
-  std::vector<Spoiled>& spoiled(const Buffer& buffer) const;
+  std::vector<Spoiled>& spoiled(const Buffer& buffer) const { return owner_of(buffer).spoiled; }
+  Region& region_of(const Buffer& buffer) { return owner_of(buffer).region; }
 
  private:
   struct Allocation {
@@ -97,6 +98,7 @@ class GlobalMemory {
     Mapping mapping;
   };
 
+  Allocation& owner_of(const Buffer& buffer) const;
   Buffer* find_on_host(Address address, bool freed) const;
   Buffer& allocate_on_host(const Region& region);
   void release_on_host(Address base);

@@ -1,4 +1,4 @@
-set(strategies recipes.cpp shrinking.cpp size_strategies.cpp value_strategies.cpp)
+set(strategies recipes.cpp shape_pool.cpp shrinking.cpp size_strategies.cpp value_strategies.cpp)
 set(scripts invariances.cpp script.cpp script_calls.cpp script_chance.cpp script_gradient.cpp
             sizes.cpp)
 warpcheck_add_component(generate

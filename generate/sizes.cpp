@@ -69,6 +69,8 @@ std::optional<Sizes> repaired(const Contract& contract, Sizes sizes, bool in_cor
       size = rounded_up(std::max(size, spec.least(sizes)), factor);
       if (spec.most && size > (*spec.most)(sizes))
         size = (*spec.most)(sizes) - (*spec.most)(sizes) % std::max<std::int64_t>(factor, 1);
+      if (const auto next = std::ranges::lower_bound(spec.only, size); next != spec.only.end())
+        size = *next;
     }
   }
   if (!is_satisfiable(contract, sizes) || (in_core && !contract.in_core(sizes)))
@@ -166,6 +168,9 @@ Sizes fitted(const Contract& contract, Sizes sizes, std::int64_t max_cost, std::
     Sizes smaller = sizes;
     const auto above = std::ranges::upper_bound(edge_sizes(), sizes[cut] * 2 / 3);
     smaller[cut] = *(above - 1 - (sizes[cut] > 16 ? random.below(3) : 0));
+    const std::vector<std::int64_t>& only = contract.spec().sizes[cut].only;
+    if (const auto now = std::ranges::lower_bound(only, sizes[cut]); now != only.begin())
+      smaller[cut] = now[-1];
     if (auto valid = repaired(contract, smaller, in_core)) sizes = *valid;
   }
   return sizes;

@@ -83,6 +83,12 @@ int patch_object(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
 
 }  // namespace
 
+std::string object_at(const void* address) {
+  Dl_info info{};
+  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname
+                                                                    : "the program";
+}
+
 void* own_function(const std::string& name) {
   static const void* const ours = object_of(reinterpret_cast<void*>(&needs_trap));
   void* const function = ::dlsym(RTLD_DEFAULT, name.c_str());

@@ -6,6 +6,9 @@
 // the real runtime and fail obscurely.
 namespace warpcheck::interposer {
 
+/// The file of the executable or library that holds an address.
+std::string object_at(const void* address);
+
 /// Null unless the interposer defines it.
 void* own_function(const std::string& name);
 

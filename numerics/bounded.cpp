@@ -89,12 +89,16 @@ Arithmetic allowing(Arithmetic rules, Precision precision) {
     case Precision::fast_math:
       rules.fast_math = true;
       break;
+    case Precision::fast_exp:
+      rules.fast_exp = true;
+      break;
     case Precision::float32:
       return {.product_operands = rules.product_operands,
               .fast_math = rules.fast_math,
               .rounds = rules.rounds,
               .accumulator = rules.accumulator,
-              .one_pass_variance = rules.one_pass_variance};
+              .one_pass_variance = rules.one_pass_variance,
+              .fast_exp = rules.fast_exp};
   }
   return rules;
 }

@@ -53,7 +53,7 @@ double size_of_argument(const Bounded& x) {
 /// `__expf` scales its argument in float32 first, which costs up to 1.173·|x| ulp.
 double exp_units(const Bounded& x) {
   return kFunctionUnits +
-         (arithmetic().fast_math ? 2 * 1.173 * std::min(size_of_argument(x), 128.0) : 0);
+         (arithmetic().has_fast_exp() ? 2 * 1.173 * std::min(size_of_argument(x), 128.0) : 0);
 }
 
 /// `__logf` is within 3 ulp, or 2^−21.41 near 1.

@@ -26,7 +26,7 @@ Bounded softmax_weight(const Bounded& logit, const Bounded& peak, Index rescaled
   const double shifted = logit.value() - peak.value();
   double error = logit.error() + peak.error() + rules.unit * std::abs(shifted);
   // Fast math may scale the logit and the peak by log2(e) before it subtracts them.
-  if (rules.fast_math)
+  if (rules.has_fast_exp())
     error +=
         2 * rules.unit * (std::abs(logit.value()) + std::abs(peak.value()) + 2 * std::abs(shifted));
   // Multiplying by e^0 is one more rescaling; each costs an exponential and a product.

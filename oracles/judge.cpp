@@ -159,6 +159,8 @@ class TraceJudge {
         verdict.failure.notes = {{"launch", status.rejected_launch}};
       return verdict;
     }
+    if (contract.spec().hosted)
+      return Verdict{.kind = Verdict::Kind::declined, .reason = status.rejected_launch};
     if (contract.in_core(device_sizes(case_, call)))
       return failing("declined sizes that are in the operator's core");
     if (auto wrote = stray_change({}, result))

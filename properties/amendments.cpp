@@ -30,8 +30,8 @@ Amendment of_tensor(const TensorSpec& tensor, std::string words, const std::stri
 void add_alignments(const Contract& contract, const Attempt& failing, Groups& groups) {
   const Call& call = failing.test.main_call();
   for (int i = 0; i < std::ssize(call.pointers); ++i) {
-    if (call.pointers[i].buffer < 0) continue;
     const TensorSpec& tensor = contract.tensor(i);
+    if (call.pointers[i].buffer < 0 || (contract.spec().hosted && !tensor.is_read())) continue;
     const Buffer& buffer = failing.test.buffers[call.pointers[i].buffer];
     const std::int64_t skew = buffer.placement == Buffer::Placement::against_end
                                   ? buffer.byte_count() + buffer.misalignment

@@ -75,7 +75,7 @@ void write_memory(Script& script) {
 }
 
 void write_alignment(Script& script) {
-  const bool pinned = script.choose(4) == 3;
+  const bool pinned = script.choose(4) == 3 && !script.contract().spec().hosted;
   if (script.contract().has_reference())
     script.call();
   else
@@ -183,6 +183,8 @@ void write_direct_call(Script& script) {
 Plan plan_stream(const Subject& subject) {
   if (!subject.contract.spec().takes_stream)
     return {.skipped = "the contract says that the launcher takes no stream"};
+  if (subject.contract.spec().hosted && !subject.device.is_emulated())
+    return {.skipped = "only emu sees which streams a framework's calls use"};
   const bool captures = !subject.contract.spec().allocates && !subject.contract.spec().waits;
   Plan plan = captures ? plan_with<write_stream>(subject) : plan_with<write_direct_call>(subject);
   if (!captures)
@@ -214,22 +216,31 @@ Plan plan_invariances(const Subject& subject) {
 
 void write_gradient(Script& script) { script.differentiate(); }
 
+bool gives_gradients(const Contract& contract) {
+  return contract.spec().hosted && contract.spec().hosted->is_backward;
+}
+
+Plan plan_gradient(const Subject& subject) {
+  return gives_gradients(subject.contract) ? plan_with_production<one_call>(subject)
+                                           : plan_with_production<write_gradient>(subject);
+}
+
 constexpr auto kAlways = [](const Contract&, const Settings&) { return true; };
 
 // clang-format off
-constexpr std::array<Property, 15> kProperties{{
+constexpr std::array<Property, 16> kProperties{{
     {"reference",
-     [](const Contract& c, const Settings&) { return c.has_reference(); },
+     [](const Contract& c, const Settings&) { return c.has_reference() && !gives_gradients(c); },
      plan_with_production<one_call>},
     {"special_values",
      [](const Contract& c, const Settings&) {
-       return c.has_reference() &&
+       return c.has_reference() && !gives_gradients(c) &&
               std::ranges::any_of(c.value_tensors(), [&](int i) { return c.tensor(i).is_real_input(); });
      },
      plan_with<one_call>},
     {"gradient",
-     [](const Contract& c, const Settings&) { return !c.spec().forward.empty(); },
-     plan_with_production<write_gradient>},
+     [](const Contract& c, const Settings&) { return !c.spec().forward.empty() || gives_gradients(c); },
+     plan_gradient},
     {"ordering",
      [](const Contract& c, const Settings&) { return any_tensor(c, &TensorSpec::ranks); },
      plan_with<one_call>},
@@ -240,6 +251,9 @@ constexpr std::array<Property, 15> kProperties{{
      plan_aliasing},
     {"memory", kAlways, plan_with<write_memory>},
     {"alignment", kAlways, plan_with<write_alignment>},
+    {"layout",
+     [](const Contract& c, const Settings&) { return c.spec().hosted && !c.spec().hosted->layouts.empty(); },
+     [](const Subject& s) { return plan_mix(s, s.contract.spec().hosted->layouts); }},
     {"determinism",
      [](const Contract& c, const Settings&) {
        return c.has_reference() || any_tensor(c, [](const TensorSpec& t) { return t.is_written() && !t.nondeterministic; });

@@ -32,6 +32,7 @@ void add_empty_cases(const Subject& subject, Plan& plan) {
     if (!sizes) continue;
     plan.fixed.push_back(subject.trial(
         subject.recipe_at(*sizes), "the least sizes", [](Script& script) { script.call(); }, true));
+    if (contract.spec().hosted) continue;
     plan.fixed.push_back(subject.trial(subject.recipe_at(*sizes), "null for each empty tensor",
                                        with_null_for_empty, true));
   }
@@ -174,6 +175,11 @@ void add_launch_cases(const Subject& subject, Plan& plan) {
 Plan plan_limits(const Subject& subject) {
   Plan plan;
   add_empty_cases(subject, plan);
+  if (subject.contract.spec().hosted) {
+    add_large_cases(subject, plan);
+    plan.not_checked.emplace_back("tensors past 2^21 elements: the callable makes its own outputs");
+    return plan;
+  }
   if (subject.contract.spec().validates) add_invalid_cases(subject, plan);
   const bool reads_tensors =
       std::ranges::any_of(subject.contract.spec().tensors, &TensorSpec::on_host);

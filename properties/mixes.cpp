@@ -1,6 +1,9 @@
 #include "properties/mixes.hpp"
 
 #include <map>
+#include <numeric>
+
+#include "generate/shape_pool.hpp"
 
 namespace warpcheck::properties {
 namespace {
@@ -27,6 +30,8 @@ struct Mix {
   std::vector<generate::Share> values;
   std::vector<Batch> quick;     ///< What no run leaves to chance.
   std::vector<Batch> thorough;  ///< What `standard` and `nightly` add.
+  /// The most pooled shapes, where each case is also compiled for its own pointers or strides.
+  std::size_t shapes = SIZE_MAX;
 };
 
 const Mix& mix_of(const std::string& property) {
@@ -62,7 +67,8 @@ const Mix& mix_of(const std::string& property) {
           {.sizes = "long axis", .cases = 3}}}},
       {"alignment", {.cost = 0.25, .values = {{"dense"}, {"exact"}}, .thorough = {
           {.sizes = "long axis", .cases = 15},
-          {.sizes = "many tiles", .cases = 4}}}},
+          {.sizes = "many tiles", .cases = 4}}, .shapes = 3}},
+      {"layout", {.cost = 0.25, .values = {{"dense"}, {"exact"}}, .shapes = 3}},
       {"determinism", {.cases = 0.5, .values = {{"dense"}, {"wide"}}}},
       {"invariance", {.cases = 3, .cost = 2, .values = {{"dense", 2}, {"wide"}}}},
       {"stream", {.cases = 0.4, .cost = 0.25, .values = {{"dense"}}}},
@@ -76,6 +82,7 @@ const Mix& mix_of(const std::string& property) {
 struct PlannedBatch {
   std::int64_t cases;
   std::vector<generate::Recipes> recipes;
+  std::vector<Sizes> shapes;  ///< If there are any, they take turns in the place of those drawn.
 };
 
 class Planner {
@@ -89,10 +96,21 @@ class Planner {
 
   /// Each of these returns the number of cases that it has added.
   std::int64_t add_ordinary(const Profile& profile, std::int64_t cases) {
-    return add({generate::kOrdinary, cases}, profile, mix_.cost);
+    if (!is_pooled(profile)) return add({generate::kOrdinary, cases}, profile, mix_.cost);
+    std::vector<Sizes> shapes =
+        generate::shape_pool(subject_.contract, profile.max_cost, subject_.settings.seed);
+    const auto is_dear = [&](const Sizes& sizes) {
+      return subject_.contract.cost(sizes) > profile.max_cost * mix_.cost;
+    };
+    if (mix_.cost < 1 && !std::ranges::all_of(shapes, is_dear)) std::erase_if(shapes, is_dear);
+    shapes.resize(std::min(shapes.size(), mix_.shapes));
+    cases = add({generate::kOrdinary, cases}, profile, mix_.cost);
+    planned.back().shapes = std::move(shapes);
+    return cases;
   }
 
   std::int64_t add_rare(const Profile& profile) {
+    if (is_pooled(profile)) return add_specials(profile);
     std::int64_t cases = add({.sizes = "limits", .rounds = profile.thorough ? 3 : 1}, profile);
     for (const Batch& batch : profile.thorough ? mix_.thorough : mix_.quick) {
       const Contract& contract = subject_.contract;
@@ -105,6 +123,18 @@ class Planner {
   std::vector<PlannedBatch> planned;
 
  private:
+  bool is_pooled(const Profile& profile) const {
+    return subject_.contract.spec().hosted && !profile.thorough;
+  }
+
+  /// The rare cases that are about values. The pool has the rare shapes.
+  std::int64_t add_specials(const Profile& profile) {
+    std::int64_t cases = 0;
+    for (const Batch& batch : mix_.quick)
+      cases += batch.sizes == "few elements" ? add(batch, profile) : 0;
+    return cases;
+  }
+
   std::int64_t add(const Batch& batch, const Profile& profile, double cost = 1) {
     const std::vector<generate::Share>& values = batch.values.empty() ? mix_.values : batch.values;
     // Each batch has a seed of its own, so a change to one leaves the others as they were.
@@ -153,6 +183,11 @@ Plan plan_mix(const Subject& subject, const std::vector<Contract::NamedScript>& 
     for (; k >= part->cases; ++part) k -= part->cases;
     const std::size_t turn = k % scripts.size();
     auto [recipe, origin] = part->recipes[turn].draw(k / std::ssize(scripts));
+    if (const std::vector<Sizes>& shapes = part->shapes; !shapes.empty()) {
+      // Each lap starts one further on, so shapes never keep step with values or scripts.
+      const std::size_t lap = k / std::lcm(shapes.size(), scripts.size());
+      recipe.sizes = shapes[(k + lap) % shapes.size()];
+    }
     Trial trial = subject.trial(std::move(recipe), scripts[turn].title, scripts[turn].write, true);
     trial.origin = origin;
     return trial;

@@ -12,12 +12,20 @@ namespace {
 /// What shrinking may spend. It counts runs and not seconds, so the result is the same anywhere.
 constexpr std::int64_t kShrinkEffort = 3000;
 
-/// A hang costs its whole time limit, and a large case its size.
-std::int64_t effort_of(const Attempt& tried) {
+/// A hang costs its whole time limit, and a large case its size. A framework is slow to run a case,
+/// and slower still to start again after a crash, or a fault on a card.
+std::int64_t effort_of(const Contract& contract, const Attempt& tried) {
   std::size_t bytes = 0;
   for (const Buffer& buffer : tried.test.buffers)
     bytes += tried.test.checks.launch_only ? 0 : buffer.byte_count();
-  return 1 + static_cast<std::int64_t>(bytes >> 15) + (tried.outcome.has_hung() ? 100 : 0);
+  const std::int64_t effort =
+      1 + static_cast<std::int64_t>(bytes >> 15) + (tried.outcome.has_hung() ? 100 : 0);
+  if (!contract.spec().hosted) return effort;
+  using enum Failure::Kind;
+  const std::optional<Failure>& fault = tried.outcome.fault;
+  const bool restarts = fault && fault->sites.empty() &&
+                        (fault->kind == memory || fault->kind == crash || fault->kind == hang);
+  return effort + (restarts ? 800 : 7);
 }
 
 }  // namespace
@@ -43,6 +51,9 @@ Attempt attempt(const Trial& trial, device::Device& device, device::Timeout time
   }
   try {
     if (trial.build) result.test = trial.build(result.recipe);
+  } catch (const UndefinedAtSizes& undefined) {
+    result.verdict = {.kind = Verdict::Kind::not_run, .reason = undefined.what()};
+    return result;
   } catch (const MissingOperator& missing) {
     result.verdict = {.kind = Verdict::Kind::not_run,
                       .reason = std::string("cases that also call ") + missing.what() +
@@ -91,7 +102,7 @@ Attempt shrink(const Contract& contract, const Trial& trial, Attempt failing,
     Attempt tried =
         attempt(candidate, device,
                 failing.outcome.has_hung() ? device::Timeout::brief : device::Timeout::full);
-    effort += effort_of(tried);
+    effort += effort_of(contract, tried);
     // A smaller case must fail in the same way, or a wrong value could turn into an empty launch.
     if (!tried.verdict.failed() || tried.verdict.failure.kind != failing.verdict.failure.kind)
       return false;

@@ -1,5 +1,4 @@
-// A worker process, from inside. The linker wraps `main`, so that any executable with contracts in
-// it can be one, a GoogleTest binary included.
+#include "device/worker/serve.hpp"
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -59,6 +58,7 @@ void trim_output() {
 
 std::int64_t ticks_for(const Case& test, Timeout timeout, const Options& options) {
   double seconds = 1 + 1e-6 * cost_of(test);
+  if (test.contract().spec().hosted) seconds *= 3;  // It may yet have modules to load.
   if (timeout == Timeout::full) seconds *= 10;
   if (test.stretch) seconds = 30;
   if (!options.wrapper.empty()) seconds *= 20;
@@ -175,7 +175,9 @@ class Inbox {
   }
 }
 
-[[noreturn]] void serve() {
+}  // namespace
+
+void serve(const Host& host) {
   const rlimit no_core{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core);
   ::unsetenv(kWorkerVariable);
@@ -199,9 +201,12 @@ class Inbox {
     implementation.emplace(options.library);
     ticks_left = -1;
     is_loading = false;
-    catalogue = declare_again(declarations);
+    catalogue = host ? host(*backend) : declare_again(declarations);
     const std::vector<std::string> operators = implementation->find_operators(*catalogue);
-    backend->admit(*implementation);
+    if (host)
+      backend->admit_framework();
+    else
+      backend->admit(*implementation);
     hello.info = backend->info();
     hello.info.operators = operators;
     hello.info.program = std::filesystem::read_symlink("/proc/self/exe");
@@ -215,14 +220,4 @@ class Inbox {
   ::_exit(0);
 }
 
-}  // namespace
 }  // namespace warpcheck::device
-
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names.
-extern "C" int __real_main(int argc, char** argv, char** environment);
-
-extern "C" int __wrap_main(int argc, char** argv, char** environment) {
-  if (std::getenv(warpcheck::device::kWorkerVariable) != nullptr) warpcheck::device::serve();
-  return __real_main(argc, argv, environment);
-}
-// NOLINTEND(bugprone-reserved-identifier)

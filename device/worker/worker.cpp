@@ -68,7 +68,11 @@ Worker::Process::Process(const Options& options)
   std::vector<std::string> command = command_for(options);
   std::vector<std::string> environment = options.environment;
   environment.push_back(fmt::format("{}={}", kWorkerVariable, kWorkerSocket));
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (std::ranges::none_of(options.environment, [&](auto& own) { return own.starts_with(name); }))
+      environment.emplace_back(*entry);
+  }
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);

@@ -233,7 +233,8 @@ class UndefinedCheck : public Observer {
       bad_output_ = finding_of(warp, instruction, piece.lane, from,
                                "reaches " + buffer.element_at(piece.address()));
     }
-    if (launch_.options.on_finding && from.is_computed && buffer.space == Space::global)
+    if ((launch_.options.on_finding || !buffer.is_on_host()) && from.is_computed &&
+        buffer.space == Space::global)
       note_spoiled(warp, instruction, piece, from);
     if (buffer.is_on_host()) return;  // The host may write there unseen.
     piece.set_undefined_in_memory(bits);

@@ -26,16 +26,23 @@ set_target_properties(warpcheck_unserved PROPERTIES POSITION_INDEPENDENT_CODE ON
 target_include_directories(warpcheck_unserved PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(warpcheck_unserved PRIVATE -O0)
 
-add_library(warpcheck_preload SHARED event_log.cpp host_stack.cpp library.cpp pending_work.cpp
-            program_runner.cpp $<TARGET_OBJECTS:warpcheck_interposer>
-            $<TARGET_OBJECTS:warpcheck_unserved>)
-warpcheck_host_settings(warpcheck_preload)
-target_include_directories(warpcheck_preload SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+# warpcheck_add_stand_in(TARGET FOLDER file...) builds FOLDER/libcuda.so.1 around those sources.
+function(warpcheck_add_stand_in target folder)
+  set(here ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  get_target_property(generated warpcheck_unserved BINARY_DIR)
+  add_library(${target} SHARED ${ARGN} ${here}/host_access.cpp ${here}/stand_in.cpp
+              $<TARGET_OBJECTS:warpcheck_interposer> $<TARGET_OBJECTS:warpcheck_unserved>)
+  warpcheck_host_settings(${target})
+  target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(${target} PRIVATE warpcheck_emulator ${CMAKE_DL_LIBS})
+  target_link_options(${target} PRIVATE LINKER:--no-undefined LINKER:--as-needed
+                      LINKER:--version-script=${generated}/exports.map)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpcheck/${folder}
+                        UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+warpcheck_add_stand_in(warpcheck_preload emu event_log.cpp host_stack.cpp library.cpp
+                       pending_work.cpp program_runner.cpp)
 target_compile_options(warpcheck_preload PRIVATE -idirafter ${backtrace_folder}/include)
-target_link_libraries(warpcheck_preload PRIVATE warpcheck_emulator ${WARPCHECK_BACKTRACE_LIBRARY}
-                      ${CMAKE_DL_LIBS})
-target_link_options(warpcheck_preload PRIVATE LINKER:--no-undefined LINKER:--as-needed
-                    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
-set_target_properties(warpcheck_preload PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/warpcheck/emu
-                      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(warpcheck_preload PRIVATE ${WARPCHECK_BACKTRACE_LIBRARY})

@@ -1,7 +1,6 @@
 #include "interposer/preload/host_stack.hpp"
 
 #include <backtrace.h>
-#include <dlfcn.h>
 #include <execinfo.h>
 #include <fmt/core.h>
 
@@ -9,6 +8,7 @@
 
 #include "emulator/memory.hpp"
 #include "interposer/error.hpp"
+#include "interposer/imports.hpp"
 
 namespace warpcheck::interposer {
 namespace {
@@ -84,12 +84,6 @@ HostPlace place_of(const Origin& origin, const std::string& kernel) {
     }
   }
   return {"a library"};
-}
-
-std::string object_at(const void* address) {
-  Dl_info info{};
-  return ::dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname
-                                                                    : "the program";
 }
 
 }  // namespace warpcheck::interposer

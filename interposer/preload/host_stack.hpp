@@ -18,7 +18,4 @@ struct HostPlace {
 /// nvcc makes a host function of each kernel's name, which is passed over too.
 HostPlace place_of(const Origin& origin, const std::string& kernel = "");
 
-/// The file of the executable or library that holds an address.
-std::string object_at(const void* address);
-
 }  // namespace warpcheck::interposer

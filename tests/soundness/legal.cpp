@@ -113,8 +113,9 @@ class Evaluator {
 
   double exponential(double x) {
     if (x == 0) return 1;  // As CUDA documents it.
-    return function(std::exp, x,
-                    arithmetic().fast_math ? 2.5 + std::floor(std::abs(1.173 * x)) : kFunctionUlps);
+    return function(
+        std::exp, x,
+        arithmetic().has_fast_exp() ? 2.5 + std::floor(std::abs(1.173 * x)) : kFunctionUlps);
   }
 
   double logarithm(double x) {

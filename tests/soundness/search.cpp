@@ -13,7 +13,7 @@ namespace {
 constexpr int kWays = 16;
 constexpr std::size_t kShown = 24;
 
-constexpr std::array<std::pair<Precision, const char*>, 14> kPrecisions{
+constexpr std::array<std::pair<Precision, const char*>, 15> kPrecisions{
     {{Precision::float32, "float32"},
      {Precision::tf32_products, "tf32_products"},
      {Precision::float32, "float32"},
@@ -27,7 +27,8 @@ constexpr std::array<std::pair<Precision, const char*>, 14> kPrecisions{
      {Precision::f16_accumulator, "f16_accumulator"},
      {Precision::bf16_accumulator, "bf16_accumulator"},
      {Precision::one_pass_variance, "one_pass_variance"},
-     {Precision::fp8_accumulator, "fp8_accumulator"}}};
+     {Precision::fp8_accumulator, "fp8_accumulator"},
+     {Precision::fast_exp, "fast_exp"}}};
 
 }  // namespace
 

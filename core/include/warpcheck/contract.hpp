@@ -36,6 +36,8 @@ struct Launch : Arguments {
   void* workspace = nullptr;
   std::size_t workspace_bytes = 0;
   CUstream_st* stream = nullptr;
+  const Case* test = nullptr;  ///< With `call`, for a launcher that is hosted.
+  const Call* call = nullptr;
 
   using Arguments::operator[];
   template <typename T>
@@ -75,6 +77,14 @@ class Contract {
   template <typename S>
   using Reference = std::function<void(Evaluation<S>&)>;
 
+  /// For a launcher that a framework such as PyTorch hosts. It makes its own outputs, may decline
+  /// any call, is slow to start, and may compile its kernels anew for each shape.
+  struct Hosted {
+    Extent cost;  ///< In the place of a count of the outputs, whose shapes are costly to ask for.
+    bool is_backward = false;  ///< Its reference gives gradients.
+    std::vector<NamedScript> layouts = {};
+  };
+
   /// Everything that has been declared.
   struct Spec {
     std::string name;
@@ -97,6 +107,7 @@ class Contract {
     std::deque<TensorSpec> fields;
     bool allocates = false, waits = false;
     std::optional<KernelCall> kernel = {};
+    std::optional<Hosted> hosted = {};
   };
 
   explicit Contract(std::string name) { spec_.name = std::move(name); }
@@ -180,6 +191,7 @@ class Contract {
   /// The launcher allocates memory, or waits for the device. It is then not captured in a graph.
   void allocates() { spec_.allocates = true; }
   void waits() { spec_.waits = true; }
+  void hosted(Hosted how) { spec_.hosted = std::move(how); }
 
   /// Adjusts generated inputs, for what one tensor's domain cannot say.
   void prepare(std::function<void(Draft&)> adjust) { spec_.prepare = std::move(adjust); }

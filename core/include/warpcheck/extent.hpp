@@ -18,10 +18,12 @@ using Shape = std::vector<std::int64_t>;
 /// overflows.
 class Extent {
  public:
-  enum class Kind { constant, size, sum, difference, product, quotient };
+  enum class Kind { constant, size, sum, difference, product, quotient, computed };
 
   Extent(std::int64_t constant);
   Extent(int size_index, std::string name);
+  /// What no formula gives, such as an axis of a PyTorch function's result. It may use any size.
+  Extent(std::string text, std::function<std::int64_t(const Sizes&)> compute);
 
   std::int64_t operator()(const Sizes& sizes) const;
   const std::string& text() const;
@@ -46,7 +48,8 @@ class Extent {
   /// compile where `call[rows] == 0` was meant.
   template <std::same_as<Extent> E>
   friend bool operator==(const E& a, const E& b) {
-    return a.kind() == b.kind() && a.number() == b.number() && a.operands() == b.operands();
+    return a.kind() == b.kind() && a.number() == b.number() && a.operands() == b.operands() &&
+           (a.kind() != Kind::computed || a.text() == b.text());
   }
 
  private:

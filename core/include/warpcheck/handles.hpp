@@ -27,6 +27,7 @@ struct SizeSpec {
   std::int64_t core_least = 0, core_most = kUnbounded, core_multiple = 1;
   std::vector<std::int64_t> tiles, favoured;
   Slicing slicing = Slicing::none;
+  std::vector<std::int64_t> only = {};  ///< In ascending order; empty for any.
 };
 
 struct ScalarSpec {
@@ -97,6 +98,7 @@ class Size : public Extent {
   Size at_most(const Extent& most) const;
   Size below(const Extent& limit) const { return at_most(limit - 1); }
   Size multiple_of(const Extent& factor) const;
+  Size one_of(std::vector<std::int64_t> values) const;
   /// The values that an implementation must accept. It may decline others.
   Size core(std::int64_t least, std::int64_t most = kUnbounded, std::int64_t multiple = 1) const;
   /// A tile of the kernel: the generator tries its multiples and their neighbours.

@@ -50,6 +50,11 @@ class MissingOperator : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Thrown when the reference turns out to have no result at a case's sizes.
+class UndefinedAtSizes : public MissingOperator {
+  using MissingOperator::MissingOperator;
+};
+
 /// Writes a case. Nothing runs yet: the case is data, to be run, shrunk, saved and replayed.
 /// Whatever a call is not given is generated from its contract, sizes by name from the recipe.
 class Script {

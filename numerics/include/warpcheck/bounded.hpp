@@ -22,6 +22,7 @@ enum class Precision {
   bf16_accumulator,
   one_pass_variance,  ///< `variance` as E[x²] − E[x]².
   fp8_accumulator,    ///< The fp8 tensor cores of Hopper, whose sums keep 13 bits of fraction.
+  fast_exp,           ///< Of `fast_math`, only `__expf`, which is also Triton's `exp`.
 };
 
 /// The arithmetic that an implementation may use, which every bound is derived from.
@@ -38,6 +39,9 @@ struct Arithmetic {
   /// What a product's terms may be added in, where that is narrower than the rest.
   std::optional<Format> accumulator = {};
   bool one_pass_variance = false;
+  bool fast_exp = false;
+
+  bool has_fast_exp() const { return fast_math || fast_exp; }
 };
 
 /// `rules`, and that as well.

@@ -1,0 +1,291 @@
+"""`check` and `mutate`."""
+
+import contextlib
+import inspect
+import json
+import os
+import shutil
+import struct
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from warpcheck import _defaults, _engine
+from warpcheck._cost import cost_of
+from warpcheck._declare import QUICK_SIZE, Declaration, SizeSpec, precisions_of, sizes_data
+from warpcheck._errors import CannotCheck
+from warpcheck._outcome import conclude, name_for
+from warpcheck._reference import Pass, Reference
+from warpcheck._report import Data, Report, clear, joined, of_one_result
+from warpcheck._session import BACKWARD, device_for, open_session
+from warpcheck._signature import Kernel, Signature, argument_of
+from warpcheck._spec import Output
+from warpcheck._wording import reword_failure, settle_declines
+
+PathLike = str | os.PathLike[str]
+
+#: The keywords that are about the run, and not the contract.
+_OF_THE_RUN = {
+    *("device", "profile", "seed", "properties", "report", "name"),
+    *("cases", "jobs", "waivers", "replay"),
+}
+#: What each further configuration of an autotuner is put through.
+_FOR_CONFIGURATIONS = ("reference", "gradient", "memory")
+#: Near these the reference is first tried. A window or a pool needs some room.
+_FIRST_SIZES = (8, 32, 2, 128)
+
+
+def check(
+    kernel: Kernel,
+    reference: Kernel,
+    inputs: Mapping[str, object],
+    *,
+    sizes: Mapping[str, SizeSpec] | None = None,
+    grad: Sequence[str] = (),
+    upstream: str = "",
+    precision: str | Sequence[str] = (),
+    deterministic: bool = True,
+    outputs: Output | Mapping[str, Output] | None = None,
+    require: Callable[..., object] | None = None,
+    shapes: Sequence[Mapping[str, int]] = (),
+    device: str | torch.device | None = None,
+    profile: str | None = None,
+    seed: int | None = None,
+    properties: Sequence[str] = (),
+    report: PathLike | None = None,
+    name: str | None = None,
+    cases: int | None = None,
+    jobs: int | None = None,
+    waivers: PathLike | None = None,
+    replay: PathLike | None = None,
+) -> Report:
+    """Holds a kernel to the error bounds of a reference, on generated cases.
+
+    Raises `DoesNotConform` or `CannotCheck` unless it conforms. docs/python.md has the keywords.
+    """
+    given = dict(locals())
+    __tracebackhide__ = True
+    return _Check(given).run(None if replay else _defaults.current().mutants)
+
+
+def mutate(
+    kernel: Kernel,
+    reference: Kernel,
+    inputs: Mapping[str, object],
+    *,
+    mutants: int = 100,
+    **more: Any,
+) -> Report:
+    """`check` on the emulator, and then how many faults planted in the kernel it would catch."""
+    __tracebackhide__ = True
+    given = inspect.signature(check).bind(kernel, reference, inputs, **{"device": "emu"} | more)
+    given.apply_defaults()
+    return _Check(given.arguments).run(mutants)
+
+
+def _signature_of(given: Mapping[str, Any]) -> Signature:
+    for role in ("kernel", "reference"):
+        if not callable(given[role]):
+            raise TypeError(f"the {role} must be callable, and is {given[role]!r}")
+    if hasattr(given["kernel"], "warmup"):
+        raise TypeError("give the function that launches the Triton kernel, not the kernel itself")
+    if not isinstance(given["inputs"], Mapping) or not given["inputs"]:
+        raise TypeError('inputs must be like {"x": "f32[rows, cols]"}')
+    inputs = {}
+    for name, spec in given["inputs"].items():
+        try:
+            inputs[name] = argument_of(name, spec)
+        except ValueError as error:
+            raise ValueError(f"inputs[{name!r}]: {error}") from None
+    grad = [given["grad"]] if isinstance(given["grad"], str) else list(dict.fromkeys(given["grad"]))
+    signature = Signature(inputs, grad, given["upstream"])
+    for name in grad:
+        if name not in signature.tensors or not signature.tensors[name].dtype.is_floating_point:
+            raise ValueError(f"grad names {name!r}, which is no floating-point tensor of inputs")
+    for role in ("kernel", "reference"):
+        with contextlib.suppress(ValueError):  # A built-in function may have no signature.
+            parameters = inspect.signature(getattr(given[role], "forward", given[role]))
+            try:
+                parameters.bind(*inputs)
+            except TypeError as error:
+                raise TypeError(f"the {role} cannot take {list(inputs)}: {error}") from None
+    return signature
+
+
+def _operator_in(case_file: PathLike) -> str:
+    try:
+        with open(case_file, "rb") as file:
+            (length,) = struct.unpack("<Q", file.read(8))
+            header = json.loads(file.read(min(length, 8 << 20)))
+        operator: str = json.loads(header["__metadata__"]["warpcheck.case"])["operator"]
+    except (ValueError, KeyError, TypeError, struct.error):
+        raise ValueError(f"{case_file} is no case file that warpcheck has saved") from None
+    return operator.removesuffix(BACKWARD)
+
+
+class _Check:
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self._given = given
+        defaults = _defaults.current()
+        self._options = {
+            key: getattr(defaults, key) if given[key] is None else given[key]
+            for key in ("device", "profile", "seed", "jobs", "waivers")
+        } | {"cases": given["cases"]}
+        for key, least in (("seed", 0), ("jobs", 1), ("cases", 1)):
+            value = self._options[key]
+            if value is not None and not (isinstance(value, int) and least <= value < 2**64):
+                raise ValueError(f"{key} must be an integer of {least} or more")
+        wanted = given["properties"]
+        self._properties = [wanted] if isinstance(wanted, str) else list(wanted)
+        for name in self._properties:
+            if name not in _engine.all_properties():
+                raise ValueError(f"the property {name!r} is none of {_engine.all_properties()}")
+        replay = given["replay"]
+        self._name = _operator_in(replay) if replay else name_for(given["kernel"], given["name"])
+        self._signature = signature = _signature_of(given)
+        self._reference = Reference(given["reference"], signature, given["require"])
+        ranges = {name: one for name, one in given["inputs"].items() if isinstance(one, range)}
+        is_quick = self._options["profile"] == "quick" and not replay and not given["shapes"]
+        self._declaration = Declaration(
+            signature,
+            sizes_data(
+                signature, ranges | dict(given["sizes"] or {}), QUICK_SIZE if is_quick else None
+            ),
+            precisions_of(given["precision"]),
+            given["outputs"] or Output(),
+            given["deterministic"],
+            given["shapes"],
+            given["require"] is not None,
+        )
+
+    def run(self, mutants: int | None) -> Report:
+        __tracebackhide__ = True
+        folder = self._given["report"] or _defaults.current().folder
+        if self._given["report"] and not self._given["replay"]:
+            clear(self._given["report"], self._name)
+        self._folder = Path(folder or tempfile.mkdtemp(prefix="warpcheck-")).absolute()
+        try:
+            report = joined(self._parts(mutants))
+        except CannotCheck as error:
+            device = str(self._options["device"])
+            report = of_one_result(self._name, device, status="error", reason=str(error))
+        finally:
+            if not folder and not (self._folder / "failures").exists():
+                shutil.rmtree(self._folder)
+        if self._given["report"]:
+            report.write(self._folder)
+        return conclude(report)
+
+    def _discover(self) -> None:
+        """Runs the reference, to learn its results and its cost."""
+        declaration, reference = self._declaration, self._reference
+        constraints = json.dumps(declaration.data(backward=False) | {"shapes": []})
+        errors: list[Exception] = []
+        for near in _FIRST_SIZES:
+            sizes = _engine.valid_sizes(constraints, Pass(reference, False), near)
+            if sizes is None:
+                continue
+            try:
+                reference.discover(sizes, declaration.precisions)
+            except CannotCheck:
+                raise
+            except Exception as error:
+                errors.append(error)
+                continue
+            declaration.cost, declaration.work = cost_of(reference, sizes)
+            return
+        raise errors[0] if errors else ValueError("no sizes were found that meet the constraints")
+
+    def _parts(self, mutants: int | None) -> list[Data]:
+        options = self._options
+        options["device"] = device_for(options["device"])
+        if mutants and not options["device"].startswith("emu"):
+            raise ValueError('mutants are planted on the emulator alone; use device="emu"')
+        self._discover()
+        signature = self._signature
+        written = [*signature.changed, *signature.results(False), *signature.results(True)]
+        outputs = self._declaration.outputs
+        for name in () if isinstance(outputs, Output) else outputs:
+            if name not in written:
+                raise ValueError(f"outputs names {name!r}, which is none of {written}")
+        paths = {
+            "folder": str(self._folder),
+            "waivers": options["waivers"] and os.fspath(options["waivers"]),
+        }
+        with open_session(
+            self._name, self._given["kernel"], self._reference, self._declaration, options | paths
+        ) as (session, scratch):
+            if self._given["replay"]:
+                return [self._reworded(session.replay(os.fspath(self._given["replay"])))]
+            parts = list(self._search(session, scratch))
+            if mutants and joined(parts).exit_status == 0:
+                scores = self._reworded(session.mutate(self._properties, mutants))
+                scores["results"] = [
+                    one for one in scores["results"] if one["property"] == "mutate"
+                ]
+                parts.append(scores)
+            return parts
+
+    def _search(self, session: _engine.Session, scratch: Path) -> Iterator[Data]:
+        """It ends at the first problem: the other properties would mostly find the same."""
+        ops = [self._name, *([self._name + BACKWARD] if self._signature.grad else [])]
+        checks = [(op, one) for op in ops for one in session.properties_of(op)]
+        for name in self._properties:
+            if all(name != one for _, one in checks):
+                raise ValueError(f"the property {name!r} does not apply to this kernel")
+        queue = [(op, one, 0) for op, one in checks if one in (self._properties or [one])]
+        repeated = [(op, one) for op, one, _ in queue if one in _FOR_CONFIGURATIONS]
+        is_quick = self._options["profile"] == "quick"
+        configurations = 1
+        while queue:
+            part = self._reworded(session.check(*queue.pop(0)))
+            known = configurations
+            configurations = max(
+                [1, *(int(file.stem) for file in scratch.glob("*.configurations"))]
+            )
+            if not is_quick:
+                queue += [(*one, k) for k in range(known, configurations) for one in repeated]
+            if any(result["status"] in ("fail", "error") for result in part["results"]):
+                reason = "the check had already ended"
+                part["results"] += [
+                    {
+                        "operator": op,
+                        "property": one,
+                        "status": "skipped",
+                        "cases": 0,
+                        "reason": reason,
+                    }
+                    for op, one, configuration in queue
+                    if configuration == 0
+                ]
+                queue.clear()
+            if not queue:
+                left_out = self._left_out(configurations if is_quick else 1)
+                part["environment"].setdefault("left_out", []).extend(left_out)
+            yield part
+
+    def _left_out(self, configurations: int) -> list[str]:
+        capped = [size["name"] for size in self._declaration.sizes if size.get("is_capped")]
+        parts = [f"{', '.join(capped)} past {QUICK_SIZE}"] if capped else []
+        if configurations > 1:
+            parts.append(f"{configurations - 1} of the autotuner's {configurations} configurations")
+        return [f"{self._name}: {part}, which the standard profile tries" for part in parts]
+
+    def _reworded(self, text: str) -> Data:
+        part: Data = json.loads(text)
+        part["environment"] |= {"library": "", "library_hash": ""}
+        defaults = inspect.signature(check).parameters
+        call = {
+            key: value
+            for key, value in self._given.items()
+            if key not in _OF_THE_RUN and value != defaults[key].default
+        } | {"device": self._options["device"]}
+        for result in part["results"]:
+            settle_declines(result)
+            if failure := result.get("counterexample"):
+                file = str(self._folder / failure.get("file", ""))
+                reword_failure(result, self._signature, call, file)
+        return part

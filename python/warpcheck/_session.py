@@ -1,0 +1,83 @@
+"""The engine's session for one check, with the workers that it starts."""
+
+import contextlib
+import json
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from warpcheck import _engine, _sending
+from warpcheck._declare import Declaration
+from warpcheck._environment import PACKAGE, RUN_VARIABLE, emulator_variables
+from warpcheck._errors import CannotCheck
+from warpcheck._reference import Pass, Reference
+from warpcheck._signature import Kernel
+
+#: After an operator's name, that of its backward pass.
+BACKWARD = ".backward"
+
+
+def device_for(wanted: str | torch.device) -> str:
+    has_card = not os.environ.get(RUN_VARIABLE) and torch.cuda.is_available()
+    device = str(wanted)
+    if device == "auto":
+        return "cuda" if has_card else "emu"
+    if device.startswith("cuda") and not has_card:
+        raise CannotCheck('PyTorch finds no CUDA GPU; device="emu" needs none')
+    if device.startswith("emu") and torch.version.cuda is None:
+        raise CannotCheck("this build of PyTorch has no CUDA; emu needs one that has, and no GPU")
+    return device
+
+
+def _variables(device: str, scratch: Path) -> dict[str, str]:
+    # Under `warpcheck run` the first is that run's stand-in.
+    preloaded = os.environ.get("LD_PRELOAD", "")
+    others = preloaded.partition(":")[2] if os.environ.get(RUN_VARIABLE) else preloaded
+    paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
+    variables = {
+        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
+        "WARPCHECK_OTHER_PRELOAD": others,
+        RUN_VARIABLE: "",
+    }
+    if not device.startswith("emu"):
+        return variables
+    # The loader's lists cannot hold a path with a space or a colon, which an installation may have.
+    for name in ("libcuda.so", "libcuda.so.1"):
+        (scratch / name).symlink_to(PACKAGE / "lib/warpcheck/worker/libcuda.so.1")
+    if not os.environ.get("TORCH_CUDA_ARCH_LIST"):
+        variables["TORCH_CUDA_ARCH_LIST"] = "8.0+PTX"
+    preload = f"{scratch / 'libcuda.so.1'}:{others}".rstrip(":")
+    return variables | emulator_variables(scratch) | {"LD_PRELOAD": preload}
+
+
+@contextlib.contextmanager
+def open_session(
+    name: str,
+    kernel: Kernel,
+    reference: Reference,
+    declaration: Declaration,
+    options: dict[str, Any],
+) -> Iterator[tuple[_engine.Session, Path]]:
+    """Also gives the folder that the workers share."""
+    passes = {name: False} | ({name + BACKWARD: True} if declaration.signature.grad else {})
+    contracts = {op: declaration.data(backward) for op, backward in passes.items()}
+    with tempfile.TemporaryDirectory(prefix="warpcheck-") as folder:
+        scratch, device = Path(folder), options["device"]
+        (scratch / "path").write_bytes(pickle.dumps([str(entry) for entry in sys.path]))
+        _sending.dump(scratch / "check", kernel, declaration.signature, json.dumps(contracts))
+        worker = [sys.executable, "-m", "warpcheck._worker", folder, device]
+        environment = [f"{key}={value}" for key, value in _variables(device, scratch).items()]
+        session = _engine.Session(
+            {op: (json.dumps(contracts[op]), Pass(reference, passes[op])) for op in passes},
+            json.dumps(options | {"worker": worker, "environment": environment}),
+        )
+        try:
+            yield session, scratch
+        finally:
+            session.close()

@@ -1,0 +1,98 @@
+"""Puts the engine's results into Python's terms."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from warpcheck._reference import REJECTED
+from warpcheck._signature import HIDDEN_SCALARS, Signature
+
+Data = dict[str, Any]
+
+#: A kernel that declines this share of its cases has not been checked.
+_NEARLY_ALL = 0.9
+_ABOUT_VALUES = ("reference", "gradient")
+_DECLINED = "declined, "
+
+
+def settle_declines(result: Data) -> None:
+    """A kernel may decline a whole kind of input, such as strided tensors, but not all input."""
+    notes = result.get("not_checked", [])
+    rejected = [note for note in notes if note.startswith(REJECTED)]
+    result["not_checked"] = [note for note in notes if note not in rejected[1:]]
+    declined, cases = result.get("declined", 0), result["cases"]
+    if result["status"] not in ("pass", "error") or not declined or declined < _NEARLY_ALL * cases:
+        return
+    first = next((note for note in notes if note.startswith(_DECLINED)), "").removeprefix(_DECLINED)
+    if result["property"] in _ABOUT_VALUES:
+        result["status"] = "error"
+    elif declined == cases:
+        result["status"] = "skipped"
+    else:
+        return
+    result["reason"] = f"the kernel declined {declined} of {cases} cases, {first}"
+    result["not_checked"] = [one for one in result["not_checked"] if not one.startswith(_DECLINED)]
+
+
+def _declaration(line: str, signature: Signature) -> str:
+    """A line of C++ that would make a failure legal, as keywords of `check`."""
+    precisions: list[str] = []
+    parts: dict[str, dict[str, list[str]]] = {"sizes": {}, "inputs": {}, "outputs": {}}
+    upstream: list[str] = []
+    for name, method, value in re.findall(r"(\w+)\.(\w+)\((?:\w+::)?(\w*)\);", line):
+        if method == "precision":
+            precisions.append(value)
+        elif method in ("at_least", "at_most", "multiple_of"):
+            parts["sizes"].setdefault(name, []).append(f"{method}={value}")
+        elif method in ("aligned", "finite") and name not in signature.inputs:
+            upstream.append("contiguous" if method == "aligned" else method)
+        elif method in ("aligned", "finite"):
+            parts["inputs"].setdefault(name, []).append(f"{method}={value or True}")
+        else:
+            words = {"rounds": f'rounding="{value}"', "nondeterministic": "deterministic=False"}
+            parts["outputs"].setdefault(name, []).append(words.get(method, f"{method}=True"))
+    keywords = [f"precision={precisions}"] if precisions else []
+    for keyword, start in (("sizes", "Size("), ("inputs", "Tensor(..., "), ("outputs", "Output(")):
+        entries = [f'"{k}": warpcheck.{start}{", ".join(v)})' for k, v in parts[keyword].items()]
+        keywords += [f"{keyword}={{{', '.join(entries)}}}"] if entries else []
+    keywords += [f'upstream="{" ".join(dict.fromkeys(upstream))}"'] if upstream else []
+    return ", ".join(keywords)
+
+
+def _source_of(function: object, otherwise: str) -> str:
+    name = getattr(function, "__name__", "")
+    return name if name.isidentifier() else otherwise
+
+
+def reword_failure(result: Data, signature: Signature, call: Mapping[str, Any], file: str) -> None:
+    """`call` has the arguments of `check` that declare the contract."""
+    failure = result["counterexample"]
+    for name in HIDDEN_SCALARS:
+        failure.get("scalars", {}).pop(name, None)
+    notes = failure.setdefault("notes", [])
+    for note in notes:
+        if note["label"] == "declare":
+            note["text"] = _declaration(note["text"], signature)
+    notes[:] = [note for note in notes if "--device emu" not in note["text"]] + [
+        {"label": "hint", "text": 'replay it with device="emu", which names the access'}
+        for note in notes
+        if "--device emu" in note["text"]
+    ]
+    tensor = failure.get("case", "").partition(" ")[0]
+    if result["property"] == "layout":
+        how = (
+            f"add the word to the type of {tensor}"
+            if tensor in signature.inputs
+            else 'say upstream="contiguous"'
+        )
+        notes[:] = [note for note in notes if note["label"] not in ("legal", "declare")]
+        notes.append({"label": "hint", "text": f"if {tensor} must be contiguous, {how}"})
+    if failure.get("file"):
+        keywords = {key: value for key, value in call.items() if key not in ("kernel", "reference")}
+        words = [_source_of(call["kernel"], "kernel"), _source_of(call["reference"], "reference")]
+        words += [
+            f"{key}={_source_of(value, key) if callable(value) else repr(value)}"
+            for key, value in (keywords | {"replay": file}).items()
+        ]
+        failure["replay"] = f"warpcheck.check({', '.join(words)})"
+    failure.pop("details", None)

@@ -1,0 +1,1 @@
+"""A process that runs the cases of one check."""

@@ -1,0 +1,193 @@
+"""Calls the kernel on the tensors of a case, and puts its results where the judge reads them."""
+
+import contextlib
+import json
+import os
+import re
+import traceback
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from warpcheck import _sending
+from warpcheck._errors import summary_of
+from warpcheck._host.allocation import Poison, on_allocation
+from warpcheck._host.autotuning import picks
+from warpcheck._layouts import LAYOUTS, layout_of
+from warpcheck._signature import TensorArgument
+from warpcheck._worker.engine import Answer, Answered, Engine
+from warpcheck._worker.tensors import Copy, host_tensor_at, poison_on_card, tensor_at
+
+Tensors = dict[str, torch.Tensor | None]
+
+_LIBRARY = re.compile(r"-packages/(torch|triton)/|/lib/python[\d.]+/\w+\.py")
+
+
+@contextlib.contextmanager
+def _may_decline() -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [one for one in frames if not _LIBRARY.search(one.filename)]
+        line = f"{os.path.basename(own[-1].filename)}:{own[-1].lineno}"
+        raise Answered(Answer.DECLINED, f"{summary_of(error)} ({line})") from None
+
+
+def _tensors_in(result: object) -> list[torch.Tensor]:
+    return [
+        leaf if isinstance(leaf, torch.Tensor) else torch.from_dlpack(leaf)
+        for leaf in tree_leaves(result)
+        if hasattr(leaf, "__dlpack__")
+    ]
+
+
+def _describe(dtype: torch.dtype, shape: Sequence[int]) -> str:
+    return f"{str(dtype).removeprefix('torch.')}{list(shape)}"
+
+
+class Launcher:
+    def __init__(self, engine: Engine, folder: Path, device: str) -> None:
+        self._engine, self._folder = engine, folder
+        self._mirror: Any = None
+        if device.startswith("emu"):
+            from warpcheck._host.emulator import Mirror
+
+            self._mirror = Mirror
+        else:
+            torch.cuda.set_device(torch.device(device).index or 0)
+            on_allocation(poison_on_card)
+        torch.set_num_threads(1)  # The other cores have workers of their own.
+        torch.autograd.set_multithreading_enabled(False)
+        torch.cuda.init()
+        self._kernel, self._signature, self.contracts = _sending.load(folder / "check")
+        if isinstance(self._kernel, torch.nn.Module):
+            self._kernel.cuda()
+        self._is_backward = {
+            name: data["is_backward"] for name, data in json.loads(self.contracts).items()
+        }
+
+    def call(self, text: bytes) -> None:
+        request = json.loads(text)
+        Poison.byte = request["poison"]
+        picks.number, configurations = int(request["scalars"][-1]), picks.most
+        stream = torch.cuda.ExternalStream(request["stream"]) if request["stream"] else None
+        try:
+            with torch.cuda.stream(stream):
+                self._run(request, self._is_backward[request["op"]])
+        finally:
+            if picks.most > configurations:
+                (self._folder / f"{picks.most}.configurations").touch()
+
+    def _run(self, request: dict[str, Any], backward: bool) -> None:
+        signature = self._signature
+        given, results = signature.given(backward), signature.results(backward)
+        placed = dict(zip([*given, *results], request["tensors"], strict=True))
+        tensors: Tensors = {name: self._tensor(given[name], placed[name]) for name in given}
+        copies = self._copy_some(tensors, given, int(request["scalars"][-2]), backward)
+        instructions = self._mirror and self._engine.instructions()
+
+        got = self._results(request, tensors, backward)
+        is_empty = any(place and 0 in place[1] for place in placed.values())
+        if self._mirror and self._engine.instructions() == instructions and not is_empty:
+            raise Answered(Answer.DECLINED, "it launched no kernel of its own")
+
+        for name, copy in copies.items():
+            is_changed = name in signature.changed
+            copy.settle(is_changed and not backward, is_changed or given[name].spec.overwritten)
+        for (name, argument), tensor in zip(results.items(), got, strict=True):
+            shape = placed[name][1] if argument.shape else []
+            target = tensor_at(placed[name][0], argument.dtype, shape)
+            if tensor is None:
+                target.zero_()
+            else:
+                self._hold_to(name, tensor, target)
+                target.copy_(tensor.detach())
+
+    def _tensor(self, argument: TensorArgument, place: list[Any] | None) -> torch.Tensor | None:
+        if place is None:
+            return None
+        at = host_tensor_at if argument.spec.on_host else tensor_at
+        return at(place[0], argument.dtype, place[1] if argument.shape else [])
+
+    def _copy_some(
+        self, tensors: Tensors, given: dict[str, TensorArgument], code: int, backward: bool
+    ) -> dict[str, Copy]:
+        """Replaces the tensors that have another layout, or that the case must keep as they are."""
+        copies = {}
+        for position, (name, argument) in enumerate(given.items()):
+            tensor, layout = tensors[name], layout_of(code, position)
+            is_spoilt = argument.spec.overwritten or (backward and name in self._signature.changed)
+            if tensor is None or tensor.numel() == 0 or (layout is LAYOUTS[0] and not is_spoilt):
+                continue
+            address = tensor.data_ptr()
+            copy = Copy(self._engine, name, tensor, layout, min(address & -address, 256))
+            if self._mirror:
+                self._mirror(copy.whole).poison()
+                self._mirror(copy.whole).describe(name)
+            else:
+                poison_on_card(copy.whole)
+            copy.fill()
+            copies[name], tensors[name] = copy, copy.tensor
+        return copies
+
+    def _results(
+        self, request: dict[str, Any], tensors: Tensors, backward: bool
+    ) -> Sequence[torch.Tensor | None]:
+        signature = self._signature
+        leaves = {}
+        for name in signature.grad if backward else ():
+            if (tensor := tensors[name]) is not None:
+                leaves[name] = tensor.detach().requires_grad_()
+                # Autograd lets no leaf be changed in place.
+                tensors[name] = leaves[name].clone() if name in signature.changed else leaves[name]
+        arguments = signature.arguments(request["sizes"], request["scalars"], tensors)
+        with _may_decline():
+            outputs = _tensors_in(self._kernel(*arguments))
+        if not signature.outputs:
+            return []  # An operator that works in place may well return its input.
+        if len(outputs) != len(signature.outputs):
+            raise Answered(
+                Answer.WRONG_RESULT,
+                f"it returns {len(outputs)} tensors, and the reference {len(signature.outputs)}",
+            )
+        if not backward:
+            return outputs
+
+        roots, upstream = [], []
+        for name, output in zip(signature.outputs, outputs, strict=True):
+            if (gradient := tensors.get(f"d_{name}")) is not None and output.requires_grad:
+                self._hold_to(name, output, gradient)
+                roots.append(output)
+                upstream.append(gradient)
+        if not roots and leaves:
+            raise Answered(
+                Answer.WRONG_RESULT, "no output requires grad: it has no autograd function"
+            )
+        with _may_decline():
+            gradients = leaves and torch.autograd.grad(
+                roots, list(leaves.values()), upstream, allow_unused=True
+            )
+        found = dict(zip(leaves, gradients, strict=True))
+        return [found.get(name) for name in signature.grad]
+
+    def _hold_to(self, name: str, tensor: torch.Tensor, due: torch.Tensor) -> None:
+        if (tensor.dtype, tensor.shape) != (due.dtype, due.shape):
+            raise Answered(
+                Answer.WRONG_RESULT,
+                f"{name} is {_describe(tensor.dtype, tensor.shape)}, "
+                f"where the reference gives {_describe(due.dtype, due.shape)}",
+            )
+        undefined = self._mirror(tensor).undefined() if self._mirror and tensor.is_cuda else None
+        if undefined is not None:
+            storage = tensor.untyped_storage()
+            self._engine.trace(storage.data_ptr(), storage.nbytes())
+            index = ",".join(map(str, undefined.nonzero()[0].tolist()))
+            raise Answered(
+                Answer.UNINITIALISED,
+                f"{int(undefined.sum())} of {tensor.numel()} elements of {name} were never written, "
+                f"or come from memory that was not: first {name}[{index}]",
+            )
