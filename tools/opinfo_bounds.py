@@ -10,6 +10,7 @@ import argparse
 import collections
 import itertools
 import json
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -38,6 +39,22 @@ NOT_FUNCTIONS = {
 DECLARED: dict[str, set[str]] = {}
 
 
+def _specials(x: torch.Tensor) -> torch.Tensor:
+    choices = torch.tensor([math.inf, -math.inf, math.nan, 0.0, -0.0, 1.0, -1.0], device=x.device)
+    return torch.where(torch.rand_like(x) < 0.1, choices[torch.randint_like(x, 7).long()], x)
+
+
+# OpInfo draws mild values. Each of these takes normal ones to something harder.
+VALUES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "whole": lambda x: (2 * x).round(),  # Ties, kinks and exact sums.
+    "sparse": lambda x: x * (torch.rand_like(x) < 0.2),
+    "offset": lambda x: x + 100,
+    "small": lambda x: x * 1e-4,  # Products are subnormal in float16.
+    "wide": lambda x: x * torch.exp2(4 * torch.randn_like(x)),
+    "special": _specials,
+}
+
+
 def name_of(op: Any) -> str:
     return f"{op.name}.{op.variant_test_name}" if op.variant_test_name else str(op.name)
 
@@ -57,11 +74,18 @@ def as_function(op: Any, sample: Any) -> tuple[Callable[..., Any], list[torch.Te
     return function, [x for x in leaves if isinstance(x, torch.Tensor)]
 
 
+def redrawn(x: torch.Tensor, values: str) -> torch.Tensor:
+    drawn = VALUES[values](torch.randn(x.shape, device=x.device))
+    return drawn.to(x.dtype).requires_grad_(x.requires_grad)
+
+
 class Run:
     """What PyTorch gives for one sample, forward and backward."""
 
-    def __init__(self, op: Any, sample: Any) -> None:
+    def __init__(self, op: Any, sample: Any, values: str | None) -> None:
         self.function, tensors = as_function(op, sample)
+        if values is not None:
+            tensors = [redrawn(x, values) if x.is_floating_point() else x for x in tensors]
         self.inputs = [x.detach().clone() for x in tensors]
         results = pytree.tree_leaves(self.function(*tensors))
         self.outputs = [x for x in results if isinstance(x, torch.Tensor)]
@@ -132,7 +156,9 @@ def judge(run: Run, backward: bool, type_name: str) -> tuple[str, str, int, int]
     return "outside", detail, elements, undecidable
 
 
-def sweep(op: Any, type_name: str, device: str, most: int | None) -> Iterator[dict[str, Any]]:
+def sweep(
+    op: Any, type_name: str, device: str, most: int | None, values: str | None = None
+) -> Iterator[dict[str, Any]]:
     """A row for each sample and direction."""
     dtype = DTYPES[type_name]
     if dtype not in op.supported_dtypes(device):
@@ -143,8 +169,8 @@ def sweep(op: Any, type_name: str, device: str, most: int | None) -> Iterator[di
     for number, sample in enumerate(itertools.islice(samples, most)):
         row = {"op": name_of(op), "type": type_name, "sample": number}
         try:
-            run = Run(op, sample)
-        except (RuntimeError, NotImplementedError) as error:
+            run = Run(op, sample, values)
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
             yield {**row, "backward": False, "outcome": "torch fails", "detail": str(error)[:200]}
             continue
         for backward in (False, True) if run.wrt else (False,):
@@ -169,13 +195,14 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="operators, as OpInfo names them; default: all")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--types", default=",".join(DTYPES))
+    parser.add_argument("--values", choices=VALUES, help="draws the real inputs anew")
     parser.add_argument("--samples", type=int, help="at most so many for each operator and type")
     parser.add_argument("--part", default="0/1", help="K/N takes every Nth operator from the Kth")
     parser.add_argument("--json", help="writes a row for each sample and direction")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     # Each of these would have to be declared.
-    torch.backends.cudnn.allow_tf32 = False
+    torch._C._set_cudnn_allow_tf32(False)
     torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
     torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
 
@@ -187,7 +214,7 @@ def main() -> int:
             continue
         shown = set()
         for type_name in options.types.split(","):
-            for row in sweep(op, type_name, options.device, options.samples):
+            for row in sweep(op, type_name, options.device, options.samples, options.values):
                 rows.append(row)
                 kind = (row["outcome"], row["backward"], type_name == "f32")
                 if is_failure(row, options.device) and kind not in shown:

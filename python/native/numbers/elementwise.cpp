@@ -80,8 +80,7 @@ void multiply(Arena& arena, Operands operands) {
 Bounded same(const Bounded& x) { return x; }
 Bounded closed(const Bounded& x) { return x.closed(); }
 Bounded negated(const Bounded& x) { return -x; }
-Bounded added(const Bounded& a, const Bounded& b) { return a + b; }
-Bounded subtracted(const Bounded& a, const Bounded& b) { return a - b; }
+Bounded subtracted(const Bounded& a, const Bounded& b) { return added(a, -b); }
 Bounded as_float32(const Bounded& x) { return maybe_rounded(DType::f32, x, Reading::closed); }
 Bounded gelu_by_erf(const Bounded& x) { return gelu(x, GeluForm::erf); }
 Bounded gelu_by_tanh(const Bounded& x) { return gelu(x, GeluForm::tanh); }

@@ -24,6 +24,14 @@ bool compare(const Arena& arena, std::string_view relation, std::span<const Hand
 /// Of (truth, yes, no). Where the truth is certain, the handle itself is passed on.
 void choose(Arena& arena, std::span<const Handles> operands, Handle* chosen);
 
+/// a + b. A loop that feeds a sum back into itself doubles its count of terms each time, so the
+/// sum is closed before that count can wrap.
+inline Bounded added(const Bounded& a, const Bounded& b) {
+  constexpr std::uint32_t kMostTerms = 1 << 30;
+  const Bounded sum = a + b;
+  return sum.terms().count < kMostTerms ? sum : sum.closed();
+}
+
 /// Anything from `low` to `high`. NaN if both are.
 Bounded spanning(double low, double high);
 

@@ -156,9 +156,12 @@ class Numbers {
   Handle matmul(const Tensor& left, const Tensor& right, int digits, double tiny) {
     const Handles a = handles_of(left), b = handles_of(right);
     Arithmetic legal = rules();
-    // Tensor cores take such operands whole: only their way of adding is charged.
+    // Tensor cores take such operands whole: only their way of adding is charged. That of fp8 is
+    // its own.
+    constexpr int kFp8Digits = 4;
     if (digits != 0 && (!legal.product_operands || legal.product_operands->digits >= digits))
-      legal.product_operands = Format{legal.digits, tiny, legal.largest};
+      legal.product_operands =
+          Format{digits <= kFp8Digits ? digits : legal.digits, tiny, legal.largest};
     return run(left.size() + right.size(), [&] {
       const ArithmeticScope scope(legal);
       multiply_batches(arena_, a, b);

@@ -83,10 +83,11 @@ bool add_loose_softmax(Arena& arena, const Matrix<Bounded>& logits) {
 
 void fold(Arena& arena, std::string_view function, const Handles& rows, bool running) {
   require_rank(rows, 2);
+  const auto plus = [](const Bounded& a, const Bounded& b) { return added(a, b); };
   const auto greater = [](const Bounded& a, const Bounded& b) { return maximum(a, b); };
   if (function == "sum") {
     const Bounded no_terms = arena.read(kSkipped);
-    return fold_rows(arena, rows, running, no_terms, std::plus(), as_accumulated);
+    return fold_rows(arena, rows, running, no_terms, plus, as_accumulated);
   }
   if (function == "prod")
     return fold_rows(arena, rows, running, 1, std::multiplies(), std::identity());
@@ -133,7 +134,7 @@ void sum_by_place(Arena& arena, std::span<const Handles> operands, std::int64_t 
     const auto [place, handle] = x;
     if (place < 0) return;
     const Bounded term = arena.read(handle, Reading::open);
-    sums.at(place) = is_begun.at(place) ? sums[place] + term : term;
+    sums.at(place) = is_begun.at(place) ? added(sums[place], term) : term;
     is_begun[place] = true;
   });
   for (const Bounded& sum : sums) arena.add(as_accumulated(sum));

@@ -10,8 +10,10 @@ from warpcheck._errors import CannotCheck
 
 from .composites import COMPOSITES
 from .state import Untraced
-from .tensor import traced
+from .tensor import Traced, traced
 
+_ASSIGNS_DATA = vars(torch._C.TensorBase)["data"].__set__
+_READS_INDICES = {torch.tensor_split, torch.Tensor.tensor_split}
 _NEEDS_MEMORY = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.data_ptr}
 
 
@@ -39,6 +41,11 @@ class Calls(TorchFunctionMode):
         if func is torch.Tensor.tolist:
             with Untraced():
                 return args[0].array().decided().tolist()
+        if func in _READS_INDICES and len(args) > 1 and isinstance(args[1], Traced):
+            with Untraced():
+                args[1] = args[1].array().decided().tolist()
+        if func == _ASSIGNS_DATA:
+            raise CannotCheck("the reference assigns to Tensor.data; use copy_")
         if func in _NEEDS_MEMORY:
             raise CannotCheck(
                 f"the reference calls Tensor.{func.__name__}, but only PyTorch's own operators "

@@ -6,7 +6,7 @@ import torch
 
 from warpcheck._errors import CannotCheck
 
-from .integers import Whole
+from .integers import ANY_INTEGER, Whole
 from .reals import Real
 from .state import INT64_MAX, INT64_MIN, current
 
@@ -102,3 +102,12 @@ def convert(x: Array | float, dtype: torch.dtype) -> Array:
     state = current()
     state.work_in(x.dtype)
     return ~x.equals(0) if dtype == torch.bool else _truncated(x, dtype)
+
+
+def unknown_where(is_unknown: torch.Tensor, x: Array) -> Array:
+    """`x`, with anything legal at those elements."""
+    if not is_unknown.any():
+        return x
+    current().has_ranges = True
+    anything = x.anything().handles if isinstance(x, Real) else ANY_INTEGER
+    return type(x)(torch.where(is_unknown, anything, x.handles), x.dtype)

@@ -17,6 +17,7 @@ from .registry import probe, stored
 from .rules.attention import Attention
 from .rules.norms import RootMeanSquare
 from .rules.ordering import share_of_extreme
+from .rules.reductions import product_gradient, running_product_gradient
 from .state import Untraced, current
 from .tensor import Traced, arrays
 
@@ -101,33 +102,42 @@ def _attention(
     return _attached(result, attention.gradients, query, key, value, attn_mask)
 
 
-def _extreme(function: Any, input: Traced, *args: Any, **kwargs: Any) -> Any:
-    """`max`, `min`, `amax` and `amin`."""
-    dims = args[0] if args else kwargs.get("dim", kwargs.get("axis"))
-    is_reduction = not isinstance(dims, torch.Tensor) and not {"other", "out"} & kwargs.keys()
-    if not (is_reduction and input.requires_grad and torch.is_grad_enabled()):
-        return function(input, *args, **kwargs)
-    results = function(input.detach(), *args, **kwargs)
-    has_indices = isinstance(results, tuple)
-    with Untraced():
-        x = _snapshot(input)
-        values = _snapshot(results[0] if has_indices else results)
+def _with_gradient(gradient_of: Callable[[Real, Any, Real], Real]) -> Callable[..., Any]:
+    """For a function of (input, dim, ...), whose gradient is `gradient_of(input, dim, upstream)`."""
 
-    def pullback(gradient: Real) -> list[Real]:
-        largest = function.__name__.endswith("max")
-        return [share_of_extreme(x if largest else -x, dims, gradient)]
+    def call(function: Any, input: Traced, *args: Any, **kwargs: Any) -> Any:
+        dims = args[0] if args else kwargs.get("dim", kwargs.get("axis"))
+        is_reduction = not isinstance(dims, torch.Tensor) and not {"other", "out"} & kwargs.keys()
+        if not (is_reduction and input.requires_grad and torch.is_grad_enabled()):
+            return function(input, *args, **kwargs)
+        if kwargs.get("dtype") is not None:
+            input = input.to(kwargs["dtype"])
+        results = function(input.detach(), *args, **kwargs)
+        has_indices = isinstance(results, tuple)
+        with Untraced():
+            x, values = _snapshot(input), _snapshot(results[0] if has_indices else results)
+        attached = _attached(values, lambda upstream: [gradient_of(x, dims, upstream)], input)
+        return type(results)((attached, results[1])) if has_indices else attached
 
-    attached = _attached(values, pullback, input)
-    return type(results)((attached, results[1])) if has_indices else attached
+    return call
 
+
+_GRADIENTS: dict[str, Callable[[Real, Any, Real], Real]] = {
+    "max": share_of_extreme,
+    "amax": share_of_extreme,
+    "min": lambda x, dims, upstream: share_of_extreme(-x, dims, upstream),
+    "amin": lambda x, dims, upstream: share_of_extreme(-x, dims, upstream),
+    "prod": product_gradient,
+    "cumprod": running_product_gradient,
+}
 
 COMPOSITES: dict[Any, Callable[..., Any]] = {
     F.rms_norm: _rms_norm,
     torch.rms_norm: _rms_norm,
     F.scaled_dot_product_attention: _attention,
     **{
-        getattr(home, name): _extreme
+        getattr(home, name): _with_gradient(gradient_of)
         for home in (torch, torch.Tensor)
-        for name in ("max", "min", "amax", "amin")
+        for name, gradient_of in _GRADIENTS.items()
     },
 }

@@ -5,13 +5,10 @@ from typing import Any
 
 import torch
 
-# Each is kept to by tools/opinfo_bounds.py. Any other of PyTorch's decompositions may use algebra
-# that kernels do not, so it is not trusted.
-DECOMPOSED = frozenset(
-    """
-    _euclidean_dist _weight_norm_interface addcdiv addcmul deg2rad frac heaviside logit
-    logit_backward nan_to_num rad2deg renorm sinc trace
-    """.split()
+# Only those that tools/opinfo_bounds.py holds to PyTorch's results. Any other may use algebra that
+# kernels do not.
+_DECOMPOSED = frozenset(
+    "_chunk_cat _euclidean_dist _unsafe_masked_index native_dropout_backward".split()
 )
 
 
@@ -21,7 +18,7 @@ def decomposition_of(operator: Any) -> Callable[..., Any] | None:
     if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), "CompositeImplicitAutograd"):
         key = torch._C.DispatchKey.CompositeImplicitAutograd
         return lambda *args, **kwargs: operator._op_dk(key, *args, **kwargs)
-    if operator.overloadpacket.__name__ not in DECOMPOSED:
+    if operator.overloadpacket.__name__ not in _DECOMPOSED:
         return None
     from torch._decomp import decomposition_table
 

@@ -93,6 +93,15 @@ def _gradients(
         ]
 
 
+def _mark(tensor: Traced) -> tuple[int, torch.Tensor]:
+    return tensor._version, tensor.handles.clone()
+
+
+def _has_changed(tensor: Traced, version: int, handles: torch.Tensor) -> bool:
+    # A write through `.data`, or to a batch norm's statistics, leaves the version as it was.
+    return tensor._version != version or not tensor.handles.equal(handles)
+
+
 def _run(
     reference: Callable[..., Any],
     args: Sequence[object],
@@ -107,13 +116,14 @@ def _run(
         # A leaf could not be changed in place.
         for position, leaf in zip(wrt, leaves, strict=True):
             inputs[position] = leaf.clone()
-    tensors = {k: (x, x.handles._version) for k, x in enumerate(inputs) if isinstance(x, Traced)}
+    with Untraced():
+        before = {k: _mark(x) for k, x in enumerate(inputs) if isinstance(x, Traced)}
     with Dispatch(), Calls():
         result = reference(*inputs)
     outputs = [traced(x) for x in pytree.tree_leaves(result) if isinstance(x, torch.Tensor)]
     gradients = _gradients(outputs, upstream, leaves) if leaves else []
     with Untraced():
-        changed = {k: x for k, (x, version) in tensors.items() if x.handles._version != version}
+        changed = {k: inputs[k] for k, mark in before.items() if _has_changed(inputs[k], *mark)}
         evaluation = Evaluation(
             outputs=[_bounds_of(x) for x in outputs],
             changed={k: _bounds_of(x) for k, x in changed.items()},

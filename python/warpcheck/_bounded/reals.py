@@ -57,7 +57,7 @@ class Real:
         numbers = current().numbers
         error = units * numbers.unit * abs(value) if units and math.isfinite(value) else 0
         handle = numbers.constant(float(value), error) if value else ZERO
-        return Real(torch.scalar_tensor(handle, dtype=torch.int64), dtype, value)
+        return Real(torch.scalar_tensor(handle, dtype=torch.int64), dtype, None if units else value)
 
     def anything(self) -> Real:
         return self.like(torch.scalar_tensor(ANYTHING, dtype=torch.int64))
@@ -102,9 +102,6 @@ class Real:
         """Without the rounding to its own type, for an operator that commutes with it."""
         bit = _HELD.get(self.dtype)
         return Real(self.handles & ~bit, self.dtype, self.scalar) if bit else self
-
-    def is_held(self) -> bool:
-        return bool((self.handles >= HELD_IN_F16).any())
 
     def closed(self) -> Real:
         """As one term: no later operation reaches into its sum."""
@@ -157,8 +154,7 @@ class Real:
         return self.apply("sqrt")
 
     def rsqrt(self) -> Real:
-        root = self.sqrt()
-        return where(self.equals(0), math.inf, root.reciprocal())
+        return self.sqrt().reciprocal()
 
     def exp(self) -> Real:
         return self.apply("exp")
@@ -272,8 +268,8 @@ class Real:
         first = current().numbers.fold(function, _capsule(self._rows(axes)[0]), False)
         return self.like(_following(first, self._reduced_shape(axes)))
 
-    def scan(self, function: str, dim: int) -> Real:
-        rows, order = self._rows(self.axes(dim))
+    def scan(self, function: str, dims: int | Sequence[int] | None) -> Real:
+        rows, order = self._rows(self.axes(dims))
         first = current().numbers.fold(function, _capsule(rows), True)
         return self._unpermuted(_following(first, rows.shape), order)
 
@@ -330,7 +326,8 @@ def _tensor_cores(operand: Real) -> tuple[int, float]:
     if not state.narrow_types or state.numbers.wide:
         return 0, 0
     own = torch.finfo(operand.dtype)
-    tiny = max(torch.finfo(dtype).tiny for dtype in state.narrow_types)
+    types = [operand.dtype] if operand.dtype.itemsize < 4 else state.narrow_types
+    tiny = max(torch.finfo(dtype).tiny for dtype in types)
     return 1 - round(math.log2(own.eps)), tiny
 
 
@@ -349,3 +346,11 @@ def where(truth: Whole, yes: Operand, no: Operand) -> Real:
     chosen = torch.empty(operands[0].shape, dtype=torch.int64)
     current().numbers.choose([_capsule(x) for x in operands], _capsule(chosen))
     return model.like(chosen)
+
+
+def accumulator() -> torch.dtype | None:
+    """The 16-bit type that sums are declared to be kept in. Of two, the coarser."""
+    precision = current().precision
+    if "bf16_accumulator" in precision:
+        return torch.bfloat16
+    return torch.float16 if "f16_accumulator" in precision else None

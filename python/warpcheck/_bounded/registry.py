@@ -80,7 +80,9 @@ def stored(result: Array | None, model: torch.Tensor | None) -> Array | None:
     return type(result)(torch.empty_like(model, dtype=torch.int64).copy_(handles), model.dtype)
 
 
-def _computing(body: Callable[..., Any], operands: int) -> Handler:
+def on_reals(body: Callable[..., Any], operands: int = 1) -> Handler:
+    """The handler for a rule; see `rule`."""
+
     def handle(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
         models = probe(operator, args, kwargs)
         several = not isinstance(models, torch.Tensor)
@@ -112,7 +114,7 @@ def rule(*names: str, operands: int = 1) -> Callable[[Rule], Rule]:
 
     def register(body: Rule) -> Rule:
         for name in names:
-            HANDLERS[name] = _computing(body, operands)
+            HANDLERS[name] = on_reals(body, operands)
         return body
 
     return register

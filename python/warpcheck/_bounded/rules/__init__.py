@@ -16,6 +16,7 @@ from . import (
     pooling,
     products,
     reductions,
+    resampling,
     scatter,
     softmax,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "pooling",
     "products",
     "reductions",
+    "resampling",
     "scatter",
     "softmax",
 ]

@@ -166,7 +166,8 @@ def _hard_gate(x: Real) -> Real:
 
 
 rule("hardsigmoid")(lambda x: open_for_nan(x, _hard_gate(x)))
-rule("hardswish")(lambda x: _gated(x, _hard_gate(x)))
+# PyTorch multiplies by 6 and divides by it, even where the gate is 1.
+rule("hardswish")(lambda x: _gated(x, _hard_gate(x) * Real.constant(1, x.dtype, units=6)))
 
 
 @rule("hardsigmoid_backward", operands=2)

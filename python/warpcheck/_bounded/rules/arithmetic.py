@@ -9,12 +9,13 @@ from ..casts import as_real
 from ..integers import Whole
 from ..reals import Real, where
 from ..registry import rule
+from ..state import INT64_MAX, INT64_MIN
 
 rule("neg")(lambda x: -x.unrounded())
 rule("abs")(lambda x: abs(x.unrounded()))
 rule("mul", operands=2)(Real.__mul__)
 rule("sqrt")(Real.sqrt)
-rule("rsqrt")(Real.rsqrt)
+rule("rsqrt")(lambda x: x.sqrt().held().reciprocal())
 rule("reciprocal")(Real.reciprocal)
 
 
@@ -116,7 +117,7 @@ def power(base: Real, exponent: Real) -> Real:
         case 0.5:
             return where(base.equals(-math.inf), base.anything(), base.sqrt())
         case -0.5:
-            return where(base.equals(-math.inf), base.anything(), base.rsqrt())
+            return where(base.equals(-math.inf), base.anything(), base.sqrt().held().reciprocal())
         case -1:
             return base.reciprocal()
         case -2:
@@ -151,3 +152,22 @@ def _copysign(x: Real, sign: Real) -> Real:
 
 rule("deg2rad")(lambda x: x * as_real(math.pi / 180, x.dtype))
 rule("rad2deg")(lambda x: x * as_real(180 / math.pi, x.dtype))
+
+
+rule("ldexp", operands=2)(lambda x, exponent: x * exponent.apply("exp2").held())
+
+
+@rule("frexp")
+def _frexp(x: Real) -> tuple[Real, Whole]:
+    size = abs(x)
+    low, high = size.ends()
+    first, last = low.frexp().exponent, high.frexp().exponent
+    is_known = high.isfinite() & ((low > 0) | (high == 0))
+    fraction = x * Real.of(torch.exp2(-first.double()), x.dtype)
+    exponents = Whole.between(
+        torch.where(is_known, first.long(), INT64_MIN),
+        first,
+        torch.where(is_known, last.long(), INT64_MAX),
+        torch.int32,
+    )
+    return where(Whole.of(is_known & (first == last)), fraction, x.anything()), exponents

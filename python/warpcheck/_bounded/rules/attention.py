@@ -6,7 +6,7 @@ import torch
 
 from ..casts import Array
 from ..integers import Whole
-from ..reals import Real, roundoff, where
+from ..reals import Real, accumulator, roundoff, where
 from ..registry import rule
 from ..state import current
 from .products import refuse_autocast
@@ -62,9 +62,10 @@ class Attention:
     @staticmethod
     def _rescaled(output: Real, weights: Real, v: Real) -> Real:
         """A narrow accumulator rounds again each time that it is rescaled."""
-        units = {"f16_accumulator": 2.0**-10, "bf16_accumulator": 2.0**-7}
-        unit = max((units.get(name, 0) for name in current().precision), default=0)
-        return output.widened((weights @ abs(v)) * (unit * v.shape[-2])) if unit else output
+        narrow = accumulator()
+        if narrow is None:
+            return output
+        return output.widened((weights @ abs(v)) * (2 * roundoff(narrow) * v.shape[-2]))
 
     def gradients(self, upstream: Real) -> list[Real | None]:
         q, k, v, skipped = self.q, self.k, self.v, self.q.skipped()

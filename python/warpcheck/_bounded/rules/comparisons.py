@@ -66,7 +66,7 @@ def _any_or_all(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Whole
     return Whole.between(low, nominal, high, probe(operator, args, kwargs).dtype)
 
 
-def _chosen(truth: Whole, yes: Any, no: Any, model: torch.Tensor) -> Array | None:
+def chosen(truth: Whole, yes: Any, no: Any, model: torch.Tensor) -> Array | None:
     current().work_in(model.dtype)
     truth, yes, no = truth.to(torch.bool), convert(yes, model.dtype), convert(no, model.dtype)
     if isinstance(yes, Real):
@@ -81,12 +81,12 @@ def _chosen(truth: Whole, yes: Any, no: Any, model: torch.Tensor) -> Array | Non
 
 @handler("where.self")
 def _where(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Array | None:
-    return _chosen(args[0], args[1], args[2], probe(operator, args, kwargs))
+    return chosen(args[0], args[1], args[2], probe(operator, args, kwargs))
 
 
 @handler("masked_fill")
 def _masked_fill(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Array | None:
-    return _chosen(args[1], args[2], args[0], probe(operator, args, kwargs))
+    return chosen(args[1], args[2], args[0], probe(operator, args, kwargs))
 
 
 def open_for_nan(x: Real, result: Real) -> Real:

@@ -18,7 +18,8 @@ def _model(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> torch.Tens
 
 
 def _filled(model: torch.Tensor, handle: torch.Tensor) -> Array:
-    handles = torch.empty_strided(model.shape, model.stride(), dtype=torch.int64).fill_(handle)
+    memory = handle.repeat(model.untyped_storage().nbytes() // model.itemsize)
+    handles = memory.as_strided(model.shape, model.stride())
     return (Real if model.is_floating_point() else Whole)(handles, model.dtype)
 
 
@@ -55,7 +56,8 @@ def _arange(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Array | N
         return load(model)
     start, step = args[0] if len(args) > 1 else 0, args[2] if len(args) > 2 else 1
     steps = Real.of(torch.arange(len(model)), model.dtype)
-    return stored(steps * step + start, model)
+    # On the CPU, PyTorch counts on from a value that it has rounded.
+    return stored((steps * step + start).held().closed(), model)
 
 
 @handler("linspace.default")

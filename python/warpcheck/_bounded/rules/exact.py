@@ -6,12 +6,14 @@ import torch
 
 from warpcheck._errors import CannotCheck
 
-from ..casts import convert, load
+from ..casts import convert, load, unknown_where
+from ..integers import Whole
 from ..registry import each, handler
+from ..state import current
 
 
 @handler(
-    *("_local_scalar_dense", "equal", "bucketize", "searchsorted", "isin"),
+    *("_local_scalar_dense", "equal", "bucketize", "searchsorted", "isin", "allclose"),
     *("_unique2", "unique_consecutive", "unique_dim"),
 )
 def _on_exact_values(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
@@ -42,7 +44,16 @@ def _reinterpret(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     x, dtype = args
     if dtype == x.dtype:
         return type(x)(x.handles.view(x.shape), dtype)
-    if x.dtype.is_floating_point:
-        # Bounds know neither the sign of a zero nor the payload of a NaN.
-        raise CannotCheck(f"the reference uses {operator} to read the bits of {x.dtype}")
-    return load(x.decided().view(dtype))
+    if not x.dtype.is_floating_point:
+        if dtype.itemsize != x.dtype.itemsize:
+            return load(x.decided().view(dtype))
+        low, _, high = x.ends()
+        return unknown_where(low != high, load(x.nominal().view(dtype)))
+    if dtype.is_floating_point or dtype.itemsize != x.dtype.itemsize:
+        raise CannotCheck(f"the reference uses {operator} to read {x.dtype} as {dtype}")
+    current().work_in(x.dtype)
+    ends = [end.to(x.dtype) for end in x.unrounded().ends()]
+    first, last = (end.view(dtype).long() for end in ends)
+    bits = Whole.between(first.minimum(last), first, first.maximum(last), dtype)
+    # Bounds know neither the sign of a zero nor the payload of a NaN.
+    return unknown_where(~(ends[0].double().sign() * ends[1].double().sign() > 0), bits)

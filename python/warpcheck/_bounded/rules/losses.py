@@ -69,6 +69,18 @@ def _huber_backward(gradient: Real, x: Real, target: Real, reduction: int, delta
     return _spread(gradient, (x - target).held().maximum(-width).minimum(width), reduction)
 
 
+@rule("soft_margin_loss", operands=2)
+def _soft_margin(x: Real, target: Real, reduction: int) -> Real:
+    odds = (-(x * target).held()).exp().held()
+    return _reduced(odds.apply("log1p").either((1 + odds).log()), reduction)
+
+
+@rule("soft_margin_loss_backward", operands=3)
+def _soft_margin_backward(gradient: Real, x: Real, target: Real, reduction: int) -> Real:
+    odds = (-(x * target).held()).exp().held()
+    return _spread(gradient, (-(target * odds).held()).held() / (1 + odds).held(), reduction)
+
+
 def _weighted(losses: Real, weight: Real | None) -> Real:
     return losses if weight is None else losses.held() * weight
 

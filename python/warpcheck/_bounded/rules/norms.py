@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..casts import as_real
-from ..reals import Real
+from ..reals import Real, roundoff
 from ..registry import rule
 from .reductions import Moments
 
@@ -183,13 +183,20 @@ def _batch_norm(
     if not is_training:
         normalised = _with_running_statistics(x, running_mean, running_variance, eps)[0]
         return _affine(normalised, weight, bias), x.anything(), x.anything()
-    moments, scale = _standardised(x, dims, eps)
+    moments = Moments(x, dims)
+    # On the CPU, PyTorch stores the mean in x's type before it takes the deviations.
+    shift = (moments.mean * roundoff(x.dtype)).square()
+    scale = (moments.variance().widened(shift) + eps).rsqrt()
     _update(running_mean, moments.mean, momentum)
     if running_variance is not None:
-        _update(running_variance, moments.variance(1), momentum)
-    # On the CPU, PyTorch stores these two in x's type before it uses them.
+        _update(running_variance, moments.variance(1).widened(2 * shift), momentum)
     normalised = (x - moments.mean.held()).closed() * scale.held()
     return _affine(normalised, weight, bias), moments.mean, scale
+
+
+rule("_native_batch_norm_legit.no_stats")(
+    lambda x, weight, bias, *options: _batch_norm(x, weight, bias, None, None, *options)
+)
 
 
 @rule("native_batch_norm_backward", operands=0)

@@ -143,3 +143,33 @@ def _topk(x: Real, count: int, dim: int, largest: bool, is_sorted: bool) -> tupl
 @rule("kthvalue")
 def _kthvalue(x: Real, rank: int, dim: int, keepdim: bool) -> tuple[Real, Whole]:
     return _part_of_sorted(x, dim, False, slice(rank - 1, rank))
+
+
+@rule("median")
+def _median(x: Real, dim: int | None = None, keepdim: bool = False) -> object:
+    line, axis = (x.reshape([-1]), 0) if dim is None else (x, dim)
+    if line.count(axis) == 0:
+        return x.lift(math.nan)
+    value, index = _kthvalue(line, (line.count(axis) + 1) // 2, axis, keepdim)
+    has_nan = _greatest(line, axis).is_nan()
+    value = where(has_nan, math.nan, value)
+    low, nominal, high = index.ends()
+    is_open = has_nan.ends().high != 0
+    low, high = low.masked_fill(is_open, 0), high.masked_fill(is_open, line.count(axis) - 1)
+    return value if dim is None else (value, Whole.between(low, nominal, high, torch.int64))
+
+
+@rule("cummax")
+def _cummax(x: Real, dim: int) -> tuple[Real, Whole]:
+    """Once a key is not exact, an index may be any so far."""
+    value, error, _ = x.parts()
+    nominal, is_open = value.cummax(dim).indices, (error != 0).cumsum(dim) != 0
+    last = torch.ones_like(nominal).cumsum(dim) - 1
+    low, high = nominal.masked_fill(is_open, 0), torch.where(is_open, last, nominal)
+    return x.unrounded().scan("max", dim), Whole.between(low, nominal, high, torch.int64)
+
+
+@rule("cummin")
+def _cummin(x: Real, dim: int) -> tuple[Real, Whole]:
+    values, indices = _cummax(-x, dim)
+    return -values, indices

@@ -7,7 +7,7 @@ import torch
 
 from ..casts import Array, as_real
 from ..integers import Whole
-from ..reals import Real, where
+from ..reals import Real, accumulator, where
 from ..registry import rule
 from ..state import current
 from .arithmetic import power
@@ -31,13 +31,66 @@ def _mean(x: Real, dims: Dims = None, keepdim: bool = False, dtype: object = Non
     return x.mean(dims)
 
 
-@rule("prod")
-def _prod(x: Real, dims: Dims = None, keepdim: bool = False, dtype: object = None) -> Real:
-    return x.fold("prod", dims)
+def product(x: Real, dims: Dims, running: bool = False) -> Real:
+    """A `running` one gives every prefix along one axis."""
+
+    def multiplied(factors: Real) -> Real:
+        return factors.scan("prod", dims) if running else factors.fold("prod", dims)
+
+    result, narrow = multiplied(x), accumulator()
+    if narrow is None:
+        return result
+    # Any partial product may round, overflow, or lose digits and then be scaled up again.
+    info, gain = torch.finfo(narrow), multiplied(abs(x).maximum(1))
+    slack = (abs(result) + gain * info.tiny) * math.expm1(min(x.count(dims) * info.eps, 80))
+    return where(gain < info.max, result.widened(slack), x.anything())
 
 
+def product_gradient(x: Real, dims: Dims, upstream: Real) -> Real:
+    """By dividing the product by each factor, or by multiplying the others."""
+    is_zero = x.equals(0)
+    factors = where(is_zero, 1, x)
+    others = (_held_product(factors, dims, running=False) / factors).held()
+    zeros = as_real(is_zero, torch.float32)
+    slopes = where(zeros.sum(dims) - zeros > 0, 0, others)
+    return _if_finite(x, dims, upstream.reshape(zeros.sum(dims).shape) * slopes, upstream)
+
+
+def running_product_gradient(x: Real, dim: int, upstream: Real) -> Real:
+    is_zero = x.equals(0)
+    factors = where(is_zero, 1, x)
+    zeros = as_real(is_zero, torch.float32).scan("sum", dim)
+    terms = (_held_product(factors, dim, running=True) * upstream).held()
+
+    def later(count: int) -> Real:
+        """The sum of the terms from here on that have that many zeros among their factors."""
+        kept = where(zeros.equals(count), terms, 0)
+        sums = kept.like(kept.handles.flip(dim)).scan("sum", dim)
+        return sums.like(sums.handles.flip(dim)).held()
+
+    gradient = where(is_zero, where(zeros.equals(1), later(1), 0), later(0) / factors)
+    return _if_finite(x, dim, gradient, upstream)
+
+
+def _if_finite(x: Real, dims: Dims, gradient: Real, upstream: Real) -> Real:
+    """The two ways disagree once an infinity or a NaN is among the factors."""
+    largest = abs(x).fold("max", dims)
+    if upstream.shape == x.shape:
+        largest = largest.maximum(abs(upstream).fold("max", dims))
+    largest = largest.maximum(abs(product(where(x.equals(0), 1, x), dims)))
+    return where(largest < math.inf, gradient, x.anything())
+
+
+def _held_product(factors: Real, dims: Dims, running: bool) -> Real:
+    """The products of two parts of the factors may each be held in 16 bits."""
+    info, gain = torch.finfo(factors.dtype), product(abs(factors).maximum(1), dims, running)
+    result = product(factors, dims, running).held().widened(gain * (info.tiny * info.eps)).held()
+    return where(gain < info.max, result, factors.anything())
+
+
+rule("prod")(lambda x, dims=None, keepdim=False, dtype=None: product(x, dims))
+rule("cumprod")(lambda x, dim, dtype=None: product(x, dim, running=True))
 rule("cumsum")(lambda x, dim, dtype=None: x.scan("sum", dim))
-rule("cumprod")(lambda x, dim, dtype=None: x.scan("prod", dim))
 rule("trace")(lambda x: x.like(x.handles.diagonal()).sum())
 
 
@@ -50,6 +103,7 @@ class Moments:
     """The mean and the squared deviations, in two passes or by Welford's running update."""
 
     def __init__(self, x: Real, dims: Dims) -> None:
+        x = x.closed()
         self.x, self.dims, self.count = x, dims, x.count(dims)
         size = abs(x).mean(dims)
         # A running mean rounds at every step, even where the sum is exact or has few terms. The
@@ -104,4 +158,7 @@ def vector_norm(
     return power(terms.sum(dims), x.lift(1 / order))
 
 
+rule("norm")(
+    lambda x, order, *args, **kwargs: vector_norm(x, 2 if order is None else order, *args[:1])
+)
 rule("dist", operands=2)(lambda a, b, order: vector_norm((a - b).held(), order))

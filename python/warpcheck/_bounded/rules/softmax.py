@@ -11,13 +11,14 @@ from .reductions import Dims
 
 @rule("_softmax")
 def _softmax(x: Real, dim: int, half_to_float: bool) -> Real:
-    return x.normalised(dim)[0]
+    # A kernel may store the exponentials, and divide them in a second pass.
+    return x.normalised(dim)[0].held().closed()
 
 
 @rule("_safe_softmax")
 def _safe_softmax(x: Real, dim: int, dtype: object) -> Real:
     weights, total = x.normalised(dim)
-    return where(total.equals(-math.inf), x.anything(), weights)
+    return where(total.equals(-math.inf), x.anything(), weights.held().closed())
 
 
 def _closed_total(x: Real, dims: Dims) -> Real:

@@ -7,6 +7,11 @@ from dataclasses import dataclass
 import torch
 
 
+def positions(shape: Sequence[int], first: int = 0) -> torch.Tensor:
+    """The flat position of each element of a tensor."""
+    return torch.arange(first, first + math.prod(shape)).view(shape)
+
+
 def per_axis(values: int | Sequence[int], rank: int) -> list[int]:
     """PyTorch lets one value stand for all the axes."""
     listed = [values] if isinstance(values, int) else list(values)
