@@ -46,12 +46,12 @@ Bounded maybe_rounded(DType type, const Bounded& x, Reading reading) {
   const Format& format = traits_of(type).format;
   const double error = x.error();
   Bounded::Terms terms = x.terms();
-  const bool spreads = reading == Reading::by_terms && terms.count > 1;
+  const bool spreads = reading == Reading::by_terms;
   if (error == 0 && !spreads && round_to(type, x.value()) == x.value()) return x;
   double size = std::abs(x.value()) + error;
   if (size > format.largest && std::isinf(round_to(type, size)))
     return Bounded(Bounded::Kind::undecidable, x.value());
-  if (spreads) size = std::max(size, terms.magnitude);
+  if (spreads) size = 2 * std::max(size, terms.magnitude);
   // Relative, and not half of this value's own ulp, so that it also covers a rounding that comes
   // before a factor instead of after it.
   const double step = std::min(size, power_of_two(-format.digits) * std::max(size, format.tiny));

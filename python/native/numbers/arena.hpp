@@ -24,7 +24,7 @@ inline constexpr Handle kZero = 0, kAnything = 1, kSkipped = 2;
 enum class Reading {
   closed,
   open,     ///< It may also have been carried on, so further terms can join it.
-  by_terms  ///< The rounding may have been of other partial sums of the same terms.
+  by_terms  ///< Its terms may have been rounded instead, and then other sums of them.
 };
 
 /// `x`, or `x` rounded to `type`.

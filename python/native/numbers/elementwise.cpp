@@ -77,6 +77,12 @@ void multiply(Arena& arena, Operands operands) {
   });
 }
 
+/// For formulas that agree on where a result is no number, but not on which.
+Bounded any_non_finite(const Bounded& x) {
+  const bool is_definite = x.kind() == Kind::infinity || x.kind() == Kind::nan;
+  return is_definite ? Bounded(Kind::non_finite, x.value()) : x;
+}
+
 Bounded same(const Bounded& x) { return x; }
 Bounded closed(const Bounded& x) { return x.closed(); }
 Bounded negated(const Bounded& x) { return -x; }
@@ -88,6 +94,7 @@ Bounded gelu_by_tanh(const Bounded& x) { return gelu(x, GeluForm::tanh); }
 const std::map<std::string_view, void (*)(Arena&, Operands)> kFunctions = {
     {"abs", unary<abs>},
     {"add", binary<added, Reading::open>},
+    {"any_non_finite", unary<any_non_finite>},
     {"by_terms", unary<same, Reading::by_terms>},
     {"closed", unary<closed>},
     {"cos", unary<cos>},

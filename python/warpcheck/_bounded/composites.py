@@ -18,7 +18,7 @@ from .rules.attention import Attention
 from .rules.norms import RootMeanSquare
 from .rules.ordering import share_of_extreme
 from .rules.reductions import product_gradient, running_product_gradient
-from .state import Untraced, current
+from .state import Untraced, current, random_numbers
 from .tensor import Traced, arrays
 
 Pullback = Callable[[Real], Sequence[Real | None]]
@@ -91,7 +91,7 @@ def _attention(
     enable_gqa: bool = False,
 ) -> Any:
     if dropout_p:
-        return F.dropout(query, dropout_p)  # Which is refused.
+        raise random_numbers("the dropout of scaled_dot_product_attention")
     with Untraced():
         q, k, v, mask = map(_snapshot, (query, key, value, attn_mask))
         options = {"is_causal": is_causal, "scale": scale, "enable_gqa": enable_gqa}

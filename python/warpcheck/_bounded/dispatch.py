@@ -16,7 +16,7 @@ from .ranges import on_integers
 from .reals import Real
 from .registry import HANDLERS, Handler, arrays_in, each, probe
 from .rules.movement import RESHAPED_IN_PLACE
-from .state import Untraced, current
+from .state import Untraced, current, random_numbers
 from .tensor import Traced, arrays, traced
 
 
@@ -137,10 +137,7 @@ class Dispatch(TorchDispatchMode):
                 _follow_handles(args[0])
                 return args[0]
         if torch.Tag.nondeterministic_seeded in operator.tags:
-            raise CannotCheck(
-                f"the reference draws random numbers with {operator}; pass them in as an input, "
-                "or call eval() on a module that has dropout"
-            )
+            raise random_numbers(str(operator))
         if signature.functional is not None:
             return self._run_and_write(signature, args, kwargs)
         decomposition = decomposition_of(operator)

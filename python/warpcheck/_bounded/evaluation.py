@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import MethodType
 from typing import Any
 
 import torch
@@ -110,6 +111,8 @@ def _run(
 ) -> tuple[Evaluation, Any]:
     if isinstance(reference, torch.nn.Module):
         reference = _shallow_copy(reference, {})
+    elif isinstance(reference, MethodType) and isinstance(reference.__self__, torch.nn.Module):
+        reference = MethodType(reference.__func__, _shallow_copy(reference.__self__, {}))
     inputs: list[Any] = [copy_in(x) if isinstance(x, torch.Tensor) else x for x in args]
     leaves = [inputs[position].requires_grad_() for position in wrt]
     with Dispatch():

@@ -58,6 +58,13 @@ def stale_tensor() -> CannotCheck:
     )
 
 
+def random_numbers(source: str) -> CannotCheck:
+    return CannotCheck(
+        f"the reference draws random numbers with {source}; pass them in as an input, or call "
+        "eval() on a module that has dropout"
+    )
+
+
 @contextmanager
 def running(state: State) -> Iterator[None]:
     previous = _running.state, _running.token

@@ -82,6 +82,9 @@ def _div(a: Real, b: Real, rounding_mode: str | None = None) -> Real:
     quotient = a / b
     if rounding_mode is None:
         return quotient
+    if rounding_mode == "floor":
+        # PyTorch divides a - fmod(a, b), which rounds too.
+        quotient = quotient.held().widened(quotient, units=1)
     whole = quotient.held().stepped(_STEPS[rounding_mode])
     # By way of fmod, an infinite operand gives NaN or -1.
     is_plain = (abs(a) < math.inf) & (abs(b) < math.inf)
@@ -93,14 +96,19 @@ def _floor_divide(a: Real, b: Real) -> Real:
     return _div(a, b, "floor")
 
 
+def _rest(a: Real, b: Real, step: Callable[[torch.Tensor], torch.Tensor]) -> Real:
+    # For an infinite divisor this formula gives NaN, and fmod does not.
+    return where(abs(b) < math.inf, a - (a / b).stepped(step) * b, a.anything())
+
+
 @rule("remainder", operands=2)
 def _remainder(a: Real, b: Real) -> Real:
-    return a - (a / b).stepped(torch.floor) * b
+    return _rest(a, b, torch.floor)
 
 
 @rule("fmod", operands=2)
 def _fmod(a: Real, b: Real) -> Real:
-    return a - (a / b).stepped(torch.trunc) * b
+    return _rest(a, b, torch.trunc)
 
 
 def power(base: Real, exponent: Real) -> Real:

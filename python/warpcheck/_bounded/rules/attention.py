@@ -54,10 +54,9 @@ class Attention:
         # Their total may be taken before or after they are rounded.
         weights = where(self.seen, weights.held().closed().held(), q.skipped())
         output = self._rescaled(weights @ v, weights, v)
-        # For a query that sees nothing, PyTorch gives 0 and the formula NaN.
-        self.output = where(self.total.equals(-math.inf), q.anything(), output)
-        if k.shape[-2] == 0:
-            self.output = output
+        # For a query that sees no number, PyTorch gives 0 and the formula NaN.
+        sees_number = (self.logits > -math.inf).ends().low.any(-1, keepdim=True)
+        self.output = where(Whole.of(sees_number | (k.shape[-2] == 0)), output, q.anything())
 
     @staticmethod
     def _rescaled(output: Real, weights: Real, v: Real) -> Real:
@@ -75,7 +74,10 @@ class Attention:
         of_weights = (upstream @ v.transposed()).held().closed()
         mean = self._mean(upstream, weights, of_weights)
         of_logits = where(self.seen, weights * (of_weights - mean).closed(), skipped)
-        of_logits = where(abs(of_weights) < math.inf, of_logits, q.anything())
+        # What is not finite spreads through a head in ways that depend on the tiles.
+        largest = (abs(of_weights).fold("max", -1) + abs(self.total) + abs(mean)).fold("max", -2)
+        is_plain = largest < math.inf
+        weights, of_logits = (where(is_plain, x, q.anything()) for x in (weights, of_logits))
         # The scale may come before the rounding or after it, where f16 subnormals lose more.
         scaled = (of_logits.held() * self.scale).held()
         of_q, of_k = scaled @ k, scaled.transposed() @ q

@@ -8,6 +8,7 @@ import torch
 from ..reals import Real, where
 from ..registry import rule
 from ..state import current
+from .comparisons import open_for_nan
 
 for _name in "cos erf exp exp2 expm1 log log1p log2 sin tanh".split():
     rule(_name)(lambda x, name=_name: x.apply(name))
@@ -81,7 +82,8 @@ def _logit_backward(gradient: Real, x: Real, eps: float | None) -> Real:
     slope = gradient / (x * (1 - x).held()).held()
     if eps is None:
         return where((x < 0) | (x > 1), math.nan, slope)
-    return where((x < x.lift(eps).held()) | (x > x.lift(1 - eps).held()), 0, slope)
+    is_clamped = (x < x.lift(eps).held()) | (x > x.lift(1 - eps).held())
+    return open_for_nan(x, where(is_clamped, 0, slope))
 
 
 @rule("logaddexp", operands=2)

@@ -24,9 +24,13 @@ def _averaged(total: Real, count: Real | int) -> Real:
 
 def _spread(gradient: Real, slopes: Real, reduction: int) -> Real:
     """The gradient of `_reduced`."""
-    if reduction == _MEAN:
-        gradient = (gradient * slopes.lift(slopes.count(None)).reciprocal().held()).held()
-    return gradient * slopes.held()
+    slopes = slopes.held()
+    if reduction != _MEAN:
+        return gradient * slopes
+    # The orders differ in what becomes a float16 subnormal.
+    share = slopes.lift(slopes.count(None)).reciprocal().held()
+    first, last = (gradient * share).held() * slopes, (slopes * share).held() * gradient
+    return first.either(last).either((gradient * slopes).held() * share)
 
 
 @rule("mse_loss", operands=2)
@@ -98,7 +102,9 @@ def _binary_backward(
     gradient: Real, x: Real, target: Real, weight: Real | None, reduction: int
 ) -> Real:
     spread = ((1 - x).held() * x).held().maximum(1e-12)
-    return _spread(gradient, _weighted((x - target).held() / spread, weight), reduction)
+    slopes = ((x - target).held() / spread).held()
+    scaled = (gradient * slopes).either((gradient * (x - target).held()).held() / spread)
+    return _spread(x.lift(1), _weighted(scaled, weight), reduction)
 
 
 @rule("binary_cross_entropy_with_logits", operands=4)

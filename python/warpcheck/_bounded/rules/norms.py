@@ -17,7 +17,9 @@ Gradients = tuple[Real | None, Real | None, Real | None]
 
 def _affine(normalised: Real, weight: Real | None, bias: Real | None) -> Real:
     result = normalised if weight is None else normalised.held() * weight
-    return result if bias is None else result.held() + bias
+    # Kernels fold the mean into the bias, which then rounds too.
+    result = result if bias is None else result.held() + bias.widened(bias, units=1)
+    return result.apply("any_non_finite")
 
 
 def _gradients(
@@ -35,7 +37,7 @@ def _gradients(
     rest = weighted - normalised * along
     if is_centred:
         rest = rest - weighted.mean(dims).closed()
-    return rest * scale, (upstream * normalised).held()
+    return (rest * scale).apply("any_non_finite"), (upstream * normalised).held()
 
 
 class RootMeanSquare:
@@ -74,7 +76,7 @@ def _centred_gradients(
     of_x, terms = _gradients(upstream, normalised, scale, weight, dims, True)
     return (
         of_x,
-        terms.sum_to(shape) if wanted[1] else None,
+        terms.sum_to(shape).apply("any_non_finite") if wanted[1] else None,
         upstream.sum_to(shape) if wanted[2] else None,
     )
 
@@ -218,5 +220,5 @@ def _batch_norm_backward(
         mean, scale = mean.reshape(shape), scale.reshape(shape)
         return _centred_gradients(upstream, x, mean, scale, weight, dims, shape, wanted)
     normalised, scale = _with_running_statistics(x, running_mean, running_variance, eps)
-    of_weight = (upstream * normalised.held()).held().sum_to(shape)
+    of_weight = (upstream * normalised.held()).held().sum_to(shape).apply("any_non_finite")
     return _affine(upstream * scale, weight, None), of_weight, upstream.sum_to(shape)

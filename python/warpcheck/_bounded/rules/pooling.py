@@ -60,12 +60,20 @@ def _averaged(x: Real, windows: Windows, divisors: torch.Tensor) -> Real:
     return _elements(x, windows, 0).sum(-1) / Real.of(divisors, x.dtype)
 
 
+def _divided_by_axes(x: Real, windows: Windows) -> Real:
+    """PyTorch may divide by the size of each axis in turn, and hold each quotient."""
+    for _ in windows.sizes[1:]:
+        x = x.held().widened(x, units=5)
+    return x.held()
+
+
+def _adaptive_average(x: Real, windows: Windows) -> Real:
+    return _divided_by_axes(_averaged(x, windows, _inside(windows)), windows).closed()
+
+
 def _average_gradient(upstream: Real, x: Real, windows: Windows, divisors: torch.Tensor) -> Real:
     shares = _by_window(upstream, windows) / Real.of(divisors, x.dtype)
-    # PyTorch may divide by each axis in turn.
-    for _ in windows.sizes[1:]:
-        shares = shares.held().widened(shares, units=5)
-    return _returned(shares.held(), windows, x)
+    return _returned(_divided_by_axes(shares, windows), windows, x)
 
 
 def _inside(windows: Windows) -> torch.Tensor:
@@ -117,7 +125,9 @@ def _register(rank: int) -> None:
             upstream, x, *_averaging(sizes(x), *options)
         )
     )
-    rule(f"_adaptive_avg_pool{rank}d")(lambda x, counts: _averaged(x, *adaptive_mean(x, counts)))
+    rule(f"_adaptive_avg_pool{rank}d")(
+        lambda x, counts: _adaptive_average(x, _adaptive(sizes(x), counts))
+    )
     rule(f"_adaptive_avg_pool{rank}d_backward", operands=2)(
         lambda upstream, x: _average_gradient(upstream, x, *adaptive_mean(x, sizes(upstream)))
     )

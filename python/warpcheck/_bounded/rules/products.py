@@ -47,8 +47,10 @@ def _addmm(bias: Real, a: Real, b: Real, beta: float = 1, alpha: float = 1) -> R
 
 @rule("addbmm", operands=3)
 def _addbmm(bias: Real, a: Real, b: Real, beta: float = 1, alpha: float = 1) -> Real:
-    products = _product(a, b)
-    return _joined(bias, products.sum(0).reshape(products.shape[1:]), beta, alpha)
+    terms = _scaled(_product(a, b).held(), alpha).handles
+    if beta != 0:
+        terms = torch.cat([terms, _scaled(bias, beta).handles.expand(1, *terms.shape[1:])])
+    return bias.like(terms).sum(0)
 
 
 @rule("addr", operands=3)

@@ -92,6 +92,8 @@ def _interpolated(
     scales: Sequence[float | None],
     backward: bool,
 ) -> Real:
+    # Kernels differ on which neighbours they read with a weight of 0.
+    x = where(abs(x) < math.inf, x, x.anything())
     for dim, (size, count, scale) in enumerate(zip(sizes, counts, scales, strict=True), 2):
         weights = _linear_weights(x, size, count, aligns, scale)
         lines = x.like(x.handles.movedim(dim, -1))

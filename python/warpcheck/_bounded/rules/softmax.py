@@ -45,7 +45,8 @@ def _least(x: Real) -> float:
 @rule("_log_softmax")
 def _log_softmax(x: Real, dim: int, half_to_float: bool) -> Real:
     total = _closed_total(x, dim)
-    result = (x - total).closed()
+    # The peak and the logarithm may be subtracted in turn.
+    result = (x - total).widened(x - total, units=1)
     if x.dtype.itemsize == 2:
         # On the CPU, PyTorch holds the sum and its logarithm in 16 bits.
         result = result.widened(roundoff(x.dtype) * (1 + math.log(max(x.count(dim), 1))))
@@ -55,7 +56,7 @@ def _log_softmax(x: Real, dim: int, half_to_float: bool) -> Real:
 @rule("_softmax_backward_data", operands=2)
 def _softmax_backward(gradient: Real, weights: Real, dim: int, dtype: object) -> Real:
     # In attention the gradient is dO·Vᵀ, and a fused kernel takes this mean as dO·O, from the
-    # stored output. That rounds other partial sums of the same terms.
+    # stored output. That rounds the weights, and other sums of the same terms.
     mean = (gradient.apply("by_terms") * weights).held().sum(dim).held()
     # The mean may also be subtracted term by term, with weights that do not quite add up to 1.
     difference = (gradient - mean).widened(gradient * (2 * roundoff(weights.dtype)))
@@ -64,5 +65,11 @@ def _softmax_backward(gradient: Real, weights: Real, dim: int, dtype: object) ->
 
 @rule("_log_softmax_backward_data", operands=2)
 def _log_softmax_backward(gradient: Real, logs: Real, dim: int, dtype: object) -> Real:
-    # A fused cross entropy stores softmax - 1, scaled, and later multiplies that by the gradient.
-    return (gradient - (logs.exp().held() * gradient.sum(dim).held()).held()).held().closed()
+    total = gradient.sum(dim).held()
+    result = (gradient - (logs.exp().held() * total).held()).held()
+    # A fused cross entropy stores (softmax - 1)/rows, which may be subnormal in float16, and later
+    # multiplies that by the gradient of the mean.
+    if logs.dtype == torch.float16:
+        of_mean = where(abs(total) < math.inf, abs(total), 0).sum()
+        return result.widened(of_mean * (_least(logs) / 2))
+    return result.closed()
