@@ -47,7 +47,8 @@ struct Instruction {
   bool selects = false;   ///< It is a `selp`.
   Kind kind = Kind::compute;
   u8 results = 0;
-  /// How many instructions from this one on give a warp the same results in every block.
+  /// How many instructions from this one on, up to 255, give a warp the same results in every
+  /// block.
   u8 invariants = 0;
   Modes modes;
   u32 target = 0;  ///< An index into Program's code, branch tables or calls.

@@ -136,7 +136,7 @@ template <bool kObserved>
   const Mask path_lanes = running_.lanes;
   const bool skips = !kObserved && launch.hoists_invariants;
   for (const Instruction* next = first;; ++next) {
-    if (skips && next->invariants != 0) next += next->invariants;
+    while (skips && next->invariants != 0) next += next->invariants;
     const Mask active = next->guarded ? path_lanes & where(next->guard) : path_lanes;
     if (kObserved && launch.options.coverage != nullptr) {
       (*launch.options.coverage)[launch.program->pc_of(*next)] |=

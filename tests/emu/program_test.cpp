@@ -11,6 +11,24 @@ using testing::HasSubstr;
 
 constexpr LaunchShape kThread{{1}, {1}}, kWarp{{1}, {32}};
 
+// Such instructions run once for all blocks, and their temporaries share registers.
+TEST(EmuInvariants, ALongRunOfThemGivesEveryBlockTheSameResult) {
+  constexpr int kSteps = 600, kBlocks = 64;
+  std::string ptx = fmt::format(
+      ".version 8.0 .target sm_80 .address_size 64 .visible .entry count(.param .u64 y) {{"
+      ".reg .b32 %r<{}>; .reg .b32 %block; .reg .b64 %y; mov.u32 %r0, %tid.x;",
+      kSteps + 1);
+  for (int k = 0; k < kSteps; ++k) ptx += fmt::format("add.s32 %r{}, %r{}, 1;\n", k + 1, k);
+  ptx += fmt::format(
+      "mov.u32 %block, %ctaid.x; ld.param.u64 %y, [y]; mad.wide.u32 %y, %block, 4, %y;"
+      "st.global.u32 [%y], %r{}; ret; }}",
+      kSteps);
+  Rig rig(ptx);
+  const Address y = rig.allocate<int>(kBlocks);
+  EXPECT_EQ(rig.run("count", {{kBlocks}, {1}}, y), "");
+  EXPECT_THAT(rig.download<int>(y, kBlocks), testing::Each(kSteps));
+}
+
 class EmuPrograms : public testing::Test {
  protected:
   EmuPrograms() { rig_.options.deep_checks = true; }
