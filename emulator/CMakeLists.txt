@@ -11,7 +11,7 @@ warpcheck_add_component(emulator
           checks/barriers.cpp checks/idioms.cpp checks/ordering.cpp checks/races.cpp
           checks/undefined.cpp checks/write_log.cpp
           faults.cpp footprint.cpp
-  LINK warpcheck_support $<IF:$<TARGET_EXISTS:zstd::libzstd_shared>,zstd::libzstd_shared,zstd::libzstd_static>)
+  LINK warpcheck_support ${WARPCHECK_ZSTD})
 # Most of a source's build time goes into the headers that they all share.
 set_target_properties(warpcheck_emulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # Registers are viewed as several types.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 #include <set>
 
 namespace warpcheck::emu {
@@ -33,6 +34,7 @@ bool leaves_the_registers(const Program& program, const Instruction& use) {
 struct Reach {
   MayTake may_take = {};
   bool ends_at_barrier = false;
+  bool passes_choices = false;  ///< From the condition of a `Choice` to all that it sets.
 };
 
 bool takes(const Program& program, const Instruction& instruction, u32 slot, const Reach& reach) {
@@ -45,16 +47,44 @@ bool takes(const Program& program, const Instruction& instruction, u32 slot, con
   return takes_source(0) || takes_source(1) || names_slot(sources.last(1), slot);
 }
 
+/// Code that a condition only picks among, as in `tanhf`: it sets registers, and goes on as one.
+struct Choice {
+  std::vector<u32> code;
+  u32 join;
+};
+
+std::optional<Choice> choice_at(const Program& program, u32 pc) {
+  const Instruction& guarded = program.code[pc];
+  if (guarded.kind == Kind::compute) return Choice{{pc}, pc + 1};
+  if (guarded.kind != Kind::branch) return std::nullopt;
+  std::set<u32> passed;
+  std::map<u32, u32> ahead{{guarded.rank, pc}};  // Paths meet in the order of their ranks.
+  do {
+    const u32 at = ahead.extract(ahead.begin()).mapped();
+    const Instruction& next = program.code[at];
+    const bool is_private =
+        next.kind == Kind::memory && (next.modes.space == Space::local || next.modes.read_only);
+    if (next.kind != Kind::compute && next.kind != Kind::branch && !is_private) return std::nullopt;
+    passed.insert(at);
+    for (const u32 successor : program.successors(at)) {
+      if (!passed.contains(successor)) ahead[program.code[successor].rank] = successor;
+    }
+  } while (ahead.size() > 1);
+  if (ahead.empty()) return std::nullopt;
+  return Choice{{passed.begin(), passed.end()}, ahead.begin()->second};
+}
+
 /// Calls `visit(use, as_guard)` for each instruction that reads something which is computed from
 /// the load's value, until that returns true.
 bool any_use(const Program& program, const Instruction& load, const Reach& reach,
              const auto& visit) {
   std::set<std::pair<u32, u32>> seen;
   std::deque<std::pair<u32, u32>> open;
+  const auto open_at = [&](u32 pc, u32 slot) {
+    if (seen.emplace(pc, slot).second) open.emplace_back(pc, slot);
+  };
   const auto follow = [&](u32 pc, u32 slot) {
-    for (const u32 next : program.successors(pc)) {
-      if (seen.emplace(next, slot).second) open.emplace_back(next, slot);
-    }
+    for (const u32 next : program.successors(pc)) open_at(next, slot);
   };
   for (const Operand& result : results_of(load)) follow(program.pc_of(load), result.slot);
   for (; !open.empty(); open.pop_front()) {
@@ -62,7 +92,14 @@ bool any_use(const Program& program, const Instruction& load, const Reach& reach
     const Instruction& instruction = program.code[pc];
     if (reach.ends_at_barrier && instruction.kind == Kind::barrier) continue;
     const bool is_guard = instruction.guarded && names_slot({&instruction.guard, 1}, slot);
-    if (is_guard && visit(instruction, true)) return true;
+    const std::optional<Choice> choice =
+        is_guard && reach.passes_choices ? choice_at(program, pc) : std::nullopt;
+    if (is_guard && !choice && visit(instruction, true)) return true;
+    for (const u32 at : choice ? choice->code : std::vector<u32>()) {
+      const Instruction& chosen = program.code[at];
+      if (chosen.kind == Kind::memory && visit(chosen, false)) return true;
+      for (const Operand& result : results_of(chosen)) open_at(choice->join, result.slot);
+    }
     if (takes(program, instruction, slot, reach)) {
       if (visit(instruction, false)) return true;
       for (const Operand& result : results_of(instruction)) follow(pc, result.slot);
@@ -108,14 +145,14 @@ bool spins(const Program& program, u32 pc) {
 
 Uses uses_of(const Program& program, const Instruction& load, const MayTake& may_take) {
   Uses uses;
-  uses.always_count =
-      load.results == 0 ||
-      any_use(program, load, {may_take}, [&](const Instruction& use, bool as_guard) {
-        if (use.kind == Kind::memory || use.kind == Kind::collective_memory)
-          uses.accesses.push_back(program.pc_of(use));
-        uses.crosses_lanes |= is_collective(use.kind);
-        return as_guard || use.kind >= Kind::barrier;
-      });
+  uses.always_count = load.results == 0 ||
+                      any_use(program, load, {.may_take = may_take, .passes_choices = true},
+                              [&](const Instruction& use, bool as_guard) {
+                                if (use.kind == Kind::memory || use.kind == Kind::collective_memory)
+                                  uses.accesses.push_back(program.pc_of(use));
+                                uses.crosses_lanes |= is_collective(use.kind);
+                                return as_guard || use.kind >= Kind::barrier;
+                              });
   return uses;
 }
 

@@ -92,6 +92,32 @@ __device__ __forceinline__ void select_a_racing_read(int* y, bool keeps) {
 KERNEL(racing_read_passed_over) { select_a_racing_read(y, x[0] == 0); }
 KERNEL(racing_read_selected) { select_a_racing_read(y, x[0] != 0 && here() == 9); }
 
+// Spare threads repeat the load of one that stores, as Triton's do. `sinf` branches on its
+// argument.
+__device__ __forceinline__ void branch_on_a_racing_read(int* z, int* y, int storing) {
+  if (item() >= 64) return;
+  const int result = 1000 * sinf(z[0] + 1);
+  if (here() < storing) (here() == 0 ? z : y)[here()] = result;
+}
+
+KERNEL(racing_read_picks_a_dropped_value) { branch_on_a_racing_read(z, y, x[0]); }
+KERNEL(racing_read_picks_a_stored_value) { branch_on_a_racing_read(z, y, x[63]); }
+
+// Only the branch carries the value to the store.
+KERNEL(racing_read_picks_a_constant) {
+  if (item() == 0) z[0] = 1;
+  int picked = 7;
+  asm volatile("{ .reg .pred p; setp.eq.s32 p, %1, 0; @p bra over; mov.b32 %0, 8; over: }"
+               : "+r"(picked)
+               : "r"(z[0]));
+  y[item()] = picked;
+}
+
+KERNEL(racing_read_skips_a_store) {
+  if (item() == 0) z[0] = 1;
+  if (z[0] == 5) y[item()] = 1;
+}
+
 KERNEL(read_only_load_then_store) { z[item()] = __ldg(&z[item()]) + 1; }
 
 KERNEL(store_then_read_only_load) {
