@@ -29,8 +29,8 @@ void CallRecord::note_rejection(std::string launch) {
     open_record->rejection_ = std::move(launch);
 }
 
-void CallRecord::note_wait(std::string_view call) {
-  if (open_record != nullptr && !open_record->allowed_.waits) note(call, "waits for the device");
+void CallRecord::note_wait(std::string_view call, std::string_view how) {
+  if (open_record != nullptr && !open_record->allowed_.waits) note(call, how);
 }
 
 void CallRecord::note_allocation(std::string_view call) {

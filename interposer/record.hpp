@@ -28,7 +28,7 @@ class CallRecord {
   static bool is_open();
   static void note_rejection(std::string launch);
   static void note(std::string_view call, std::string_view breach);
-  static void note_wait(std::string_view call);
+  static void note_wait(std::string_view call, std::string_view how = "waits for the device");
   static void note_allocation(std::string_view call);
   static void note_work(std::string_view call, CUstream_st* stream);
 

@@ -133,7 +133,7 @@ void note_copy(const char* call, const void* to, cudaMemcpyKind kind, cudaStream
   if (kind == cudaMemcpyDeviceToHost ||
       (kind == cudaMemcpyDefault && cudaPointerGetAttributes(&target, to) == cudaSuccess &&
        target.type == cudaMemoryTypeUnregistered))
-    CallRecord::note(call, "copies to the host");
+    CallRecord::note_wait(call, "copies to the host");
 }
 
 }  // namespace
