@@ -6,6 +6,7 @@ project(warpcheck VERSION 0.1.0 LANGUAGES C CXX CUDA
 
 option(WARPCHECK_BUILD_TESTS "Build warpcheck's own tests" ${PROJECT_IS_TOP_LEVEL})
 option(WARPCHECK_WERROR "Treat compiler warnings as errors" OFF)
+option(WARPCHECK_SELF_CONTAINED "Need no library of the build machine, as a wheel must" OFF)
 set(WARPCHECK_SANITIZE "" CACHE STRING "Sanitizers for the harness, such as address,undefined")
 
 include(cmake/settings.cmake)

@@ -37,7 +37,7 @@ function(warpcheck_add_component name)
   add_library(warpcheck_${name} STATIC ${arg_SOURCES})
   set_target_properties(warpcheck_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(warpcheck_${name} PRIVATE -fno-semantic-interposition)
-  target_link_libraries(warpcheck_${name} PUBLIC ${arg_LINK} fmt::fmt)
+  target_link_libraries(warpcheck_${name} PUBLIC ${arg_LINK} ${WARPCHECK_FMT})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
     target_include_directories(warpcheck_${name} PUBLIC
       $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -35,3 +35,17 @@ endfunction()
 
 add_subdirectory(native/engine)
 add_subdirectory(native/numbers)
+
+# Beside the modules, the wheel has the command and all that it loads.
+get_target_property(loaded warpcheck MANUALLY_ADDED_DEPENDENCIES)
+list(REMOVE_ITEM loaded warpcheck_preload)
+set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS warpcheck DESTINATION bin ${in_wheel})
+install(TARGETS ${loaded} DESTINATION lib ${in_wheel})
+install(TARGETS warpcheck_preload DESTINATION lib/warpcheck/emu ${in_wheel})
+install(TARGETS warpcheck_worker_stand_in DESTINATION lib/warpcheck/worker ${in_wheel})
+file(REAL_PATH ${CUDA_cudart_LIBRARY} cudart)
+install(FILES ${cudart} DESTINATION lib/warpcheck RENAME libcudart.so.${CUDAToolkit_VERSION_MAJOR}
+        ${in_wheel})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_SOURCE_DIR}/fixtures/golden
+        DESTINATION share/warpcheck ${in_wheel})

@@ -1,5 +1,6 @@
 """The report of a check."""
 
+import itertools
 import json
 import os
 from collections.abc import Iterable
@@ -93,13 +94,22 @@ def of_one_result(op: str, device: str, **fields: object) -> Report:
     return Report(data)
 
 
+def _identity(result: Data) -> tuple[str, str, str]:
+    return result["operator"], result["property"], result.get("variant", "")
+
+
 def joined(parts: Iterable[Data]) -> Report:
     """The facts of the run are those of the first part that has used a worker."""
     parts = sorted(parts, key=lambda part: not part["environment"].get("profile")) or [
         _empty("none")
     ]
-    results = [result for part in parts for result in part["results"]]
-    results.sort(key=lambda one: (one["operator"], one["property"], one.get("variant", "")))
+    results = sorted((result for part in parts for result in part["results"]), key=_identity)
+    # A replay, or a test that is run again, repeats a name.
+    results = [
+        result | {"variant": f"{variant} run {run}".strip()} if run > 1 else result
+        for (_, _, variant), same in itertools.groupby(results, _identity)
+        for run, result in enumerate(same, 1)
+    ]
     left_out = [line for part in parts for line in part["environment"].get("left_out", [])]
     whole = parts[0] | {
         "environment": parts[0]["environment"] | {"left_out": list(dict.fromkeys(left_out))},

@@ -5,13 +5,14 @@ import importlib.abc
 import importlib.util
 import io
 import linecache
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import BuiltinFunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -56,6 +57,8 @@ def _extensions() -> dict[str, str]:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):  # cloudpickle would drop the name of its file.
+            return marshal.loads, (marshal.dumps(value),)
         jit = sys.modules.get("triton.runtime.jit")
         if jit and isinstance(value, jit.JITCallable):
             options = {k: getattr(value, v) for k, v in _JIT_OPTIONS.items() if hasattr(value, v)}

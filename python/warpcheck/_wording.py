@@ -21,6 +21,10 @@ def settle_declines(result: Data) -> None:
     rejected = [note for note in notes if note.startswith(REJECTED)]
     result["not_checked"] = [note for note in notes if note not in rejected[1:]]
     declined, cases = result.get("declined", 0), result["cases"]
+    if result["property"] == "limits" and declined + result.get("undecidable", 0) == cases:
+        # Its cases may all be empty, and the mean of nothing is anything.
+        result["status"] = "skipped" if cases else result["status"]
+        return
     if result["status"] not in ("pass", "error") or not declined or declined < _NEARLY_ALL * cases:
         return
     first = next((note for note in notes if note.startswith(_DECLINED)), "").removeprefix(_DECLINED)
