@@ -19,24 +19,53 @@ from typing import Any
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree as pytree
-
 from warpcheck._bounded import Bounds, Evaluation, Kind, admits, evaluate
 from warpcheck._errors import CannotCheck
 
-DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
-
-# Their results are not a function of their inputs' values.
-NOT_FUNCTIONS = {
-    "as_strided.partial_views": "reads the storage around its input",
-    "jiterator_2inputs_2outputs": "compiles CUDA source",
-    "jiterator_4inputs_with_extra_args": "compiles CUDA source",
-    "jiterator_binary": "compiles CUDA source",
-    "jiterator_binary_return_by_ref": "compiles CUDA source",
-    "jiterator_unary": "compiles CUDA source",
+DTYPES = {
+    "f32": torch.float32,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f64": torch.float64,
+    "i32": torch.int32,
+    "bool": torch.bool,
 }
 
-# Where PyTorch itself uses arithmetic that must be declared: (operator, device) -> cause.
-DECLARED: dict[str, set[str]] = {}
+# OpInfo's entries that are not a function of their inputs' values, or that compile CUDA source.
+LEFT_OUT = ("as_strided.partial_views", "jiterator_")
+
+# Where PyTorch itself adds or multiplies in 16 bits, which must be declared. A * marks a gradient.
+_ON_BOTH = """
+    adaptive_avg_pool2d* addbmm as_strided* as_strided_copy* conv3d* conv_transpose2d
+    conv_transpose2d* conv_transpose3d conv_transpose3d* index_reduce.mean interpolate.area*
+    max_pool3d* nll_loss pad.reflect* pad.replicate* pad.replicate_negative* unfold* unfold_copy*
+"""
+_ON_THE_CPU = """
+    adaptive_avg_pool3d avg_pool2d* conv1d* conv2d conv2d* conv3d conv_transpose1d conv_transpose1d*
+    embedding* interpolate.area masked.prod max_pool2d* nanmean nansum nll_loss* prod
+"""
+_ON_A_GPU = """
+    _native_batch_norm_legit* batch_norm* cummax* cummin* cumprod cumsum cumsum*
+    cumulative_trapezoid instance_norm* masked.cumprod masked.cumsum masked.cumsum*
+    native_batch_norm* repeat_interleave* take_along_dim*
+"""
+ACCUMULATES = {"cpu": (_ON_BOTH + _ON_THE_CPU).split(), "cuda": (_ON_BOTH + _ON_A_GPU).split()}
+
+# Where PyTorch is wrong, and the bounds rightly reject it: the operator, types and class of values.
+FAULTS: dict[str, list[tuple[str, set[str], set[str | None]]]] = {
+    "cpu": [
+        # In 16 bits it uses a polynomial whose error does not shrink with the result.
+        ("erf", {"f16", "bf16"}, {"small", "wide"}),
+        # oneDNN spreads NaN beyond the windows that hold one.
+        ("nn.functional.conv3d", {"bf16"}, {"special"}),
+        # The gradient has 1/6 as a float32.
+        ("nn.functional.hardsigmoid", {"f64"}, {None}),
+    ],
+    "cuda": [],
+}
+
+# They also return statistics, whose type and shape depend on the device. Bounds follow the CPU.
+WITH_STATISTICS = ("native_layer_norm", "native_batch_norm", "_native_batch_norm_legit")
 
 
 def _specials(x: torch.Tensor) -> torch.Tensor:
@@ -90,6 +119,7 @@ class Run:
         results = pytree.tree_leaves(self.function(*tensors))
         self.outputs = [x for x in results if isinstance(x, torch.Tensor)]
         self.after = tensors
+        self.has_statistics = op.name in WITH_STATISTICS
         self.upstream = [torch.randn_like(x) if x.requires_grad else None for x in self.outputs]
         roots = [(x, g) for x, g in zip(self.outputs, self.upstream, strict=True) if g is not None]
         self.wrt = [k for k, x in enumerate(tensors) if x.requires_grad and roots]
@@ -116,13 +146,16 @@ class Run:
         if backward:
             return list(zip(bounds.gradients, self.gradients, strict=True))
         changed = [(x, self.after[k]) for k, x in bounds.changed.items()]
-        return [*zip(bounds.outputs, self.outputs, strict=True), *changed]
+        outputs = list(zip(bounds.outputs, self.outputs, strict=True))
+        if self.has_statistics:
+            outputs[1:] = [(x, got.to(x.dtype)) for x, got in outputs[1:] if x.value.numel()]
+        return outputs + changed
 
 
 def first_outside(pairs: list[tuple[Bounds, torch.Tensor]]) -> str | None:
     for number, (bounds, got) in enumerate(pairs):
         if bounds.dtype != got.dtype or bounds.value.shape != got.shape:
-            return f"result {number} is {got.dtype} {list(got.shape)}, not {bounds.dtype}"
+            return f"result {number} is {got.dtype} {list(got.shape)}, not as its bounds"
         wrong = ~admits(bounds, got.to_dense()).flatten()
         if wrong.any():
             k = int(wrong.nonzero()[0])
@@ -149,7 +182,7 @@ def judge(run: Run, backward: bool, type_name: str) -> tuple[str, str, int, int]
     detail = first_outside(pairs)
     if detail is None:
         return "inside", "", elements, undecidable
-    if type_name != "f32":
+    if type_name in ("f16", "bf16"):
         declared = run.bounds(backward, [f"{type_name}_accumulator"])
         if first_outside(run.pairs(declared, backward)) is None:
             return "accumulator", detail, elements, undecidable
@@ -164,6 +197,7 @@ def sweep(
     if dtype not in op.supported_dtypes(device):
         return
     differentiates = op.supports_autograd and dtype in op.supported_backward_dtypes(device)
+    differentiates &= dtype.is_floating_point
     torch.manual_seed(0)
     samples = op.sample_inputs(device, dtype, requires_grad=differentiates)
     for number, sample in enumerate(itertools.islice(samples, most)):
@@ -184,17 +218,23 @@ def sweep(
                 break
 
 
-def is_failure(row: dict[str, Any], device: str) -> bool:
+def is_failure(row: dict[str, Any], device: str, values: str | None = None) -> bool:
     if row["outcome"] == "accumulator":
-        return row["op"] not in DECLARED.get(device, ())
-    return row["outcome"] in ("outside", "error")
+        name = row["op"].removeprefix("nn.functional.") + "*" * row["backward"]
+        return name not in ACCUMULATES[device]
+    if row["outcome"] == "outside":
+        return not any(
+            row["op"] == name and row["type"] in types and values in classes
+            for name, types, classes in FAULTS[device]
+        )
+    return bool(row["outcome"] == "error")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="operators, as OpInfo names them; default: all")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--types", default=",".join(DTYPES))
+    parser.add_argument("--types", default="f32,f16,bf16", help=f"of {', '.join(DTYPES)}")
     parser.add_argument("--values", choices=VALUES, help="draws the real inputs anew")
     parser.add_argument("--samples", type=int, help="at most so many for each operator and type")
     parser.add_argument("--part", default="0/1", help="K/N takes every Nth operator from the Kth")
@@ -210,14 +250,14 @@ def main() -> int:
     chosen = [op for op in op_db if not options.names or name_of(op) in options.names]
     rows: list[dict[str, Any]] = []
     for op in chosen[first::step]:
-        if name_of(op) in NOT_FUNCTIONS:
+        if name_of(op).startswith(LEFT_OUT):
             continue
         shown = set()
         for type_name in options.types.split(","):
             for row in sweep(op, type_name, options.device, options.samples, options.values):
                 rows.append(row)
                 kind = (row["outcome"], row["backward"], type_name == "f32")
-                if is_failure(row, options.device) and kind not in shown:
+                if is_failure(row, options.device, options.values) and kind not in shown:
                     shown.add(kind)
                     direction = "backward" if row["backward"] else "forward"
                     print(
@@ -229,7 +269,7 @@ def main() -> int:
         with open(options.json, "w") as file:
             json.dump(rows, file)
     print(dict(collections.Counter(row["outcome"] for row in rows)))
-    return int(any(is_failure(row, options.device) for row in rows))
+    return int(any(is_failure(row, options.device, options.values) for row in rows))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,13 @@ _READS_INDICES = {torch.tensor_split, torch.Tensor.tensor_split}
 _NEEDS_MEMORY = {torch.Tensor.numpy, torch.Tensor.__array__, torch.Tensor.data_ptr}
 
 
+def _reads_memory(function: Callable[..., Any]) -> CannotCheck:
+    return CannotCheck(
+        f"the reference calls {function.__name__}() on a tensor, which reads its memory; only "
+        "PyTorch's operators have bounds"
+    )
+
+
 def _on_the_cpu(function: Callable[..., Any], args: list[Any], kwargs: dict[str, Any]) -> None:
     """Every traced tensor lies on the CPU, so that a reference needs no GPU."""
     if kwargs.get("device") is not None:
@@ -31,6 +38,8 @@ class Calls(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
+        if torch._C._are_functorch_transforms_active():
+            raise CannotCheck("the reference uses torch.vmap or torch.func, which have no rules")
         args = [traced(value) for value in args]
         kwargs = {name: traced(value) for name, value in kwargs.items()} if kwargs else {}
         _on_the_cpu(func, args, kwargs)
@@ -38,6 +47,8 @@ class Calls(TorchFunctionMode):
             return COMPOSITES[func](func, *args, **kwargs)
         if func is torch.Tensor.cuda:
             return args[0]
+        if func is torch.Tensor.__deepcopy__:
+            return args[0].detach().clone()
         if func is torch.Tensor.tolist:
             with Untraced():
                 return args[0].array().decided().tolist()
@@ -47,11 +58,14 @@ class Calls(TorchFunctionMode):
         if func == _ASSIGNS_DATA:
             raise CannotCheck("the reference assigns to Tensor.data; use copy_")
         if func in _NEEDS_MEMORY:
-            raise CannotCheck(
-                f"the reference calls Tensor.{func.__name__}, but only PyTorch's own operators "
-                "have bounds"
-            )
+            raise _reads_memory(func)
         if func is torch.tensor and kwargs.get("dtype") in (torch.float16, torch.bfloat16):
             # A kernel need not round its constants to 16 bits.
             return func(*args, **{**kwargs, "dtype": torch.float64}).to(kwargs["dtype"])
-        return func(*args, **kwargs)
+        try:
+            return func(*args, **kwargs)
+        except RuntimeError as error:
+            # Some of PyTorch's functions read a tensor's memory without asking an operator.
+            if "its data is not allocated" not in str(error):
+                raise
+            raise _reads_memory(func) from None

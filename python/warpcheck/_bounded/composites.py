@@ -43,8 +43,9 @@ class _WithGradient(torch.autograd.Function):
             current().work_in(gradient.dtype)
             gradients: list[Traced | None] = []
             for result, wanted in zip(ctx.pullback(gradient), ctx.types, strict=True):
-                array = wanted and stored(result, torch.empty(wanted[0], dtype=wanted[1]))
-                gradients.append(array and Traced.of(array))
+                model = None if wanted is None else torch.empty(wanted[0], dtype=wanted[1])
+                array = stored(result, model)
+                gradients.append(None if array is None else Traced.of(array))
         return None, None, *gradients
 
 
@@ -103,9 +104,9 @@ def _attention(
 
 
 def _with_gradient(gradient_of: Callable[[Real, Any, Real], Real]) -> Callable[..., Any]:
-    """For a function of (input, dim, ...), whose gradient is `gradient_of(input, dim, upstream)`."""
+    """For a function of (input, dim, ...), with `gradient_of(input, dim, upstream)`."""
 
-    def call(function: Any, input: Traced, *args: Any, **kwargs: Any) -> Any:
+    def call(function: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
         dims = args[0] if args else kwargs.get("dim", kwargs.get("axis"))
         is_reduction = not isinstance(dims, torch.Tensor) and not {"other", "out"} & kwargs.keys()
         if not (is_reduction and input.requires_grad and torch.is_grad_enabled()):

@@ -42,7 +42,8 @@ def _functional_form(operator: Any) -> Any:
     name = operator.overloadpacket.__name__
     plain = f"__{name[3:]}" if name.startswith("__i") else name.removesuffix("_")
     packet = getattr(torch.ops.aten, plain, None)
-    if operator.namespace != "aten" or packet is None:
+    changes_layout = torch.Tag.inplace_view in operator.tags
+    if operator.namespace != "aten" or packet is None or changes_layout:
         return None
     candidates = [getattr(packet, overload) for overload in packet.overloads()]
     wanted = _inputs(operator)
@@ -67,7 +68,7 @@ def _follow_handles(tensor: Traced) -> None:
     """Gives a traced tensor the shape and strides that its handles have come to have."""
     handles = tensor.handles
     reach = handles.untyped_storage().nbytes() // handles.itemsize * tensor.itemsize
-    storage = torch.UntypedStorage(reach, device="cpu")
+    storage = torch.UntypedStorage(reach, device="cpu")  # type: ignore[no-untyped-call]
     layout = (handles.storage_offset(), handles.shape, handles.stride())
     with torch._C._AutoDispatchBelowADInplaceOrView():
         torch.ops.aten.set_.source_Storage_storage_offset(tensor, storage, *layout)
@@ -94,18 +95,23 @@ def _on_integers_alone(operator: Any, args: list[Any], kwargs: dict[str, Any]) -
     operands = list(arrays_in([*args, *kwargs.values()]))
     if not operands or any(isinstance(x, Real) for x in operands) or operator._schema.is_mutable:
         return None
-    if operator.namespace != "aten" or operator.is_view:
+    # Which of several equal elements these two point to is left open.
+    is_ambiguous = operator.overloadpacket.__name__ in ("mode", "nanmedian")
+    if operator.namespace != "aten" or operator.is_view or is_ambiguous:
         return None
     results = probe(operator, args, kwargs)
     tensors = results if isinstance(results, tuple | list) else [results]
-    if not all(isinstance(x, torch.Tensor) for x in tensors):
+    if not all(isinstance(x, torch.Tensor) and x.layout == torch.strided for x in tensors):
         return None
     if any(x.is_floating_point() or x.is_complex() for x in tensors):
         return None
     return on_integers(operator, args, kwargs, results)
 
 
-class Dispatch(TorchDispatchMode):
+class Dispatch(TorchDispatchMode):  # type: ignore[no-untyped-call]
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Or PyTorch imports its compiler, which takes seconds.

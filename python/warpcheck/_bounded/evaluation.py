@@ -56,7 +56,7 @@ def _plain_autograd() -> Iterator[None]:
     autocasts = [device for device in ("cpu", "cuda") if torch.is_autocast_enabled(device)]
     with (
         torch.inference_mode(False),
-        torch.enable_grad(),  # type: ignore[no-untyped-call]
+        torch.enable_grad(),
         torch.autograd.set_multithreading_enabled(False),
     ):
         for device in autocasts:
@@ -81,7 +81,7 @@ def _gradients(
     for output, gradient in roots:
         if gradient.shape != output.shape:
             raise ValueError(f"an upstream gradient of {gradient} for the output {output}")
-    gradients = [None] * len(leaves)
+    gradients: Sequence[torch.Tensor | None] = [None] * len(leaves)
     with Dispatch():
         if roots:
             # `torch.autograd.grad` would import SymPy, which takes a second.
@@ -89,7 +89,7 @@ def _gradients(
                 *zip(*roots, strict=True), False, False, tuple(leaves), True, False
             )
         return [
-            torch.zeros_like(leaf) if gradient is None else traced(gradient)
+            traced(torch.zeros_like(leaf) if gradient is None else gradient)
             for leaf, gradient in zip(leaves, gradients, strict=True)
         ]
 

@@ -14,6 +14,10 @@ ANY_INTEGER = RANGE
 _LIKELY_FALSE = RANGE + 1
 
 
+def broadcast(*tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
+    return tuple(torch.broadcast_tensors(*tensors))  # type: ignore[no-untyped-call]
+
+
 class Ends(NamedTuple):
     low: torch.Tensor
     nominal: torch.Tensor
@@ -38,7 +42,7 @@ class Whole:
         low: torch.Tensor, nominal: torch.Tensor, high: torch.Tensor, dtype: torch.dtype
     ) -> Whole:
         """A range that passes the ends of `dtype` may wrap, and so becomes anything."""
-        low, nominal, high = (x.long() for x in torch.broadcast_tensors(low, nominal, high))
+        low, nominal, high = (x.long() for x in broadcast(low, nominal, high))
         is_range = low != high
         if not is_range.any():
             return Whole.of(low.to(dtype).contiguous())

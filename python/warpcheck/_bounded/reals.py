@@ -10,7 +10,7 @@ import torch
 
 from warpcheck._numbers import ANYTHING, HELD_IN_BF16, HELD_IN_F16, SKIPPED, ZERO
 
-from .integers import Whole
+from .integers import Whole, broadcast
 from .results import Kind
 from .state import current
 
@@ -182,7 +182,7 @@ class Real:
 
     def compare(self, relation: str, other: Operand, opens_ties: bool = False) -> Whole:
         state = current()
-        a, b = torch.broadcast_tensors(self.handles, self.lift(other).handles)
+        a, b = broadcast(self.handles, self.lift(other).handles)
         truths = torch.empty(a.shape, dtype=torch.int64)
         if state.numbers.compare(
             relation, [_capsule(a), _capsule(b)], opens_ties, _capsule(truths)
@@ -302,7 +302,7 @@ class Real:
         left, right = self.handles, other.handles
         batch = left.shape[:-2]
         if batch != right.shape[:-2]:
-            batch = torch.broadcast_tensors(left[..., :0, :0], right[..., :0, :0])[0].shape[:-2]
+            batch = broadcast(left[..., :0, :0], right[..., :0, :0])[0].shape[:-2]
         count = math.prod(batch)
         left = left.expand(*batch, rows, depth).reshape(count, rows, depth)
         right = right.expand(*batch, depth, cols).reshape(count, depth, cols)
@@ -340,9 +340,7 @@ def where(truth: Whole, yes: Operand, no: Operand) -> Real:
     """Covers both sides of a near tie. One of the two must be a `Real`."""
     model = yes if isinstance(yes, Real) else no
     assert isinstance(model, Real)
-    operands = torch.broadcast_tensors(
-        truth.handles, model.lift(yes).handles, model.lift(no).handles
-    )
+    operands = broadcast(truth.handles, model.lift(yes).handles, model.lift(no).handles)
     chosen = torch.empty(operands[0].shape, dtype=torch.int64)
     current().numbers.choose([_capsule(x) for x in operands], _capsule(chosen))
     return model.like(chosen)

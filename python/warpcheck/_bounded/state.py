@@ -82,7 +82,7 @@ class Untraced:
         self._functions = torch._C.DisableTorchFunction()
         self._functions.__enter__()
         self._dispatch = torch._C._DisableTorchDispatch()
-        self._dispatch.__enter__()
+        self._dispatch.__enter__()  # type: ignore[no-untyped-call]
 
     def __exit__(self, *exception: object) -> None:
         self._dispatch.__exit__(None, None, None)

@@ -41,13 +41,13 @@ class Traced(torch.Tensor):
         dtype = self.dtype
         return Real(self.handles, dtype) if dtype.is_floating_point else Whole(self.handles, dtype)
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"<bounded {self.dtype} tensor of shape {list(self.shape)}>"
 
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
     @classmethod
-    def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, *args: Any, **kwargs: Any) -> Any:
         # While an evaluation runs, its mode comes first.
         raise state.stale_tensor()
 

@@ -1,7 +1,6 @@
 """Holds a candidate, written in PyTorch, to the bounds of a reference."""
 
 import torch
-
 from warpcheck._bounded import Kind, admits, evaluate
 
 F32, F16, BF16 = torch.float32, torch.float16, torch.bfloat16

@@ -10,8 +10,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from judging import BF16, F16, draw, is_open, outside
-
-from warpcheck._bounded import Kind, admits, bounds, evaluate
+from warpcheck._bounded import Bounds, Kind, admits, bounds, evaluate, interval
 from warpcheck._errors import CannotCheck
 
 # 0.1·3 is within a rounding of 0.3.
@@ -35,11 +34,15 @@ def test_bounds_show_what_is_due_and_what_is_open():
 
 
 def test_the_ends_of_a_narrow_output_are_rounded_once():
+    def ends(value, dtype):
+        values = torch.tensor([value], dtype=torch.float64)
+        exact = Bounds(dtype, values, 0 * values, torch.zeros(1, dtype=torch.uint8))
+        return [end.item() for end in interval(exact)]
+
     # By way of float32 this would fall on the tie, and round down.
-    x = torch.tensor([1 + 2**-8 + 2**-30, 70000.0, 2**-25 * 1.5], dtype=torch.float64)
-    wide = bounds(lambda x: (x.to(BF16), x.to(F16)), x.float())
-    assert wide[0].lower[0] == wide[0].upper[0] == 1
-    assert wide[1].lower.tolist()[1:] == [math.inf, 2**-24]
+    assert ends(1 + 2**-8 + 2**-30, BF16) == [1 + 2**-7] * 2
+    assert ends(65519, F16) == [65504] * 2 and ends(65520, F16) == [math.inf] * 2
+    assert ends(0.75 * 2**-24, F16) == [2**-24] * 2
 
 
 def test_admits_follows_each_kind():
@@ -157,7 +160,10 @@ def test_the_callers_modes_change_nothing():
         (lambda x: F.dropout(x, 0.5), "random numbers"),
         (lambda x: F.scaled_dot_product_attention(*[x[None]] * 3, dropout_p=1.0), "random numbers"),
         (lambda x: x.to(torch.complex64), "complex64"),
-        (lambda x: x.numpy(), "Tensor.numpy"),
+        (lambda x: x.numpy(), "calls numpy"),
+        (lambda x: torch.tensor([x[0], x[1]]), "calls tensor"),
+        (lambda x: x.resize_(3), "aten.resize_"),
+        (torch.vmap(torch.exp), "vmap"),
     ],
 )
 def test_what_has_no_rule_is_refused_by_name(reference, cause):

@@ -8,7 +8,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 from judging import BF16, F16, F32, TYPES, VALUES, count_outside, draw, is_open, outside
-
 from warpcheck._bounded import evaluate
 
 

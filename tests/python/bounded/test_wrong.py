@@ -6,7 +6,6 @@ import pytest
 import torch
 import torch.nn.functional as F
 from judging import BF16, F16, F32, TYPES, draw, gradients_outside, outside
-
 from warpcheck._bounded import admits, evaluate
 
 ROWS, WEIGHT, IMAGE = (6, 48), (48,), (2, 4, 7, 7)
@@ -262,8 +261,9 @@ def test_argmax_gives_the_first_of_equal_keys():
     assert [bool(admits(bounds, torch.tensor(k))) for k in range(4)] == [False, True, False, False]
 
 
-def test_only_a_stable_sort_must_keep_equal_keys_in_order():
-    inputs = [torch.tensor([2.0, 1, 2, 0])]
+@pytest.mark.parametrize("dtype", [F32, torch.int32], ids=str)
+def test_only_a_stable_sort_must_keep_equal_keys_in_order(dtype):
+    inputs = [torch.tensor([2, 1, 2, 0], dtype=dtype)]
     for stable, wrong in (True, 2), (False, 0):
         order = torch.tensor([3, 1, 2, 0])
         assert (

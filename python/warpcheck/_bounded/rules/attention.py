@@ -11,6 +11,9 @@ from ..registry import rule
 from ..state import current
 from .products import refuse_autocast
 
+# The exponential of minus this is 0. A mask's own value may be too large to compute with.
+_UNDERFLOWS = 800
+
 
 class Attention:
     """The softmax may be online, in base 2, and split along the keys. In 16 bits a kernel may round
@@ -69,7 +72,8 @@ class Attention:
     def gradients(self, upstream: Real) -> list[Real | None]:
         q, k, v, skipped = self.q, self.k, self.v, self.q.skipped()
         # Each of the two may be scaled to base 2, and the exponential errs with their difference.
-        exponent = (self.logits - self.total).widened(abs(self.logits) + abs(self.total), units=14)
+        logits = self.logits.maximum(self.total - _UNDERFLOWS)
+        exponent = (logits - self.total).widened(abs(logits) + abs(self.total), units=14)
         weights = where(self.seen, exponent.exp().held(), skipped)
         of_weights = (upstream @ v.transposed()).held().closed()
         mean = self._mean(upstream, weights, of_weights)

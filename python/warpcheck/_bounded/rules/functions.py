@@ -1,5 +1,6 @@
 """Elementwise math functions."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -47,7 +48,7 @@ _ULPS = {
     "sinh": 3.5,
 }
 for _name, _ulps in _ULPS.items():
-    rule(_name)(lambda x, f=getattr(torch, _name), ulps=_ulps: _monotone(x, f, ulps))
+    rule(_name)(functools.partial(_monotone, function=getattr(torch, _name), ulps=_ulps))
 
 rule("cosh")(lambda x: _monotone(abs(x), torch.cosh, 2.5))
 rule("log10")(lambda x: x.log() * (1 / math.log(10)))

@@ -82,7 +82,10 @@ def _soft_margin(x: Real, target: Real, reduction: int) -> Real:
 @rule("soft_margin_loss_backward", operands=3)
 def _soft_margin_backward(gradient: Real, x: Real, target: Real, reduction: int) -> Real:
     odds = (-(x * target).held()).exp().held()
-    return _spread(gradient, (-(target * odds).held()).held() / (1 + odds).held(), reduction)
+    pull, total = (-(target * odds).held()).held(), (1 + odds).held()
+    # PyTorch takes the mean before it divides.
+    own = (_spread(x.lift(1), pull, reduction).held() / total).held() * gradient
+    return own.either(_spread(gradient, pull / total, reduction))
 
 
 def _weighted(losses: Real, weight: Real | None) -> Real:

@@ -20,11 +20,11 @@ _VIEWS = """
 _COPIES = """
     _unsafe_index alias_copy as_strided_copy as_strided_scatter block_diag cat channel_shuffle clone
     constant_pad_nd diag_embed diagonal_backward diagonal_copy diagonal_scatter embedding
-    expand_copy fill flip index index_fill index_select lift_fresh_copy
-    masked_scatter masked_scatter_backward masked_select narrow_copy permute_copy pixel_shuffle pixel_unshuffle repeat
-    repeat_interleave roll rot90 select_backward select_scatter
-    slice_backward slice_scatter split_with_sizes_copy squeeze_copy stack t_copy take transpose_copy
-    tril triu unbind_copy unfold_copy unsqueeze_copy view_copy zero
+    expand_copy fill flip index index_fill index_select lift_fresh_copy masked_scatter
+    masked_scatter_backward masked_select narrow_copy permute_copy pixel_shuffle pixel_unshuffle
+    repeat repeat_interleave roll rot90 select_backward select_scatter slice_backward slice_scatter
+    split_with_sizes_copy squeeze_copy stack t_copy take transpose_copy tril triu unbind_copy
+    unfold_copy unsqueeze_copy view_copy zero
 """.split()
 RESHAPED_IN_PLACE = frozenset("as_strided_ squeeze_ t_ transpose_ unsqueeze_".split())
 # The names of the arguments that hold elements. Any other tensor holds indices or a mask.

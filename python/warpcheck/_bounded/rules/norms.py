@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..casts import as_real
-from ..reals import Real, roundoff
+from ..reals import Operand, Real, roundoff
 from ..registry import rule
 from .reductions import Moments
 
@@ -33,10 +33,10 @@ def _gradients(
     """That of the input, and the terms of that of the weight."""
     normalised = normalised.held().closed()
     weighted = upstream if weight is None else (upstream * weight).held().closed()
-    along = (weighted * normalised).held().mean(dims).closed()
+    along = (weighted * normalised).held().mean(dims).held().closed()
     rest = weighted - normalised * along
     if is_centred:
-        rest = rest - weighted.mean(dims).closed()
+        rest = rest - weighted.mean(dims).held().closed()
     return (rest * scale).apply("any_non_finite"), (upstream * normalised).held()
 
 
@@ -55,7 +55,7 @@ class RootMeanSquare:
         return of_x, None if weight is None else terms.sum_to(weight.shape)
 
 
-def _standardised(x: Real, dims: Sequence[int], eps: float) -> tuple[Moments, Real]:
+def _standardised(x: Real, dims: Sequence[int], eps: Operand) -> tuple[Moments, Real]:
     moments = Moments(x, dims)
     return moments, (moments.variance() + eps).rsqrt()
 
@@ -121,8 +121,8 @@ def _group_norm(
 ) -> tuple[Real, Real, Real]:
     shape = [groups, channels // groups, 1]
     x = x.reshape([batch, *shape[:2], area])
-    moments, scale = _standardised(x, [2, 3], eps)
-    # On a GPU, PyTorch stores these two in x's type before it uses them.
+    # On a GPU, PyTorch has eps, the mean and the scale in x's type before it uses them.
+    moments, scale = _standardised(x, [2, 3], as_real(eps, x.dtype))
     normalised = (x - moments.mean.held()).closed() * scale.held()
     output = _affine(normalised, _reshaped(weight, shape), _reshaped(bias, shape))
     return output, moments.mean, scale
@@ -186,9 +186,11 @@ def _batch_norm(
         normalised = _with_running_statistics(x, running_mean, running_variance, eps)[0]
         return _affine(normalised, weight, bias), x.anything(), x.anything()
     moments = Moments(x, dims)
-    # On the CPU, PyTorch stores the mean in x's type before it takes the deviations.
-    shift = (moments.mean * roundoff(x.dtype)).square()
-    scale = (moments.variance().widened(shift) + eps).rsqrt()
+    # On the CPU, PyTorch stores the mean in x's type before it takes the deviations, and then the
+    # sum of their squares.
+    variance, unit = moments.variance(), roundoff(x.dtype)
+    shift = (moments.mean * unit).square() + variance * unit
+    scale = (variance.widened(shift) + eps).rsqrt()
     _update(running_mean, moments.mean, momentum)
     if running_variance is not None:
         _update(running_variance, moments.variance(1).widened(2 * shift), momentum)

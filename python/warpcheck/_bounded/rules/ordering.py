@@ -1,14 +1,17 @@
 """Extremes and sorting. Where keys may change places, an index is known only by its range."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 
 from ..integers import Whole
 from ..reals import Real, where
-from ..registry import rule
+from ..registry import Rule, handler, on_reals, probe, rule, stored
 from ..results import Kind
 from .reductions import Dims
+from .windows import with_an_axis
 
 
 def _greatest(x: Real, dims: Dims = None, keepdim: bool = False) -> Real:
@@ -115,7 +118,7 @@ def _sorted_indices(x: Real, descending: bool, stable: bool) -> Whole:
 def _part_of_sorted(
     x: Real, dim: int, descending: bool, part: slice, stable: bool = False
 ) -> tuple[Real, Whole]:
-    lines = x.like(torch.atleast_1d(x.handles).movedim(dim, -1))
+    lines = x.like(with_an_axis(x.handles).movedim(dim, -1))
     values, indices = _sorted_values(lines, descending), _sorted_indices(lines, descending, stable)
     return (
         x.like(values.handles[..., part].movedim(-1, dim)),
@@ -123,12 +126,34 @@ def _part_of_sorted(
     )
 
 
-@rule("sort")
+def _ranking(name: str) -> Callable[[Rule], Rule]:
+    """A rule that gives values and indices, for integer keys too: their ties are just as open."""
+
+    def register(body: Rule) -> Rule:
+        of_reals = on_reals(body)
+
+        @handler(name)
+        def handle(operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+            if isinstance(args[0], Real) or args[0].handles.numel() == 0:
+                return of_reals(operator, args, kwargs)
+            models = probe(operator, args, kwargs)
+            distinct, ranks = args[0].decided().long().unique(return_inverse=True)
+            values, indices = body(Real.of(ranks, torch.float32), *args[1:], **kwargs)
+            low, high = (distinct[end.long()] for end in values.ends())
+            keys = Whole.between(low, low, high, args[0].dtype)
+            return stored(keys, models[0]), stored(indices, models[1])
+
+        return body
+
+    return register
+
+
+@_ranking("sort")
 def _sort(x: Real, dim: int = -1, descending: bool = False, stable: bool | None = False) -> object:
     return _part_of_sorted(x, dim, descending, slice(None), bool(stable))
 
 
-@rule("topk")
+@_ranking("topk")
 def _topk(x: Real, count: int, dim: int, largest: bool, is_sorted: bool) -> tuple[Real, Whole]:
     values, indices = _part_of_sorted(x, dim, largest, slice(count))
     if is_sorted or count <= 1 or x.handles.numel() == 0:
@@ -140,12 +165,13 @@ def _topk(x: Real, count: int, dim: int, largest: bool, is_sorted: bool) -> tupl
     return any_value.expand(values.shape), Whole.between(low, nominal, high, torch.int64)
 
 
-@rule("kthvalue")
+@_ranking("kthvalue")
 def _kthvalue(x: Real, rank: int, dim: int, keepdim: bool) -> tuple[Real, Whole]:
     return _part_of_sorted(x, dim, False, slice(rank - 1, rank))
 
 
-@rule("median")
+@rule("median.default")
+@_ranking("median.dim")
 def _median(x: Real, dim: int | None = None, keepdim: bool = False) -> object:
     line, axis = (x.reshape([-1]), 0) if dim is None else (x, dim)
     if line.count(axis) == 0:

@@ -10,12 +10,12 @@ import torch
 from warpcheck._errors import CannotCheck
 
 from ..casts import Array, convert, unknown_where
-from ..integers import Whole
+from ..integers import Whole, broadcast
 from ..reals import Real
 from ..registry import each, handler, on_reals, probe, rule, stored
 from ..state import current
 from .comparisons import chosen
-from .windows import positions
+from .windows import positions, with_an_axis
 
 
 def _extremes(values: torch.Tensor, slots: torch.Tensor, count: int, which: str) -> torch.Tensor:
@@ -27,9 +27,9 @@ class _Updates:
 
     def __init__(self, base: Array, places: torch.Tensor, terms: Array) -> None:
         self.base = base
-        self.places, handles = (x.flatten() for x in torch.broadcast_tensors(places, terms.handles))
+        self.places, handles = (x.flatten() for x in broadcast(places, terms.handles))
         self.terms: Any = type(terms)(handles, terms.dtype)
-        self.touched, self.slots = self.places.unique(return_inverse=True)
+        self.touched, self.slots = torch.unique(self.places, return_inverse=True)
 
     def include_base(self) -> None:
         own = self.base.handles.flatten()[self.touched]
@@ -79,8 +79,8 @@ class _Updates:
 
 def _along(x: Array, dim: int, index: Whole, source: Array) -> tuple[_Updates, torch.Tensor]:
     """The updates of a scatter, and the lines in which a near tie leaves an index open."""
-    low, indices, high = torch.atleast_1d(*index.ends())
-    places = torch.atleast_1d(positions(x.shape))
+    low, indices, high = map(with_an_axis, index.ends())
+    places = with_an_axis(positions(x.shape))
     is_open = torch.zeros(places.shape, dtype=torch.int64)
     if indices.numel() == 0:
         nothing = indices.flatten()
@@ -116,11 +116,11 @@ def _scatter_reduce(
     return unknown_where(is_open, updates.reduced(reduction, include_self))
 
 
-rule("scatter_add")(lambda *args: _scatter_reduce(*args, "sum"))
+rule("scatter_add")(lambda x, dim, index, source: _scatter_reduce(x, dim, index, source, "sum"))
 
 
 def _selected(x: Array, dim: int, index: Whole, source: Array) -> _Updates:
-    places = torch.atleast_1d(positions(x.shape)).index_select(dim, index.decided())
+    places = with_an_axis(positions(x.shape)).index_select(dim, index.decided())
     return _Updates(x, places, type(source)(source.handles.reshape(places.shape), source.dtype))
 
 

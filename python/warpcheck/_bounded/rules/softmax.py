@@ -38,6 +38,7 @@ def _logsumexp(x: Real, dims: Dims, keepdim: bool) -> Real:
 
 
 def _least(x: Real) -> float:
+    """The smallest subnormal of its type."""
     info = torch.finfo(x.dtype)
     return info.tiny * info.eps
 
@@ -60,7 +61,9 @@ def _softmax_backward(gradient: Real, weights: Real, dim: int, dtype: object) ->
     mean = (gradient.apply("by_terms") * weights).held().sum(dim).held()
     # The mean may also be subtracted term by term, with weights that do not quite add up to 1.
     difference = (gradient - mean).widened(gradient * (2 * roundoff(weights.dtype)))
-    return weights * difference.held()
+    result = weights * difference.held()
+    # PyTorch holds weight·gradient and weight·mean apart, and each may be subnormal.
+    return result.widened(_least(weights)) if weights.dtype == torch.float16 else result
 
 
 @rule("_log_softmax_backward_data", operands=2)

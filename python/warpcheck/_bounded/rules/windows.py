@@ -1,4 +1,4 @@
-"""Sliding windows over the last axes of a tensor, for convolution and pooling."""
+"""Positions in tensors, and windows over their last axes for convolution and pooling."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,10 @@ import torch
 def positions(shape: Sequence[int], first: int = 0) -> torch.Tensor:
     """The flat position of each element of a tensor."""
     return torch.arange(first, first + math.prod(shape)).view(shape)
+
+
+def with_an_axis(x: torch.Tensor) -> torch.Tensor:
+    return x if x.ndim else x[None]
 
 
 def per_axis(values: int | Sequence[int], rank: int) -> list[int]:
