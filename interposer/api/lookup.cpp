@@ -83,6 +83,9 @@ DEVICE_ENTRY(cudaGetDriverEntryPointByVersion, (name, function, release, flags, 
 
 EARLY_ENTRY(cuGetErrorName, (code, text), put_error_text(code, text, &ErrorText::driver_name))
 EARLY_ENTRY(cuGetErrorString, (code, text), put_error_text(code, text, &ErrorText::text))
+// Nothing is ever logged.
+EARLY_ENTRY(cuLogsRegisterCallback, (callback, data, handle), put_if_asked(handle, static_cast<CUlogsCallbackHandle>(nullptr)))
+EARLY_ENTRY(cuLogsUnregisterCallback, (handle), no_effect())
 EARLY_ENTRY(cuGetProcAddress, (name, function, release, flags, found), look_up(name, function, release, flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM, found))
 // clang-format on
 #pragma GCC diagnostic pop

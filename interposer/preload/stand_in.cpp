@@ -18,7 +18,9 @@ const char* error_text(cudaError_t code, const char* ErrorText::* field) {
 /// Why a caller of the driver's private interface cannot be served. Empty if it does without.
 std::string refusal_for(const std::string& object) {
   const std::string name = std::filesystem::path(object).filename();
-  if (name.starts_with("libnvrtc") || name.starts_with("libnvJitLink")) return "";
+  for (const char* harmless : {"libnvrtc", "libnvJitLink", "libnvidia-ml"}) {
+    if (name.starts_with(harmless)) return "";
+  }
   constexpr std::pair<const char*, const char*> kLibraries[] = {
       {"libcublas", "cuBLAS"},     {"libcudnn", "cuDNN"},       {"libcufft", "cuFFT"},
       {"libcurand", "cuRAND"},     {"libcusolver", "cuSOLVER"}, {"libcusparse", "cuSPARSE"},

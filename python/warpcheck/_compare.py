@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from warpcheck._bounded import Bounds, Kind, admits, evaluate
 from warpcheck._declare import precisions_of
 from warpcheck._errors import CannotCheck
 from warpcheck._outcome import conclude, name_for
 from warpcheck._report import Report, of_one_result
-from warpcheck._signature import DTYPES, Kernel
+from warpcheck._signature import DTYPES, Kernel, tensors_in
 
 
 def _number(value: torch.Tensor) -> float | str:
@@ -24,7 +23,7 @@ def _worst(name: str, bounds: Bounds, got: torch.Tensor, wrong: torch.Tensor) ->
     excess = excess.nan_to_num(nan=torch.inf).masked_fill(~wrong, -1)
     index = tuple(int(at) for at in torch.unravel_index(excess.argmax(), got.shape))
     dtype = next((short for short, one in DTYPES.items() if one == got.dtype), "f64")
-    mismatch = {"tensor": name, "index": index or [0], "dtype": dtype}
+    mismatch: dict[str, Any] = {"tensor": name, "index": index or [0], "dtype": dtype}
     if bounds.low is not None and bounds.high is not None:
         ends = [int(bounds.low[index]), int(bounds.high[index])]
         return mismatch | {
@@ -74,10 +73,9 @@ def _judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]
 def assert_conforms(
     actual: object, reference: Kernel, *inputs: object, precision: str | Sequence[str] = ()
 ) -> Report:
-    """In the place of `torch.testing.assert_close(actual, reference(*inputs))`, with no tolerance."""
+    """In the place of `assert_close(actual, reference(*inputs))`, with no tolerance to pick."""
     __tracebackhide__ = True
-    leaves = [leaf for leaf in tree_leaves(actual) if hasattr(leaf, "__dlpack__")]
-    tensors = [one if isinstance(one, torch.Tensor) else torch.from_dlpack(one) for one in leaves]
+    tensors = tensors_in(actual)
     if not tensors:
         raise TypeError("the first argument must be the kernel's result: a tensor, or some tensors")
     try:

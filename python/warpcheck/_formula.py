@@ -2,13 +2,13 @@
 
 import ast
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 #: A number, the name of a size, or (operator, left, right).
 Formula = int | str | tuple[str, "Formula", "Formula"]
 
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/"}
-_OPERATIONS = {
+_OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -56,5 +56,5 @@ def names_in(formula: Formula) -> list[str]:
 def value_of(formula: Formula, sizes: Mapping[str, int]) -> int:
     if isinstance(formula, tuple):
         symbol, left, right = formula
-        return int(_OPERATIONS[symbol](value_of(left, sizes), value_of(right, sizes)))
+        return _OPERATIONS[symbol](value_of(left, sizes), value_of(right, sizes))
     return sizes[formula] if isinstance(formula, str) else formula

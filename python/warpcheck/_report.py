@@ -52,7 +52,7 @@ class Report:
     def declines(self) -> list[str]:
         """Empty tensors aside, which most kernels decline."""
         return [
-            f"{one['operator']} {one['property']}: the kernel declined {one['declined']} of {one['cases']} cases"
+            "{operator} {property}: the kernel declined {declined} of {cases} cases".format(**one)
             for one in self.results
             if one.get("declined") and one["property"] != "limits"
         ]

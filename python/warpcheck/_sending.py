@@ -17,6 +17,7 @@ from typing import Any
 
 import cloudpickle
 import torch
+from torch._library.custom_ops import CustomOpDef
 
 _JIT_OPTIONS = {
     "do_not_specialize": "do_not_specialize",
@@ -71,7 +72,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _operator, (*value._qualified_op_name.split("::"), None)
         if isinstance(value, torch._ops.OpOverload):
             return _operator, (*value._schema.name.split("::"), value._overloadname)
-        if isinstance(value, torch.library.CustomOpDef):
+        if isinstance(value, CustomOpDef):
             if reference := _reference_to(value, value._init_fn):
                 return reference
             raise TypeError(f"define the custom operator {value._qualname} at the top of a module")

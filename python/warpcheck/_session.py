@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import pickle
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -22,6 +21,11 @@ from warpcheck._signature import Kernel
 #: After an operator's name, that of its backward pass.
 BACKWARD = ".backward"
 
+_WORKER = """import json, sys
+sys.path[:] = json.loads(sys.argv[1])
+from warpcheck._worker.serve import serve
+serve(*sys.argv[2:])"""
+
 
 def device_for(wanted: str | torch.device) -> str:
     has_card = not os.environ.get(RUN_VARIABLE) and torch.cuda.is_available()
@@ -30,8 +34,8 @@ def device_for(wanted: str | torch.device) -> str:
         return "cuda" if has_card else "emu"
     if device.startswith("cuda") and not has_card:
         raise CannotCheck('PyTorch finds no CUDA GPU; device="emu" needs none')
-    if device.startswith("emu") and torch.version.cuda is None:
-        raise CannotCheck("this build of PyTorch has no CUDA; emu needs one that has, and no GPU")
+    if device.startswith("emu") and not str(torch.version.cuda).startswith("13."):
+        raise CannotCheck(f"emu needs a PyTorch for CUDA 13, and this is {torch.__version__}")
     return device
 
 
@@ -39,9 +43,7 @@ def _variables(device: str, scratch: Path) -> dict[str, str]:
     # Under `warpcheck run` the first is that run's stand-in.
     preloaded = os.environ.get("LD_PRELOAD", "")
     others = preloaded.partition(":")[2] if os.environ.get(RUN_VARIABLE) else preloaded
-    paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
     variables = {
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
         "WARPCHECK_OTHER_PRELOAD": others,
         RUN_VARIABLE: "",
     }
@@ -69,9 +71,9 @@ def open_session(
     contracts = {op: declaration.data(backward) for op, backward in passes.items()}
     with tempfile.TemporaryDirectory(prefix="warpcheck-") as folder:
         scratch, device = Path(folder), options["device"]
-        (scratch / "path").write_bytes(pickle.dumps([str(entry) for entry in sys.path]))
+        path = json.dumps([*map(str, sys.path), str(PACKAGE.parent)])
         _sending.dump(scratch / "check", kernel, declaration.signature, json.dumps(contracts))
-        worker = [sys.executable, "-m", "warpcheck._worker", folder, device]
+        worker = [sys.executable, "-c", _WORKER, path, folder, device]
         environment = [f"{key}={value}" for key, value in _variables(device, scratch).items()]
         session = _engine.Session(
             {op: (json.dumps(contracts[op]), Pass(reference, passes[op])) for op in passes},

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
+from torch.utils.dlpack import from_dlpack
 
 from warpcheck._formula import Formula, names_in, parse, parse_shape, value_of
 from warpcheck._spec import Int, Scalar, Tensor
@@ -29,6 +31,8 @@ DTYPES = {
 }
 #: Scalars that tell a worker how to make a call. They follow the kernel's own.
 HIDDEN_SCALARS = ("_layout", "_configuration")
+
+Kernel = Callable[..., Any]
 
 _TYPE = re.compile(r"\s*([\w.]+)\s*\[(.*)\]([\w\s]*)")
 _FLAGS = [one.name for one in dataclasses.fields(Tensor) if one.default is False]
@@ -172,4 +176,10 @@ class Signature:
         return [value(name, argument) for name, argument in self.inputs.items()]
 
 
-Kernel = Callable[..., Any]
+def tensors_in(result: object) -> list[torch.Tensor]:
+    """Those of other libraries too, by DLPack."""
+    return [
+        leaf if isinstance(leaf, torch.Tensor) else from_dlpack(leaf)
+        for leaf in tree_leaves(result)
+        if hasattr(leaf, "__dlpack__")
+    ]

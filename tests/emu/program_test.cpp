@@ -15,7 +15,7 @@ constexpr LaunchShape kThread{{1}, {1}}, kWarp{{1}, {32}};
 TEST(EmuInvariants, ALongRunOfThemGivesEveryBlockTheSameResult) {
   constexpr int kSteps = 600, kBlocks = 64;
   std::string ptx = fmt::format(
-      ".version 8.0 .target sm_80 .address_size 64 .visible .entry count(.param .u64 y) {{"
+      ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry count(.param .u64 y) {{"
       ".reg .b32 %r<{}>; .reg .b32 %block; .reg .b64 %y; mov.u32 %r0, %tid.x;",
       kSteps + 1);
   for (int k = 0; k < kSteps; ++k) ptx += fmt::format("add.s32 %r{}, %r{}, 1;\n", k + 1, k);

@@ -4,7 +4,7 @@ endif()
 
 # Tests that are marked slow are left out; docs/building.md says how to run them.
 file(GLOB suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS test_*.py)
-list(REMOVE_ITEM suites test_planted.py)
+list(REMOVE_ITEM suites test_card.py test_planted.py)
 foreach(suite IN ITEMS ${suites} bounded public)
   string(REGEX REPLACE "^test_|\\.py$" "" name ${suite})
   cmake_path(GET WARPCHECK_PYTHON PARENT_PATH programs)

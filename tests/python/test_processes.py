@@ -105,18 +105,20 @@ UNCHANGED = """
     def test_aten_agrees_with_the_host():
         torch.manual_seed(0)
         nn = torch.nn
-        model = nn.Sequential(nn.Conv1d(4, 4, 3, groups=4), nn.BatchNorm1d(4), nn.RMSNorm(6), nn.Linear(6, 6))
+        layers = nn.Conv1d(4, 4, 3, groups=4), nn.BatchNorm1d(4), nn.RMSNorm(6), nn.Linear(6, 6)
+        model = nn.Sequential(*layers)
         x = torch.randn(2, 4, 8)
         gradients = []
         for device in ("cpu", "cuda"):
             y = model.to(device)(x.to(device))
             y = nn.functional.scaled_dot_product_attention(y, y, y, is_causal=True)
             loss = y.sort().values[..., torch.arange(3, device=device)][y[..., :3] > 0].sum()
-            gradients.append([one.cpu() for one in torch.autograd.grad(loss, list(model.parameters()))])
+            found = torch.autograd.grad(loss, list(model.parameters()))
+            gradients.append([one.cpu() for one in found])
         torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
 
     def test_seeds_repeat():
-        draws = [(torch.cuda.manual_seed(seed), torch.rand(4, device="cuda"))[1] for seed in (1, 1, 2)]
+        draws = [torch.cuda.manual_seed(seed) or torch.rand(4, device="cuda") for seed in (1, 1, 2)]
         assert torch.equal(draws[0], draws[1]) and not torch.equal(draws[0], draws[2])
 
     def test_stray_read():

@@ -7,9 +7,10 @@ import signal
 import subprocess
 import sys
 import tempfile
-import tomllib
 import unittest
 from pathlib import Path
+
+import tomllib
 
 WARPCHECK, BUILT = sys.argv[1], Path(sys.argv[2])
 SOURCES = Path(__file__).parent

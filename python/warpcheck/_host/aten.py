@@ -80,7 +80,7 @@ class _HostCall:
         return self._mirrors[id(tensor)].values() if tensor.is_cuda else tensor
 
     def _undefined_results(self, undefined: dict[int, torch.Tensor]) -> list[torch.Tensor | None]:
-        """Those that change with what the uninitialised elements hold; the written tensors first."""
+        """Those that change with what is uninitialised. The written tensors come first."""
 
         def trial(real: float, integer: int) -> list[Any]:
             def filled(tensor: torch.Tensor) -> torch.Tensor:
@@ -101,7 +101,7 @@ class _HostCall:
         def differences(a: Any, b: Any) -> torch.Tensor | None:
             if not isinstance(a, torch.Tensor) or a.shape != b.shape:
                 return None
-            return (a != b) & ~((a != a) & (b != b))
+            return a.ne(b).logical_and(~(a.isnan() & b.isnan()))
 
         try:
             return list(map(differences, trial(float("nan"), 0), trial(1, 1)))

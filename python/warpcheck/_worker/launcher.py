@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from warpcheck import _sending
 from warpcheck._errors import summary_of
 from warpcheck._host.allocation import Poison, on_allocation
 from warpcheck._host.autotuning import picks
 from warpcheck._layouts import LAYOUTS, layout_of
-from warpcheck._signature import TensorArgument
+from warpcheck._signature import Signature, TensorArgument, tensors_in
 from warpcheck._worker.engine import Answer, Answered, Engine
 from warpcheck._worker.tensors import Copy, host_tensor_at, poison_on_card, tensor_at
 
@@ -37,14 +36,6 @@ def _may_decline() -> Iterator[None]:
         raise Answered(Answer.DECLINED, f"{summary_of(error)} ({line})") from None
 
 
-def _tensors_in(result: object) -> list[torch.Tensor]:
-    return [
-        leaf if isinstance(leaf, torch.Tensor) else torch.from_dlpack(leaf)
-        for leaf in tree_leaves(result)
-        if hasattr(leaf, "__dlpack__")
-    ]
-
-
 def _describe(dtype: torch.dtype, shape: Sequence[int]) -> str:
     return f"{str(dtype).removeprefix('torch.')}{list(shape)}"
 
@@ -62,7 +53,9 @@ class Launcher:
             on_allocation(poison_on_card)
         torch.set_num_threads(1)  # The other cores have workers of their own.
         torch.autograd.set_multithreading_enabled(False)
-        torch.cuda.init()
+        torch.cuda.init()  # type: ignore[no-untyped-call]
+        self._signature: Signature
+        self.contracts: str
         self._kernel, self._signature, self.contracts = _sending.load(folder / "check")
         if isinstance(self._kernel, torch.nn.Module):
             self._kernel.cuda()
@@ -74,7 +67,9 @@ class Launcher:
         request = json.loads(text)
         Poison.byte = request["poison"]
         picks.number, configurations = int(request["scalars"][-1]), picks.most
-        stream = torch.cuda.ExternalStream(request["stream"]) if request["stream"] else None
+        stream = (
+            torch.cuda.get_stream_from_external(request["stream"]) if request["stream"] else None
+        )
         try:
             with torch.cuda.stream(stream):
                 self._run(request, self._is_backward[request["op"]])
@@ -146,7 +141,7 @@ class Launcher:
                 tensors[name] = leaves[name].clone() if name in signature.changed else leaves[name]
         arguments = signature.arguments(request["sizes"], request["scalars"], tensors)
         with _may_decline():
-            outputs = _tensors_in(self._kernel(*arguments))
+            outputs = tensors_in(self._kernel(*arguments))
         if not signature.outputs:
             return []  # An operator that works in place may well return its input.
         if len(outputs) != len(signature.outputs):
@@ -167,11 +162,12 @@ class Launcher:
             raise Answered(
                 Answer.WRONG_RESULT, "no output requires grad: it has no autograd function"
             )
-        with _may_decline():
-            gradients = leaves and torch.autograd.grad(
-                roots, list(leaves.values()), upstream, allow_unused=True
-            )
-        found = dict(zip(leaves, gradients, strict=True))
+        found: Tensors = {}
+        if leaves:
+            with _may_decline():
+                wrt = list(leaves.values())
+                gradients = torch.autograd.grad(roots, wrt, upstream, allow_unused=True)
+            found.update(zip(leaves, gradients, strict=True))
         return [found.get(name) for name in signature.grad]
 
     def _hold_to(self, name: str, tensor: torch.Tensor, due: torch.Tensor) -> None:
@@ -188,6 +184,6 @@ class Launcher:
             index = ",".join(map(str, undefined.nonzero()[0].tolist()))
             raise Answered(
                 Answer.UNINITIALISED,
-                f"{int(undefined.sum())} of {tensor.numel()} elements of {name} were never written, "
-                f"or come from memory that was not: first {name}[{index}]",
+                f"{int(undefined.sum())} of {tensor.numel()} elements of {name} were never "
+                f"written, or come from memory that was not: first {name}[{index}]",
             )

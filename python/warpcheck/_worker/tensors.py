@@ -17,7 +17,7 @@ def tensor_at(address: int, dtype: torch.dtype, shape: Sequence[int]) -> torch.T
     if size == 0:
         return tensor.reshape(shape)
     storage = torch._C._construct_storage_from_data_pointer(address, tensor.device, size)
-    return tensor.set_(storage, 0, shape)
+    return tensor.set_(storage).view(tuple(shape))
 
 
 def host_tensor_at(address: int, dtype: torch.dtype, shape: Sequence[int]) -> torch.Tensor:

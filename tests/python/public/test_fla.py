@@ -13,16 +13,25 @@ from warpcheck import Tensor
 X, W = "bf16[rows, cols] finite", "bf16[cols] finite"
 
 
-def test_parallel_attn():
-    def reference(q, k, v):
-        q, k, v = (x.transpose(1, 2) for x in (q, k, v))
-        return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True).transpose(
-            1, 2
-        )
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        pytest.param({"b": 1, "h": 2, "g": 2, "d": 32}, id="one_model"),
+        pytest.param(
+            {"b": [1, 3], "h": [1, 2], "g": [1, 4], "d": [32, 64]},
+            id="many",
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_parallel_attn(sizes):
+    def reference(*tensors):
+        qkv = (x.transpose(1, 2) for x in tensors)
+        return F.scaled_dot_product_attention(*qkv, is_causal=True, enable_gqa=True).transpose(1, 2)
 
-    kv = "f16[1, t, 2, 32] finite contiguous"
-    inputs = {"q": "f16[1, t, 4, 32] finite contiguous", "k": kv, "v": kv}
-    warpcheck.check(parallel_attn, reference, inputs, grad=["q", "k", "v"])
+    kv = "f16[b, t, h, d] finite contiguous"
+    inputs = {"q": "f16[b, t, h * g, d] finite contiguous", "k": kv, "v": kv}
+    warpcheck.check(parallel_attn, reference, inputs, sizes=sizes, grad=["q", "k", "v"])
 
 
 @pytest.mark.slow

@@ -48,6 +48,7 @@ def test_group_norm():
         lambda x, w, b, groups: F.group_norm(x, groups, w, b),
         inputs={"x": "f32[n, g * c, length] finite", "w": each, "b": each, "g": warpcheck.Int("g")},
         precision="one_pass_variance",
+        deterministic=False,
         grad=["x", "w", "b"],
     )
 
@@ -120,14 +121,25 @@ def test_sparsemax():
     warpcheck.check(lambda x: ops.LigerSparsemaxFunction.apply(x, -1), reference, inputs, grad="x")
 
 
-@pytest.mark.slow
-def test_cross_entropy():
+def check_cross_entropy(x, **keywords):
     warpcheck.check(
         lambda x, target: ops.LigerCrossEntropyFunction.apply(x, target, None)[0],
         lambda x, target: F.cross_entropy(x, target),
-        inputs={"x": SPOILT, "target": Tensor("i64[rows]", indexes="cols", padding=-100)},
+        inputs={"x": x, "target": Tensor("i64[rows]", indexes="cols", padding=-100)},
         grad=["x"],
+        **keywords,
     )
+
+
+@pytest.mark.slow
+def test_cross_entropy():
+    check_cross_entropy(SPOILT + " contiguous")
+
+
+@pytest.mark.slow
+def test_cross_entropy_gives_strided_logits_as_their_own_gradient():
+    with pytest.raises(warpcheck.DoesNotConform, match="backward layout"):
+        check_cross_entropy(SPOILT, properties=["layout"])
 
 
 @pytest.mark.slow

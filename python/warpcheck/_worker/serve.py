@@ -1,8 +1,7 @@
-"""Usage: python -m warpcheck._worker FOLDER DEVICE"""
+"""Starts the engine's worker in this process."""
 
 import importlib
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import Callable
@@ -17,11 +16,10 @@ def _pause_in(engine: Engine, owner: Any, name: str) -> None:
     setattr(owner, name, engine.paused()(getattr(owner, name)))
 
 
-def main(folder: Path, device: str) -> None:
+def serve(folder: str, device: str) -> None:
     is_emulated = device.startswith("emu")
     # Compilers and other children have no use for the stand-in.
     os.environ["LD_PRELOAD"] = os.environ.pop("WARPCHECK_OTHER_PRELOAD")
-    sys.path[:] = pickle.loads((folder / "path").read_bytes())
     if is_emulated:
         engine = Engine("libcuda.so.1")
         _host.install()
@@ -34,7 +32,7 @@ def main(folder: Path, device: str) -> None:
     def load() -> str:
         from warpcheck._worker.launcher import Launcher
 
-        launcher = Launcher(engine, folder, device)
+        launcher = Launcher(engine, Path(folder), device)
         launchers.append(launcher.call)
         # Compiling is no hang, be it by Triton or by another program.
         for name in ("wait", "communicate"):
@@ -44,7 +42,3 @@ def main(folder: Path, device: str) -> None:
         return launcher.contracts
 
     engine.serve(load, lambda request: launchers[0](request))
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
