@@ -189,6 +189,16 @@ def judge(run: Run, backward: bool, type_name: str) -> tuple[str, str, int, int]
     return "outside", detail, elements, undecidable
 
 
+def is_refused(op: Any, sample: Any) -> bool:
+    try:
+        evaluate(*as_function(op, sample))
+    except CannotCheck:
+        return True
+    except RuntimeError:
+        pass  # A sample that PyTorch rejects too is counted when it runs.
+    return False
+
+
 def sweep(
     op: Any, type_name: str, device: str, most: int | None, values: str | None = None
 ) -> Iterator[dict[str, Any]]:
@@ -202,6 +212,9 @@ def sweep(
     samples = op.sample_inputs(device, dtype, requires_grad=differentiates)
     for number, sample in enumerate(itertools.islice(samples, most)):
         row = {"op": name_of(op), "type": type_name, "sample": number}
+        # PyTorch's own linear algebra can crash on a NaN.
+        if values == "special" and is_refused(op, sample):
+            continue
         try:
             run = Run(op, sample, values)
         except (RuntimeError, ValueError, IndexError, AssertionError) as error:
