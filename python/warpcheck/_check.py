@@ -23,7 +23,7 @@ from warpcheck._report import Data, Report, clear, joined, of_one_result
 from warpcheck._session import BACKWARD, device_for, open_session
 from warpcheck._signature import Kernel, Signature, argument_of
 from warpcheck._spec import Output
-from warpcheck._wording import reword_failure, settle_declines
+from warpcheck._wording import reword_failure, settle_declines, settle_looseness
 
 PathLike = str | os.PathLike[str]
 
@@ -285,6 +285,7 @@ class _Check:
         } | {"device": self._options["device"]}
         for result in part["results"]:
             settle_declines(result)
+            settle_looseness(result)
             if failure := result.get("counterexample"):
                 file = str(self._folder / failure.get("file", ""))
                 reword_failure(result, self._signature, call, file)

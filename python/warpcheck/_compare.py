@@ -44,6 +44,12 @@ def _worst(name: str, bounds: Bounds, got: torch.Tensor, wrong: torch.Tensor) ->
     return mismatch
 
 
+def _is_telling(bounds: Bounds) -> bool:
+    """Whether a tenth of its elements at least are known to better than their own size."""
+    is_tight = (bounds.error <= bounds.value.abs()) | (bounds.kind != Kind.FINITE)
+    return bounds.value.numel() != 0 and bool(is_tight.double().mean() >= 0.1)
+
+
 def _judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]:
     def failure(**fields: object) -> dict[str, Any]:
         return {"status": "fail", "counterexample": fields}
@@ -64,6 +70,8 @@ def _judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]
         if wrong.any():
             count += int(wrong.sum())
             worst.append(_worst("out" if len(tensors) == 1 else f"out{number}", bounds, got, wrong))
+    if not worst and elements and not any(_is_telling(one) for one in outputs):
+        raise CannotCheck("the bounds are so loose that zeros would pass; try smaller sizes")
     if not worst:
         return {"status": "pass"} | evidence
     summary = f"{count} of {elements} outputs out of bounds"

@@ -38,6 +38,23 @@ def settle_declines(result: Data) -> None:
     result["not_checked"] = [one for one in result["not_checked"] if not one.startswith(_DECLINED)]
 
 
+def settle_looseness(result: Data) -> None:
+    """Errors multiply through a long recurrence, until its bounds would pass nearly anything."""
+    evidence = result.get("evidence", {})
+    loose, elements = evidence.get("tightness", [0])[-1], evidence.get("elements", 0)
+    if (
+        result["status"] != "pass"
+        or result["property"] not in _ABOUT_VALUES
+        or 2 * loose <= elements
+    ):
+        return
+    words = f"the bounds allow {loose / elements:.0%} of the results an error of a tenth or more"
+    if result.get("vacuous", 0) + result.get("undecidable", 0) >= _NEARLY_ALL * result["cases"]:
+        result |= {"status": "error", "reason": f"{words}; try smaller sizes"}
+    else:
+        result["not_checked"].append(f"small errors: {words}")
+
+
 def _declaration(line: str, signature: Signature) -> str:
     """A line of C++ that would make a failure legal, as keywords of `check`."""
     precisions: list[str] = []

@@ -166,6 +166,12 @@ def test_a_callable_with_no_kernel_of_its_own_is_not_checked():
         warpcheck.check(double, double, X, device="emu", **FEW)
 
 
+def test_bounds_that_would_pass_anything_give_no_verdict():
+    inputs = {"x": warpcheck.Tensor("bf16[64]", within=(0.25, 1))}
+    with pytest.raises(warpcheck.CannotCheck, match="an error of a tenth or more"):
+        warpcheck.check(scale, lambda x: (x + 1000) - 1000, inputs, **FEW)
+
+
 def test_a_crash_costs_a_worker_and_not_the_caller():
     assert "crashed with SIGABRT" in failure_of(
         lambda x: os.abort(), double, {"x": "f32[1]"}, cases=1, properties=["reference"]

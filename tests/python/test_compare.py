@@ -34,3 +34,9 @@ def test_each_kind_of_mismatch_is_described(got, reference, words):
 def test_a_result_that_could_be_anything_is_no_pass():
     with pytest.raises(warpcheck.CannotCheck, match="any result would be legal"):
         warpcheck.assert_conforms(torch.ones(1), lambda x: x * x, torch.tensor([1e30]))
+
+
+def test_bounds_that_would_pass_zeros_are_no_pass():
+    x = torch.randn(50).bfloat16()
+    with pytest.raises(warpcheck.CannotCheck, match="so loose that zeros would pass"):
+        warpcheck.assert_conforms(torch.zeros_like(x), lambda x: (x + 1000) - 1000, x)
