@@ -136,7 +136,8 @@ void Tally::add(const CaseResult& found) {
   }
   ++result_.cases;
   if (verdict.kind == Verdict::Kind::declined && result_.declined++ == 0 && !verdict.reason.empty())
-    note(fmt::format("declined, first at {}: {}", to_string(found.sizes), verdict.reason));
+    note(fmt::format("declined, first {}{}: {}", found.sizes.empty() ? "of all" : "at ",
+                     to_string(found.sizes), verdict.reason));
   result_.undecidable += verdict.kind == Verdict::Kind::undecidable ? 1 : 0;
   result_.vacuous += verdict.vacuous ? 1 : 0;
   result_.evidence += verdict.evidence;

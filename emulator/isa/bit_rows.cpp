@@ -183,6 +183,7 @@ u32 permute_by_mode(u32 a, u32 b, u32 choice) {
   return permute(a, b, kSelectors >> (16 * (choice & 3)));
 }
 
+constexpr u64 local_to_generic(u64 address) { return kLocalWindow + static_cast<u32>(address); }
 u64 shared_to_generic(u64 address) { return kSharedWindow + static_cast<u32>(address); }
 u64 generic_to_shared(u64 address) { return static_cast<u32>(address); }
 
@@ -198,7 +199,9 @@ constexpr Row kRows[] = {
     {"mov.b64", per_lane<unpack_quarters>},
     {"selp.{b16,u16,s16,b32,u32,s32,f32}", simd<select<u32>>},
     {"selp.{b,u,s,f}64", simd<select<u64>>},
-    {"cvta{,.to}.{global,const,local,param}.u64", simd<same<u64>>},
+    {"cvta{,.to}.{global,const,param}.u64", simd<same<u64>>},
+    {"cvta.local.u64", simd<local_to_generic>},
+    {"cvta.to.local.u64", simd<same<u64>>},
     {"cvta.shared.u64", simd<shared_to_generic>},
     {"cvta.to.shared.u64", simd<generic_to_shared>},
     {"and.b{16,32}", simd<both<u32>>},

@@ -13,8 +13,11 @@ using Addresses = std::array<u64, kLanes>;
 
 /// The generic address that an operand names in each lane.
 inline void load_addresses(const Warp& warp, const Operand& operand, Space space, Addresses& into) {
-  const u64 window = space == Space::shared ? kSharedWindow : 0;
-  const u64 kept = space == Space::shared ? low_bits(32) : low_bits(64);
+  // In these two spaces 32 bits are a whole address, and Triton keeps no more.
+  const u64 window = space == Space::shared  ? kSharedWindow
+                     : space == Space::local ? kLocalWindow
+                                             : 0;
+  const u64 kept = window != 0 ? low_bits(32) : low_bits(64);
   const u64 displacement = operand.displacement;
   if (operand.wide) {
     const u64* const base = warp.lanes<u64>(operand);

@@ -7,7 +7,7 @@ import os
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from warpcheck._errors import CannotCheck
 from warpcheck._outcome import conclude, name_for
 from warpcheck._reference import Pass, Reference
 from warpcheck._report import Data, Report, clear, joined, of_one_result
+from warpcheck._search import Step, configurations_in, search
 from warpcheck._session import BACKWARD, device_for, open_session
 from warpcheck._signature import Kernel, Signature, argument_of
 from warpcheck._spec import Output
@@ -32,8 +33,6 @@ _OF_THE_RUN = {
     *("device", "profile", "seed", "properties", "report", "name"),
     *("cases", "jobs", "waivers", "replay"),
 }
-#: What each further configuration of an autotuner is put through.
-_FOR_CONFIGURATIONS = ("reference", "gradient", "memory")
 #: Near these the reference is first tried. A window or a pool needs some room.
 _FIRST_SIZES = (8, 32, 2, 128)
 
@@ -206,7 +205,7 @@ class _Check:
             raise ValueError('mutants are planted on the emulator alone; use device="emu"')
         self._discover()
         signature = self._signature
-        written = [*signature.changed, *signature.results(False), *signature.results(True)]
+        written = [*signature.changed, *signature.results(True)]
         outputs = self._declaration.outputs
         for name in () if isinstance(outputs, Output) else outputs:
             if name not in written:
@@ -220,7 +219,7 @@ class _Check:
         ) as (session, scratch):
             if self._given["replay"]:
                 return [self._reworded(session.replay(os.fspath(self._given["replay"])))]
-            parts = list(self._search(session, scratch))
+            parts = self._search(session, scratch)
             if mutants and joined(parts).exit_status == 0:
                 scores = self._reworded(session.mutate(self._properties, mutants))
                 scores["results"] = [
@@ -229,50 +228,27 @@ class _Check:
                 parts.append(scores)
             return parts
 
-    def _search(self, session: _engine.Session, scratch: Path) -> Iterator[Data]:
-        """It ends at the first problem: the other properties would mostly find the same."""
+    def _search(self, session: _engine.Session, scratch: Path) -> list[Data]:
         ops = [self._name, *([self._name + BACKWARD] if self._signature.grad else [])]
-        checks = [(op, one) for op in ops for one in session.properties_of(op)]
+        steps = [Step(op, one) for op in ops for one in session.properties_of(op)]
         for name in self._properties:
-            if all(name != one for _, one in checks):
+            if all(name != step.property for step in steps):
                 raise ValueError(f"the property {name!r} does not apply to this kernel")
-        queue = [(op, one, 0) for op, one in checks if one in (self._properties or [one])]
-        repeated = [(op, one) for op, one, _ in queue if one in _FOR_CONFIGURATIONS]
+        steps = [step for step in steps if step.property in (self._properties or [step.property])]
         is_quick = self._options["profile"] == "quick"
-        configurations = 1
-        while queue:
-            part = self._reworded(session.check(*queue.pop(0)))
-            known = configurations
-            configurations = max(
-                [1, *(int(file.stem) for file in scratch.glob("*.configurations"))]
-            )
-            if not is_quick:
-                queue += [(*one, k) for k in range(known, configurations) for one in repeated]
-            if any(result["status"] in ("fail", "error") for result in part["results"]):
-                reason = "the check had already ended"
-                part["results"] += [
-                    {
-                        "operator": op,
-                        "property": one,
-                        "status": "skipped",
-                        "cases": 0,
-                        "reason": reason,
-                    }
-                    for op, one, configuration in queue
-                    if configuration == 0
-                ]
-                queue.clear()
-            if not queue:
-                left_out = self._left_out(configurations if is_quick else 1)
-                part["environment"].setdefault("left_out", []).extend(left_out)
-            yield part
+        parts = list(
+            search(steps, lambda step: self._reworded(session.check(*step)), scratch, not is_quick)
+        )
 
-    def _left_out(self, configurations: int) -> list[str]:
         capped = [size["name"] for size in self._declaration.sizes if size.get("is_capped")]
-        parts = [f"{', '.join(capped)} past {QUICK_SIZE}"] if capped else []
-        if configurations > 1:
-            parts.append(f"{configurations - 1} of the autotuner's {configurations} configurations")
-        return [f"{self._name}: {part}, which the standard profile tries" for part in parts]
+        untried = [f"{', '.join(capped)} past {QUICK_SIZE}"] if capped else []
+        if is_quick and (count := configurations_in(scratch)) > 1:
+            untried.append(f"{count - 1} of the autotuner's {count} configurations")
+        left_out = [f"{part}, which the standard profile tries" for part in untried]
+        left_out += (scratch / "differences").read_text().splitlines()
+        lines = parts[0]["environment"].setdefault("left_out", [])
+        lines += [f"{self._name}: {line}" for line in left_out]
+        return parts
 
     def _reworded(self, text: str) -> Data:
         part: Data = json.loads(text)

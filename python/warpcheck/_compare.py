@@ -10,7 +10,8 @@ from warpcheck._declare import precisions_of
 from warpcheck._errors import CannotCheck
 from warpcheck._outcome import conclude, name_for
 from warpcheck._report import Report, of_one_result
-from warpcheck._signature import DTYPES, Kernel, tensors_in
+from warpcheck._signature import DTYPES, Kernel
+from warpcheck._trees import tensors_in
 
 
 def _number(value: torch.Tensor) -> float | str:
@@ -88,6 +89,10 @@ def assert_conforms(
         raise TypeError("the first argument must be the kernel's result: a tensor, or some tensors")
     try:
         found = evaluate(reference, inputs, precision=precisions_of(precision))
+        if found.changed:
+            raise CannotCheck(
+                "the reference changes an input in place; only `check` can judge that"
+            )
         if not found.decidable:
             raise CannotCheck("the reference branches on a near tie; torch.where covers both sides")
         result = _judge([one.detach().cpu() for one in tensors], found.outputs)

@@ -40,6 +40,6 @@ def conclude(report: Report) -> Report:
         raise CannotCheck(
             "\n".join([text, *([] if report.problems() else report.caveats())]), report
         )
-    if report.declines() and _defaults.of_test is None:
-        warnings.warn("; ".join(report.declines()), stacklevel=4)
+    if report.warnings() and _defaults.of_test is None:
+        warnings.warn("\n".join(report.warnings()), stacklevel=4)
     return report

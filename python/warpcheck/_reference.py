@@ -176,6 +176,7 @@ class Pass:
             found = reference.differentiate(arguments, upstream, precisions)
             gradients = iter(found.gradients)
             results = [None if tensors[one] is None else next(gradients) for one in signature.grad]
+            results[:0] = found.outputs
         else:
             found = evaluate(reference.function, arguments, precision=precisions)
             results = [*self._changed(found, arguments), *found.outputs]

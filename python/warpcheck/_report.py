@@ -49,13 +49,21 @@ class Report:
             lines += [f"{name}: {one}" for one in skipped + caveats]
         return lines
 
-    def declines(self) -> list[str]:
-        """Empty tensors aside, which most kernels decline."""
-        return [
-            "{operator} {property}: the kernel declined {declined} of {cases} cases".format(**one)
-            for one in self.results
-            if one.get("declined") and one["property"] != "limits"
+    def warnings(self) -> list[str]:
+        """The caveats that a user may not expect. Most kernels decline empty tensors."""
+        lines = [
+            one
+            for one in self.data["environment"].get("left_out", [])
+            if "imports its module anew" in one
         ]
+        for one in self.results:
+            for note in one.get("not_checked", []) if one["property"] != "limits" else ():
+                name = "{operator} {property}".format(**one)
+                if note.startswith("declined"):
+                    lines.append(f"{name}: {one['declined']} of {one['cases']} cases {note}")
+                elif note.startswith("small errors"):
+                    lines.append(f"{name}: {note}")
+        return [f"not checked: {line}" for line in lines]
 
     def score(self) -> list[str]:
         operators = self.data.get("mutation", {}).get("operators", [])

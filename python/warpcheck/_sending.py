@@ -68,6 +68,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return importlib.import_module, (value.__name__,)
         if isinstance(value, BuiltinFunctionType) and value.__module__ in _extensions():
             return _member, (value.__module__, value.__name__)
+        if value is torch.ops:
+            return _member, ("torch", "ops")
+        if isinstance(value, torch._ops._OpNamespace):
+            return getattr, (torch.ops, value.name)
         if isinstance(value, torch._ops.OpOverloadPacket):
             return _operator, (*value._qualified_op_name.split("::"), None)
         if isinstance(value, torch._ops.OpOverload):
@@ -111,7 +115,10 @@ def dump(path: Path, kernel: Any, *more: Any) -> None:
     try:
         _Pickler(payload).dump((kernel, *more))
     except (TypeError, RuntimeError, pickle.PicklingError) as error:
-        raise TypeError(f"the kernel cannot be sent to a worker process: {error}") from error
+        raise TypeError(
+            f"the kernel cannot be sent to a worker process: {error}; "
+            "call it from a function at the top of a module, which the worker imports"
+        ) from error
     files: dict[str, str | None] = {
         name: file for name, file in _extensions().items() if name.encode() in payload.getvalue()
     }
@@ -125,13 +132,16 @@ def dump(path: Path, kernel: Any, *more: Any) -> None:
         if len(entry) > 1 and not os.path.exists(name)
     }
     libraries = sorted(torch.ops.loaded_libraries)
-    context = (files, cells, libraries, _registering_modules(kernel))
+    settings = (torch.get_default_dtype(), torch.backends.cuda.matmul.fp32_precision)
+    context = (files, cells, libraries, _registering_modules(kernel), settings)
     path.write_bytes(pickle.dumps(context) + payload.getvalue())
 
 
 def load(path: Path) -> Any:
     with path.open("rb") as file:
-        files, cells, libraries, modules = pickle.load(file)
+        files, cells, libraries, modules, (dtype, products) = pickle.load(file)
+        torch.set_default_dtype(dtype)
+        torch.backends.cuda.matmul.fp32_precision = products
         sys.meta_path.append(_ByFile(files))
         linecache.cache.update(cells)
         for module in modules:

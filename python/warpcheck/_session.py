@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from warpcheck import _engine, _sending
+from warpcheck import _engine, _module_state, _sending
 from warpcheck._declare import Declaration
 from warpcheck._environment import PACKAGE, RUN_VARIABLE, emulator_variables
 from warpcheck._errors import CannotCheck
@@ -73,6 +73,7 @@ def open_session(
         scratch, device = Path(folder), options["device"]
         path = json.dumps([*map(str, sys.path), str(PACKAGE.parent)])
         _sending.dump(scratch / "check", kernel, declaration.signature, json.dumps(contracts))
+        _module_state.save(scratch / "state")
         worker = [sys.executable, "-c", _WORKER, path, folder, device]
         environment = [f"{key}={value}" for key, value in _variables(device, scratch).items()]
         session = _engine.Session(

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
-from torch.utils.dlpack import from_dlpack
 
 from warpcheck._formula import Formula, names_in, parse, parse_shape, value_of
 from warpcheck._spec import Int, Scalar, Tensor
@@ -145,7 +143,9 @@ class Signature:
         return self.tensors | self.upstreams() if backward else self.tensors
 
     def results(self, backward: bool) -> dict[str, TensorArgument]:
-        return {f"d_{name}": self.tensors[name] for name in self.grad} if backward else self.outputs
+        """A backward pass has the outputs too: a kernel may take another path while it trains."""
+        gradients = {f"d_{name}": self.tensors[name] for name in self.grad} if backward else {}
+        return self.outputs | gradients
 
     def shape_of(self, tensor: str, sizes: Sequence[int]) -> list[int]:
         named = dict(zip(self.sizes, sizes, strict=True))
@@ -174,12 +174,3 @@ class Signature:
                     return argument.value
 
         return [value(name, argument) for name, argument in self.inputs.items()]
-
-
-def tensors_in(result: object) -> list[torch.Tensor]:
-    """Those of other libraries too, by DLPack."""
-    return [
-        leaf if isinstance(leaf, torch.Tensor) else from_dlpack(leaf)
-        for leaf in tree_leaves(result)
-        if hasattr(leaf, "__dlpack__")
-    ]

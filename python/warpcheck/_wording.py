@@ -1,9 +1,12 @@
 """Puts the engine's results into Python's terms."""
 
 import re
+import traceback
+from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any
 
+from warpcheck._environment import PACKAGE
 from warpcheck._reference import REJECTED
 from warpcheck._signature import HIDDEN_SCALARS, Signature
 
@@ -35,7 +38,6 @@ def settle_declines(result: Data) -> None:
     else:
         return
     result["reason"] = f"the kernel declined {declined} of {cases} cases, {first}"
-    result["not_checked"] = [one for one in result["not_checked"] if not one.startswith(_DECLINED)]
 
 
 def settle_looseness(result: Data) -> None:
@@ -80,9 +82,38 @@ def _declaration(line: str, signature: Signature) -> str:
     return ", ".join(keywords)
 
 
-def _source_of(function: object, otherwise: str) -> str:
-    name = getattr(function, "__name__", "")
-    return name if name.isidentifier() else otherwise
+def _source_of(value: object, otherwise: str) -> str:
+    """A name that the caller has for a function, or else a placeholder."""
+    if not callable(value):
+        return repr(value)
+    for frame, _ in traceback.walk_stack(None):
+        if not frame.f_code.co_filename.startswith(str(PACKAGE)):
+            names = ChainMap(dict(frame.f_locals), frame.f_globals)
+            return next(
+                (name for name, one in names.items() if one is value and name.isidentifier()),
+                otherwise,
+            )
+    return otherwise
+
+
+def _hint(result: Data, signature: Signature) -> str | None:
+    failure = result["counterexample"]
+
+    def declared(tensor: str, word: str) -> str:
+        return (
+            "add the word to its type" if tensor in signature.inputs else f'say upstream="{word}"'
+        )
+
+    if written := re.search(r"(\w+)\S*, which is an input", failure["summary"]):
+        return f"if {written[1]} may be overwritten, {declared(written[1], 'overwritten')}"
+    if result["property"] == "layout":
+        tensor = failure["case"].partition(" ")[0]
+        return f"if {tensor} must be contiguous, {declared(tensor, 'contiguous')}"
+    if result.get("variant") == "tuning":
+        return (
+            "an autotuner runs its kernel many times: does it lack restore_value or reset_to_zero?"
+        )
+    return None
 
 
 def reword_failure(result: Data, signature: Signature, call: Mapping[str, Any], file: str) -> None:
@@ -99,20 +130,14 @@ def reword_failure(result: Data, signature: Signature, call: Mapping[str, Any], 
         for note in notes
         if "--device emu" in note["text"]
     ]
-    tensor = failure.get("case", "").partition(" ")[0]
-    if result["property"] == "layout":
-        how = (
-            f"add the word to the type of {tensor}"
-            if tensor in signature.inputs
-            else 'say upstream="contiguous"'
-        )
+    if hint := _hint(result, signature):
         notes[:] = [note for note in notes if note["label"] not in ("legal", "declare")]
-        notes.append({"label": "hint", "text": f"if {tensor} must be contiguous, {how}"})
+        notes.append({"label": "hint", "text": hint})
     if failure.get("file"):
         keywords = {key: value for key, value in call.items() if key not in ("kernel", "reference")}
         words = [_source_of(call["kernel"], "kernel"), _source_of(call["reference"], "reference")]
         words += [
-            f"{key}={_source_of(value, key) if callable(value) else repr(value)}"
+            f"{key}={_source_of(value, key)}"
             for key, value in (keywords | {"replay": file}).items()
         ]
         failure["replay"] = f"warpcheck.check({', '.join(words)})"

@@ -102,7 +102,7 @@ class _Checks:
 
         report = joined(self._reports)
         terminalreporter.section("warpcheck")
-        lines = [report.headline(), *report.score(), *report.declines()]
+        lines = [report.headline(), *report.score(), *report.warnings()]
         if config.get_verbosity() > 0:
             lines += report.caveats()
         elif report.caveats():

@@ -29,6 +29,31 @@ TEST(EmuInvariants, ALongRunOfThemGivesEveryBlockTheSameResult) {
   EXPECT_THAT(rig.download<int>(y, kBlocks), testing::Each(kSteps));
 }
 
+TEST(EmuLocalMemory, ThirtyTwoBitsAreAWholeAddress) {
+  Rig rig(R"(.version 8.0
+    .target sm_80
+    .address_size 64
+    .visible .entry keep(.param .u64 y) {
+      .local .align 4 .b8 depot[8];
+      .reg .b32 %short, %value;
+      .reg .b64 %long, %y;
+      mov.u64 %long, depot;
+      cvt.u32.u64 %short, %long;
+      mov.u32 %value, %tid.x;
+      st.local.u32 [%short + 4], %value;
+      cvt.u64.u32 %long, %short;
+      cvta.local.u64 %long, %long;
+      ld.param.u64 %y, [y];
+      mad.wide.u32 %y, %value, 4, %y;
+      ld.u32 %value, [%long + 4];
+      st.global.u32 [%y], %value;
+      ret;
+    })");
+  const Address y = rig.allocate<int>(3);
+  EXPECT_EQ(rig.run("keep", {{1}, {3}}, y), "");
+  EXPECT_THAT(rig.download<int>(y, 3), ElementsAre(0, 1, 2));
+}
+
 class EmuPrograms : public testing::Test {
  protected:
   EmuPrograms() { rig_.options.deep_checks = true; }

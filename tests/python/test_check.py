@@ -8,7 +8,7 @@ import torch
 import triton
 import triton.language as tl
 import warpcheck
-from subjects import triton_kernels
+from subjects import small, triton_kernels
 from subjects.small import double, scale
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +32,9 @@ def test_the_tutorial_shrinks_its_bug_and_prints_python_that_replays_it(tmp_path
     def reference(x):
         return x.softmax(-1)
 
-    text = failure_of(softmax, reference, {"x": "f32[rows, cols]"}, report=tmp_path)
+    with pytest.raises(warpcheck.DoesNotConform) as raised:
+        warpcheck.check(softmax, reference, {"x": "f32[rows, cols]"}, report=tmp_path, **FEW)
+    text = str(raised.value)
     assert "at rows=1,cols=3\n" in text
     assert str(tmp_path / "failures") in text and (tmp_path / "report.html").exists()
     with pytest.raises(warpcheck.DoesNotConform, match="at rows=1,cols=3\n"):
@@ -70,13 +72,59 @@ def test_every_kind_of_argument_reaches_both_sides(tmp_path):
         jobs=1,
     )
     coverage = {one["name"]: one["values"] for one in result_of(report, "reference")["coverage"]}
-    assert coverage["half"] == [1, 3, 64] and not report.declines()
+    assert coverage["half"] == [1, 3, 64] and not report.warnings()
     assert len(set(seen.read_text().splitlines())) == 4
 
 
 def test_an_input_that_the_reference_changes_is_judged():
     text = failure_of(lambda x: scale(x, 3.0, out=x), lambda x: x.mul_(2), X)
     assert re.search(r"worst +x\[0\]", text)
+
+
+def test_a_dictionary_is_matched_by_its_keys():
+    def reference(x):
+        return {"b": x * 3, "a": x * 2}
+
+    x = torch.ones(2)
+    warpcheck.assert_conforms({"a": x * 2, "b": x * 3}, reference, x)
+    with pytest.raises(warpcheck.DoesNotConform):
+        warpcheck.assert_conforms({"a": x * 3, "b": x * 2}, reference, x)
+
+
+def test_the_forward_pass_is_judged_while_it_trains():
+    class Moody(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            return scale(x, 3.0 if ctx.needs_input_grad[0] else 2.0)
+
+        @staticmethod
+        def backward(ctx, upstream):
+            return scale(upstream)
+
+    text = failure_of(Moody.apply, double, {"x": "f32[2]"}, grad=["x"], properties=["gradient"])
+    assert re.search(r"worst +out\[", text)
+
+
+def test_a_flag_that_a_worker_lacks_is_a_warning(monkeypatch):
+    monkeypatch.setattr(small, "BLOCK", 64)
+    report = warpcheck.check(scale, double, {"x": "f32[2]"}, properties=["reference"], **FEW)
+    (warning,) = report.warnings()
+    assert "subjects.small.BLOCK = 64: a worker imports its module anew, and has 128" in warning
+
+
+def test_an_autotuned_kernel_in_place_needs_restore_value():
+    @triton.jit
+    def add_one(x, UNUSED: tl.constexpr):
+        tl.store(x, tl.load(x) + 1)
+
+    def call(**more):
+        configs = [triton.Config({"UNUSED": k}) for k in range(2)]
+        tuned = triton.autotune(configs, key=[], **more)(add_one)
+        return lambda x: tuned[(1,)](x), lambda x: x.add_(1), {"x": "f32[1]"}
+
+    warpcheck.check(*call(restore_value=["x"]), properties=["reference"], **FEW)
+    text = failure_of(*call(), properties=["reference"])
+    assert "reference [tuning]" in text and "lack restore_value" in text
 
 
 def test_a_gradient_that_must_not_flow():

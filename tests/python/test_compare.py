@@ -40,3 +40,8 @@ def test_bounds_that_would_pass_zeros_are_no_pass():
     x = torch.randn(50).bfloat16()
     with pytest.raises(warpcheck.CannotCheck, match="so loose that zeros would pass"):
         warpcheck.assert_conforms(torch.zeros_like(x), lambda x: (x + 1000) - 1000, x)
+
+
+def test_a_reference_that_changes_an_input_is_refused():
+    with pytest.raises(warpcheck.CannotCheck, match="changes an input in place"):
+        warpcheck.assert_conforms(torch.ones(1), lambda x: x.add_(1), torch.zeros(1))

@@ -15,7 +15,7 @@ def check(name, fault):
 
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_the_correct_kernel_conforms(name):
-    assert not check(name, "").declines()
+    assert not check(name, "").warnings()
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_what_could_not_be_checked_may_be_allowed_as_a_skip(python):
 
 
 UNCHANGED = """
-    import torch
+    import pytest, torch
     from subjects.small import scale
     from subjects.triton_kernels import softmax
 
@@ -121,6 +121,10 @@ UNCHANGED = """
         draws = [torch.cuda.manual_seed(seed) or torch.rand(4, device="cuda") for seed in (1, 1, 2)]
         assert torch.equal(draws[0], draws[1]) and not torch.equal(draws[0], draws[2])
 
+    def test_devices_do_not_mix():
+        with pytest.raises(RuntimeError, match="one device"):
+            torch.ones(2, device="cuda") + torch.ones(2)
+
     def test_stray_read():
         x = torch.randn(2, 3, device="cuda")
         torch.testing.assert_close(softmax(x, "reads one too many"), x.softmax(-1))
@@ -135,7 +139,7 @@ UNCHANGED = """
 
 def test_run_finds_faults_in_a_suite_that_passes(python):
     done = python("-m", "warpcheck", "run", "--", "python", *PYTEST, test_unchanged=UNCHANGED)
-    assert "4 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
     assert done.returncode == 1 and "2 findings" in done.stderr, done.stderr
     assert re.search(r"made at test_unchanged.py:\d+\)\[6\], past the end", done.stderr)
     assert "the uninitialised" in done.stderr

@@ -131,7 +131,7 @@ void declare_by_name(Contract& op) {
 void declare(Contract& op, const json& data, const OutputAxis& output_axis) {
   declare_sizes(op, data["sizes"]);
   for (const json& one : data["scalars"]) {
-    const Scalar scalar = op.double_scalar(one["name"]);
+    const Scalar scalar = op.scalar(one["name"]);
     with(one, "favour", [&](const json& x) { scalar.favour(reals_of(x)); });
     with(one, "values", [&](const json& x) { scalar.values(real_of(x[0]), real_of(x[1])); });
   }

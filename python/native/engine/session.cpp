@@ -9,6 +9,7 @@ namespace {
 
 /// It may have an extension to build.
 constexpr double kLoadSeconds = 600;
+constexpr std::int64_t kTuningCases = 4;
 
 void pick_configuration(properties::Trial& trial, int configuration) {
   if (!trial.build) return;
@@ -66,7 +67,9 @@ report::Report Session::check(const std::string& op, const std::string& property
   options.selection = {{op}, {property}};
   if (configuration != 0) {
     options.settings.profile = properties::Profile::named("quick");
-    options.variant = "configuration-" + std::to_string(configuration);
+    options.variant =
+        configuration < 0 ? "tuning" : "configuration-" + std::to_string(configuration);
+    if (configuration < 0) options.settings.cases = kTuningCases;
     options.adjust = [=](properties::Trial& trial) { pick_configuration(trial, configuration); };
   }
   return campaigns::check(options, device());

@@ -22,7 +22,7 @@ class Session {
 
   /// The names of those that apply, in the order of the table.
   std::vector<std::string> properties_of(const std::string& op) const;
-  /// `configuration` is the one that each autotuner picks.
+  /// `configuration` is the one that each autotuner picks; with −1 it makes a trial run first.
   report::Report check(const std::string& op, const std::string& property, int configuration);
   report::Report mutate(const std::vector<std::string>& properties,
                         std::optional<std::int64_t> mutants);

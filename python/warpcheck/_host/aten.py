@@ -19,6 +19,8 @@ _NATIVE = {
 }
 #: These have no CUDA kernel of their own, but go straight to one.
 _ALSO = ("copy_", "convolution", "convolution_backward")
+#: Like pointwise operators, these take no CPU tensor but a scalar.
+_ON_ONE_DEVICE = {"mm", "bmm", "addmm", "baddbmm", "mv", "dot", "cat", "convolution", "gather"}
 _FILLS = {"copy_", "fill_", "zero_"}
 
 
@@ -48,6 +50,12 @@ class _HostCall:
             id(leaf): Mirror(leaf) for leaf in tree_leaves(self._given) if _is_device_tensor(leaf)
         }
         name = op.overloadpacket.__name__
+        if torch.Tag.pointwise in op.tags or name in _ON_ONE_DEVICE:
+            tensors = [one for one in tree_leaves(self._given) if isinstance(one, torch.Tensor)]
+            if any(not one.is_cuda and one.dim() != 0 and one.numel() != 0 for one in tensors):
+                raise RuntimeError(
+                    f"aten::{name} expects all tensors on one device, and has cuda and cpu"
+                )
         is_random = torch.Tag.nondeterministic_seeded in op.tags
         self._unread = self._outs + (
             ["self"] if name in _FILLS or (is_random and name[-1] == "_") else []

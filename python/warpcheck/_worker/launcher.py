@@ -11,18 +11,22 @@ from typing import Any
 
 import torch
 
-from warpcheck import _sending
+from warpcheck import _module_state, _sending
+from warpcheck._environment import PACKAGE
 from warpcheck._errors import summary_of
 from warpcheck._host.allocation import Poison, on_allocation
 from warpcheck._host.autotuning import picks
 from warpcheck._layouts import LAYOUTS, layout_of
-from warpcheck._signature import Signature, TensorArgument, tensors_in
+from warpcheck._signature import Signature, TensorArgument
+from warpcheck._trees import tensors_in
 from warpcheck._worker.engine import Answer, Answered, Engine
-from warpcheck._worker.tensors import Copy, host_tensor_at, poison_on_card, tensor_at
+from warpcheck._worker.tensors import Copy, host_tensor_at, poison_on_card, same_bytes, tensor_at
 
 Tensors = dict[str, torch.Tensor | None]
 
-_LIBRARY = re.compile(r"-packages/(torch|triton)/|/lib/python[\d.]+/\w+\.py")
+_LIBRARY = re.compile(
+    rf"-packages/(torch|triton)/|/lib/python[\d.]+/\w+\.py|^{re.escape(str(PACKAGE))}/"
+)
 
 
 @contextlib.contextmanager
@@ -32,8 +36,8 @@ def _may_decline() -> Iterator[None]:
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [one for one in frames if not _LIBRARY.search(one.filename)]
-        line = f"{os.path.basename(own[-1].filename)}:{own[-1].lineno}"
-        raise Answered(Answer.DECLINED, f"{summary_of(error)} ({line})") from None
+        line = f" ({os.path.basename(own[-1].filename)}:{own[-1].lineno})" if own else ""
+        raise Answered(Answer.DECLINED, summary_of(error) + line) from None
 
 
 def _describe(dtype: torch.dtype, shape: Sequence[int]) -> str:
@@ -57,6 +61,7 @@ class Launcher:
         self._signature: Signature
         self.contracts: str
         self._kernel, self._signature, self.contracts = _sending.load(folder / "check")
+        (folder / "differences").write_text("\n".join(_module_state.differences(folder / "state")))
         if isinstance(self._kernel, torch.nn.Module):
             self._kernel.cuda()
         self._is_backward = {
@@ -90,6 +95,13 @@ class Launcher:
         if self._mirror and self._engine.instructions() == instructions and not is_empty:
             raise Answered(Answer.DECLINED, "it launched no kernel of its own")
 
+        for name, argument in given.items():
+            tensor = (
+                tensors[name] if argument.spec.on_host and not argument.spec.overwritten else None
+            )
+            original = None if tensor is None else self._tensor(argument, placed[name])
+            if tensor is not None and original is not None and not same_bytes(tensor, original):
+                raise Answered(Answer.WRONG_MEMORY, f"it wrote in '{name}', which is an input")
         for name, copy in copies.items():
             is_changed = name in signature.changed
             copy.settle(is_changed and not backward, is_changed or given[name].spec.overwritten)
@@ -116,7 +128,9 @@ class Launcher:
         for position, (name, argument) in enumerate(given.items()):
             tensor, layout = tensors[name], layout_of(code, position)
             is_spoilt = argument.spec.overwritten or (backward and name in self._signature.changed)
-            if tensor is None or tensor.numel() == 0 or (layout is LAYOUTS[0] and not is_spoilt):
+            if tensor is None or tensor.numel() == 0 or argument.spec.on_host:
+                continue
+            if layout is LAYOUTS[0] and not is_spoilt:
                 continue
             address = tensor.data_ptr()
             copy = Copy(self._engine, name, tensor, layout, min(address & -address, 256))
@@ -144,6 +158,8 @@ class Launcher:
             outputs = tensors_in(self._kernel(*arguments))
         if not signature.outputs:
             return []  # An operator that works in place may well return its input.
+        if not outputs:  # And so may a reference, as `x.add_(1)` does.
+            outputs = tensors_in([tensors[name] for name in signature.changed])
         if len(outputs) != len(signature.outputs):
             raise Answered(
                 Answer.WRONG_RESULT,
@@ -168,7 +184,7 @@ class Launcher:
                 wrt = list(leaves.values())
                 gradients = torch.autograd.grad(roots, wrt, upstream, allow_unused=True)
             found.update(zip(leaves, gradients, strict=True))
-        return [found.get(name) for name in signature.grad]
+        return [*outputs, *(found.get(name) for name in signature.grad)]
 
     def _hold_to(self, name: str, tensor: torch.Tensor, due: torch.Tensor) -> None:
         if (tensor.dtype, tensor.shape) != (due.dtype, due.shape):

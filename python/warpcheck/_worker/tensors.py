@@ -31,6 +31,10 @@ def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
     return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
 
 
+def same_bytes(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return torch.equal(bytes_of(a), bytes_of(b))
+
+
 def poison_on_card(tensor: torch.Tensor) -> None:
     bytes_of(tensor).fill_(Poison.byte)
 
@@ -60,6 +64,7 @@ class Copy:
             self._original.copy_(self.tensor)
         if may_change:
             self._layout.view(self._before, self._original.shape).copy_(self.tensor)
-        if not torch.equal(bytes_of(self._before), bytes_of(self.whole)):
-            where = "between the elements of" if may_change else "in or beside the input"
-            raise Answered(Answer.WRONG_MEMORY, f"it wrote {where} '{self._name}'")
+        if not same_bytes(self._before, self.whole):
+            where = "between the elements of" if may_change else "in or beside"
+            role = "" if may_change else ", which is an input"
+            raise Answered(Answer.WRONG_MEMORY, f"it wrote {where} '{self._name}'{role}")

@@ -4,17 +4,19 @@ import torch
 import triton
 import triton.language as tl
 
+BLOCK = 128
+
 
 @triton.jit(do_not_specialize=["count"], do_not_specialize_on_alignment=["x", "y"])
-def scale_kernel(x, y, factor, count):
-    at = tl.program_id(0) * 128 + tl.arange(0, 128)
+def scale_kernel(x, y, factor, count, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     tl.store(y + at, tl.load(x + at, mask=at < count) * factor, mask=at < count)
 
 
 def scale(x, factor=2.0, out=None):
     x = x.contiguous()
     out = torch.empty_like(x) if out is None else out
-    scale_kernel[(triton.cdiv(x.numel(), 128),)](x, out, factor, x.numel())
+    scale_kernel[(triton.cdiv(x.numel(), BLOCK),)](x, out, factor, x.numel(), BLOCK)
     return out
 
 
