@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from warpcheck._errors import CannotCheck
 from warpcheck._numbers import MOST_NUMBERS
+from warpcheck._trees import in_key_order
 
 from .calls import Calls
 from .dispatch import Dispatch
@@ -122,7 +123,7 @@ def _run(
     with Untraced():
         before = {k: _mark(x) for k, x in enumerate(inputs) if isinstance(x, Traced)}
     with Dispatch(), Calls():
-        result = reference(*inputs)
+        result = in_key_order(reference(*inputs))
     outputs = [traced(x) for x in pytree.tree_leaves(result) if isinstance(x, torch.Tensor)]
     gradients = _gradients(outputs, upstream, leaves) if leaves else []
     with Untraced():

@@ -103,6 +103,14 @@ class Real:
         bit = _HELD.get(self.dtype)
         return Real(self.handles & ~bit, self.dtype, self.scalar) if bit else self
 
+    def always_rounded(self) -> Real:
+        """Where it may be rounded to its own type, it may be off by as much even if it is exact."""
+        if self.dtype not in _HELD:
+            return self
+        plain = self.unrounded()
+        is_exact = Whole.of((self.handles != plain.handles) & (self.parts().error == 0))
+        return where(is_exact, plain.widened(plain * roundoff(self.dtype)), self)
+
     def closed(self) -> Real:
         """As one term: no later operation reaches into its sum."""
         return self.apply("closed")

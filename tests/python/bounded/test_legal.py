@@ -118,6 +118,16 @@ def test_both_slopes_are_legal_at_a_kink_and_only_there():
         assert (bounds.value + bounds.error).tolist() == pytest.approx([0, 2, 2], abs=1e-30)
 
 
+def test_a_backward_kernel_may_start_from_its_stored_output():
+    x = torch.tensor([[3, 5]], dtype=torch.bfloat16)
+    upstream, scale = torch.tensor([[5, -3]], dtype=x.dtype), torch.tensor([0.37], dtype=x.dtype)
+    (bounds,) = evaluate(torch.mul, [x, scale], wrt=[1], upstream=[upstream]).gradients
+    from_output = (upstream.float() * (x * scale).float()).sum() / scale.float()
+    assert 0 < from_output.abs() <= bounds.error < 0.2
+    (bounds,) = evaluate(torch.add, [x, scale], wrt=[1], upstream=[upstream]).gradients
+    assert bounds.error == 0
+
+
 def test_any_of_several_writes_to_one_place_may_win():
     def reference(x, values):
         return x.index_put((torch.tensor([0, 0, 1]),), values)

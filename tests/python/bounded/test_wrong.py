@@ -278,6 +278,13 @@ def test_a_nan_must_come_through_and_an_infinity_keep_its_sign():
     assert outside(lambda x: x.sum(-1), lambda x: -x.nansum(-1), inputs) == 2
 
 
+@pytest.mark.parametrize("reference", [torch.relu, lambda x: x.clamp(0, 6)])
+def test_a_clamp_must_not_drop_a_nan(reference):
+    inputs = [torch.tensor([1, math.nan])]
+    assert outside(reference, reference, inputs) == 0
+    assert outside(reference, lambda x: x.fmax(torch.zeros(())), inputs) == 1
+
+
 def test_integers_are_exact():
     inputs = [torch.tensor([2**62 + 1, -7, 5])]
     assert outside(lambda x: x // 2 ^ x, lambda x: x // 2 ^ x, inputs) == 0

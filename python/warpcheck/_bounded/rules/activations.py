@@ -26,7 +26,7 @@ def _gated(x: Real, gate: Real) -> Real:
 @rule("relu")
 def _relu(x: Real) -> Real:
     x = x.unrounded()
-    return open_for_nan(x, where(x < 0, 0, x.maximum(0)))
+    return where(x < 0, 0, x.maximum(0))
 
 
 @rule("threshold", operands=3)

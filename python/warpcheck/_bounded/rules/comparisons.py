@@ -116,7 +116,7 @@ def clamp(x: Real, low: Real | None, high: Real | None = None) -> Real:
         result = result.maximum(low.unrounded())
     if high is not None:
         result = result.minimum(high.unrounded())
-    return open_for_nan(result, result)
+    return result
 
 
 rule("clamp_max", operands=2)(lambda x, high: clamp(x, None, high))

@@ -18,7 +18,9 @@ Dims = int | Sequence[int] | None
 
 @rule("sum")
 def _sum(x: Real, dims: Dims = None, keepdim: bool = False, dtype: object = None) -> Real:
-    return x.sum(dims)
+    # A backward kernel may take a factor from its stored output, so even an exact product rounds.
+    in_backward = torch._C._current_autograd_node() is not None
+    return (x.always_rounded() if in_backward else x).sum(dims)
 
 
 @rule("nansum")
