@@ -13,15 +13,15 @@ __device__ float across_row(float value, Combine combine) {
 /// One warp for each 16 queries of each head.
 __global__ void attend(Problem problem, const __half* q, const __half* k, const __half* v,
                        __half* out, float* lse) {
-  const std::int64_t heads = problem.kv_heads * problem.group, head = blockIdx.x % heads;
-  const std::int64_t top = blockIdx.x / heads * kTile;
+  const unsigned group = problem.group, heads = problem.kv_heads * group, head = blockIdx.x % heads;
+  const std::int64_t top = std::int64_t{blockIdx.x / heads} * kTile;
   const Inputs queries(q, problem.queries, heads, head, top);
 
   Tile sums[kSteps];
   float peak[2] = {-INFINITY, -INFINITY}, total[2] = {};
   for (std::int64_t left = 0; left < problem.keys; left += kTile) {
-    const Inputs keys(k, problem.keys, problem.kv_heads, head / problem.group, left);
-    const Inputs values(v, problem.keys, problem.kv_heads, head / problem.group, left);
+    const Inputs keys(k, problem.keys, problem.kv_heads, head / group, left);
+    const Inputs values(v, problem.keys, problem.kv_heads, head / group, left);
     Tile weights = products(queries, keys);
     float raised[2] = {peak[0], peak[1]}, shift[2], rescale[2];
     for (int e = 0; e < kPerLane; ++e) {

@@ -17,11 +17,21 @@ __device__ inline int col_of(int element) {
   return element / 4 * 8 + threadIdx.x % 4 * 2 + element % 2;
 }
 
+/// A tile in fp16, as a factor of a product.
+struct Factor {
+  __half values[kPerLane] = {};
+
+  __device__ unsigned pair(int k) const {
+    const __half2 both(values[2 * k], values[2 * k + 1]);
+    return reinterpret_cast<const unsigned&>(both);
+  }
+};
+
 struct Tile {
   float values[kPerLane] = {};
 
-  /// Adds a·bᵀ, with both rounded to fp16.
-  __device__ void add_product(const Tile& a, const Tile& b) {
+  /// Adds a·bᵀ.
+  __device__ void add_product(const Factor& a, const Factor& b) {
     for (int n = 0; n < 2; ++n) {
       float* sums = values + 4 * n;
       asm volatile(
@@ -33,9 +43,10 @@ struct Tile {
     }
   }
 
-  __device__ unsigned pair(int k) const {
-    const __half2 both = __floats2half2_rn(values[2 * k], values[2 * k + 1]);
-    return reinterpret_cast<const unsigned&>(both);
+  __device__ Factor narrowed() const {
+    Factor factor;
+    for (int e = 0; e < kPerLane; ++e) factor.values[e] = values[e];
+    return factor;
   }
 };
 
@@ -50,8 +61,8 @@ struct Tokens {
       : first(tensor + (from * heads + head) * kDim), count(tokens - from), stride(heads * kDim) {}
 
   /// A token in each row, or else in each column.
-  __device__ Tile load(int step, bool transposed = false) const {
-    Tile tile;
+  __device__ Factor load(int step, bool transposed = false) const {
+    Factor tile;
     for (int e = 0; e < kPerLane; ++e) {
       const int token = transposed ? col_of(e) : row_of(e), at = transposed ? row_of(e) : col_of(e);
       if (token < count) tile.values[e] = first[token * stride + step * kTile + at];
@@ -82,7 +93,7 @@ __device__ inline Tile products(const Inputs& a, const Inputs& b) {
 __device__ inline void add_weighted(Tile (&sums)[kSteps], const Tile& weights,
                                     const Inputs& tokens) {
   for (int step = 0; step < kSteps; ++step)
-    sums[step].add_product(weights, tokens.load(step, true));
+    sums[step].add_product(weights.narrowed(), tokens.load(step, true));
 }
 
 __device__ inline bool sees(const Problem& problem, std::int64_t query, std::int64_t key) {

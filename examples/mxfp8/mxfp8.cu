@@ -10,8 +10,9 @@ constexpr float kLargestCode = 448;
 __device__ std::uint8_t nearest_code(float value) {
   const float size = fabsf(value);
   // Adding a number whose last bit is the code's step lets the adder round to that step.
-  const float binade = fmaxf(__uint_as_float(__float_as_uint(size) & 0x7f800000), 0x1p-6F);
-  const float rounded = __fsub_rn(__fadd_rn(size, binade * 0x1p20F), binade * 0x1p20F);
+  const unsigned binade = __float_as_uint(fmaxf(size, 0x1p-6F)) & 0x7f800000;
+  const float large = __uint_as_float(binade + (20 << 23));
+  const float rounded = __fsub_rn(__fadd_rn(size, large), large);
   return __float_as_uint(rounded * 0x1p-120F) >> 20 | (__float_as_uint(value) >> 24 & 0x80);
 }
 
