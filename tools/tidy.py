@@ -55,9 +55,9 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
         "-std=c++20",
         *(f"-I{folder}" for folder in INCLUDE_FOLDERS),
     ]
-    flags += [
-        f"-isystem{folder}" for folder in (eigen, toolkit / "include", toolkit / "include/cccl")
-    ]
+    torch = ROOT.glob("build/venv/lib/*/site-packages/torch/include")
+    libraries = (eigen, toolkit / "include", toolkit / "include/cccl", *torch)
+    flags += [f"-isystem{folder}" for folder in libraries]
     # clang's CUDA wrapper includes headers that CUDA 13 or its wheels lack.
     for header in ("texture_fetch_functions.h", "curand_mtgp32_kernel.h"):
         (stubs / header).touch()

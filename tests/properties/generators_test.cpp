@@ -3,6 +3,7 @@
 #include <set>
 
 #include "generate/recipes.hpp"
+#include "generate/shape_pool.hpp"
 #include "generate/shrinking.hpp"
 #include "generate/sizes.hpp"
 #include "generate/specials.hpp"
@@ -48,6 +49,28 @@ TEST_F(Generators, SizesMeetEveryConstraintAndTheCostLimit) {
     EXPECT_EQ(op.size_violation(recipe.sizes), "");
     EXPECT_LE(op.cost(recipe.sizes), kMaxCost);
   }
+}
+
+TEST_F(Generators, AListedSizeTakesEachOfItsValuesAndNoOther) {
+  op.size_at(0).one_of({4096, 3, 50});
+  std::set<std::int64_t> seen;
+  for (const Recipe& recipe : draw(300)) {
+    seen.insert(recipe.sizes[0]);
+    EXPECT_LE(op.cost(recipe.sizes), kMaxCost);
+  }
+  EXPECT_THAT(seen, ElementsAre(3, 50, 4096));
+  EXPECT_EQ(op.size_violation({4, 1, 1, 1, 1, 0}), "rows must be one of 3, 50, 4096");
+}
+
+TEST_F(Generators, APoolHasFewShapesAndNoneWithoutAResult) {
+  const auto length = [](const Sizes& sizes) -> std::int64_t {
+    return sizes[0] % 3 == 0 ? throw UndefinedAtSizes("a multiple of three") : sizes[0];
+  };
+  op.output("z", {Extent("z.shape[0]", length)});
+  op.hosted({.cost = op.size_at(0) * op.size_at(1)});
+  const std::vector<Sizes> pool = shape_pool(op, kMaxCost, 1);
+  EXPECT_THAT(pool.size(), testing::AllOf(testing::Ge(12), testing::Le(20)));
+  for (const Sizes& sizes : pool) EXPECT_NE(sizes[0] % 3, 0);
 }
 
 TEST_F(Generators, SizesFavourTheEdges) {
