@@ -15,7 +15,7 @@ import torch
 
 from warpcheck import _defaults, _engine
 from warpcheck._cost import cost_of
-from warpcheck._declare import QUICK_SIZE, Declaration, SizeSpec, precisions_of, sizes_data
+from warpcheck._declare import LONGEST_ROW, Declaration, SizeSpec, precisions_of, sizes_data
 from warpcheck._errors import CannotCheck
 from warpcheck._outcome import conclude, name_for
 from warpcheck._reference import Pass, Reference
@@ -147,12 +147,14 @@ class _Check:
         self._signature = signature = _signature_of(given)
         self._reference = Reference(given["reference"], signature, given["require"])
         ranges = {name: one for name, one in given["inputs"].items() if isinstance(one, range)}
-        is_quick = self._options["profile"] == "quick" and not replay and not given["shapes"]
+        capped = signature.axes if self._options["profile"] == "quick" else signature.row_sizes()
+        caps = {
+            name: max([LONGEST_ROW, *(shape.get(name, 0) for shape in given["shapes"])])
+            for name in ([] if replay else capped)
+        }
         self._declaration = Declaration(
             signature,
-            sizes_data(
-                signature, ranges | dict(given["sizes"] or {}), QUICK_SIZE if is_quick else None
-            ),
+            sizes_data(signature, ranges | dict(given["sizes"] or {}), caps),
             precisions_of(given["precision"]),
             given["outputs"] or Output(),
             given["deterministic"],
@@ -240,11 +242,15 @@ class _Check:
             search(steps, lambda step: self._reworded(session.check(*step)), scratch, not is_quick)
         )
 
-        capped = [size["name"] for size in self._declaration.sizes if size.get("is_capped")]
-        untried = [f"{', '.join(capped)} past {QUICK_SIZE}"] if capped else []
+        left_out = [
+            "{name} past {at_most}, unless `sizes` gives it a range".format(**size)
+            for size in self._declaration.sizes
+            if size.get("is_capped")
+        ]
         if is_quick and (count := configurations_in(scratch)) > 1:
-            untried.append(f"{count - 1} of the autotuner's {count} configurations")
-        left_out = [f"{part}, which the standard profile tries" for part in untried]
+            left_out.append(
+                f"{count - 1} of the autotuner's {count} configurations, which standard tries"
+            )
         left_out += (scratch / "differences").read_text().splitlines()
         lines = parts[0]["environment"].setdefault("left_out", [])
         lines += [f"{self._name}: {line}" for line in left_out]

@@ -28,8 +28,8 @@ PRECISIONS = (
     "fp8_accumulator",
     "fast_exp",
 )
-#: In `quick`, unless `sizes` says more: a kernel that holds a whole row is slow to compile.
-QUICK_SIZE = 8192
+#: Unless `sizes` says more. A kernel that holds a whole row may take minutes to compile beyond it.
+LONGEST_ROW = 8192
 
 _INPUT, _INOUT, _OUTPUT = range(3)
 _FRESH_ALIGNMENT = 256
@@ -61,7 +61,11 @@ def _constraints(spec: SizeSpec) -> Data:
     return {"one_of": list(values)}
 
 
-def sizes_data(signature: Signature, sizes: Mapping[str, SizeSpec], most: int | None) -> list[Data]:
+def sizes_data(
+    signature: Signature, sizes: Mapping[str, SizeSpec], caps: Mapping[str, int]
+) -> list[Data]:
+    """`caps` are for the sizes that have no limit of their own."""
+
     def insist_on(name: str) -> None:
         if name not in signature.sizes:
             raise ValueError(f"no input has the size {name!r}; they have {signature.sizes}")
@@ -82,10 +86,10 @@ def sizes_data(signature: Signature, sizes: Mapping[str, SizeSpec], most: int | 
         except ValueError as error:
             raise ValueError(f"sizes[{name!r}]: {error}") from None
         declared[name] |= constraints
-    for name in signature.axes:
+    for name, most in caps.items():
         least = declared[name].get("at_least", 0)
         is_open = not {"at_most", "one_of"} & declared[name].keys()
-        if most is not None and is_open and (not isinstance(least, int) or least < most // 2):
+        if is_open and (not isinstance(least, int) or least < most // 2):
             declared[name] |= {"at_most": most, "is_capped": True}
     return list(declared.values())
 

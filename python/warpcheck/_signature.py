@@ -130,6 +130,11 @@ class Signature:
                 others += [] if limit is None else names_in(parse(limit))
         self.sizes = list(dict.fromkeys(self.axes + others))
 
+    def row_sizes(self) -> list[str]:
+        """Those in the last axis of some tensor."""
+        last = [one.shape[-1] for one in self.tensors.values() if one.shape]
+        return list(dict.fromkeys(name for axis in last for name in names_in(axis or 0)))
+
     def upstreams(self) -> dict[str, TensorArgument]:
         spec = with_words(Tensor(""), self.upstream)
         return {

@@ -76,6 +76,14 @@ def test_every_kind_of_argument_reaches_both_sides(tmp_path):
     assert len(set(seen.read_text().splitlines())) == 4
 
 
+def test_a_size_with_no_limit_stops_at_the_largest_shape_and_says_so():
+    report = warpcheck.check(
+        scale, double, X, shapes=[{"n": 9000}], properties=["reference"], jobs=1
+    )
+    assert result_of(report, "reference")["coverage"][0]["largest"] == 9000
+    assert "n past 9000, unless `sizes` gives it a range" in str(report)
+
+
 def test_an_input_that_the_reference_changes_is_judged():
     text = failure_of(lambda x: scale(x, 3.0, out=x), lambda x: x.mul_(2), X)
     assert re.search(r"worst +x\[0\]", text)
