@@ -21,7 +21,7 @@ from warpcheck._outcome import conclude, name_for
 from warpcheck._reference import Pass, Reference
 from warpcheck._report import Data, Report, clear, joined, of_one_result
 from warpcheck._search import Step, configurations_in, search
-from warpcheck._session import BACKWARD, device_for, open_session
+from warpcheck._session import BACKWARD, device_for, open_session, passes_of
 from warpcheck._signature import Kernel, Signature, argument_of
 from warpcheck._spec import Output
 from warpcheck._wording import reword_failure, settle_declines, settle_looseness
@@ -183,7 +183,7 @@ class _Check:
     def _discover(self) -> None:
         """Runs the reference, to learn its results and its cost."""
         declaration, reference = self._declaration, self._reference
-        constraints = json.dumps(declaration.data(backward=False) | {"shapes": []})
+        constraints = json.dumps(declaration.data(backward=False))
         errors: list[Exception] = []
         for near in _FIRST_SIZES:
             sizes = _engine.valid_sizes(constraints, Pass(reference, False), near)
@@ -231,7 +231,7 @@ class _Check:
             return parts
 
     def _search(self, session: _engine.Session, scratch: Path) -> list[Data]:
-        ops = [self._name, *([self._name + BACKWARD] if self._signature.grad else [])]
+        ops = passes_of(self._name, self._signature)
         steps = [Step(op, one) for op in ops for one in session.properties_of(op)]
         for name in self._properties:
             if all(name != step.property for step in steps):
@@ -256,19 +256,22 @@ class _Check:
         lines += [f"{self._name}: {line}" for line in left_out]
         return parts
 
-    def _reworded(self, text: str) -> Data:
-        part: Data = json.loads(text)
-        part["environment"] |= {"library": "", "library_hash": ""}
+    def _call(self) -> dict[str, Any]:
+        """The arguments of `check` that a replay must repeat."""
         defaults = inspect.signature(check).parameters
-        call = {
+        return {
             key: value
             for key, value in self._given.items()
             if key not in _OF_THE_RUN and value != defaults[key].default
         } | {"device": self._options["device"]}
+
+    def _reworded(self, text: str) -> Data:
+        part: Data = json.loads(text)
+        part["environment"] |= {"library": "", "library_hash": ""}
         for result in part["results"]:
             settle_declines(result)
             settle_looseness(result)
             if failure := result.get("counterexample"):
                 file = str(self._folder / failure.get("file", ""))
-                reword_failure(result, self._signature, call, file)
+                reword_failure(result, self._signature, self._call(), file)
         return part

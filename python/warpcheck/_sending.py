@@ -9,7 +9,7 @@ import marshal
 import os
 import pickle
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, ModuleType
@@ -57,6 +57,10 @@ def _extensions() -> dict[str, str]:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, extensions: Container[str]) -> None:
+        super().__init__(file)
+        self._extensions = extensions
+
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the name of its file.
             return marshal.loads, (marshal.dumps(value),)
@@ -66,7 +70,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _reference_to(value, value.fn) or (_construct, (type(value), value.fn, options))
         if isinstance(value, ModuleType) and str(vars(value).get("__file__")).endswith(".so"):
             return importlib.import_module, (value.__name__,)
-        if isinstance(value, BuiltinFunctionType) and value.__module__ in _extensions():
+        if isinstance(value, BuiltinFunctionType) and value.__module__ in self._extensions:
             return _member, (value.__module__, value.__name__)
         if value is torch.ops:
             return _member, ("torch", "ops")
@@ -111,16 +115,17 @@ def _registering_modules(kernel: Any) -> list[str]:
 
 
 def dump(path: Path, kernel: Any, *more: Any) -> None:
-    payload = io.BytesIO()
+    stream, extensions = io.BytesIO(), _extensions()
     try:
-        _Pickler(payload).dump((kernel, *more))
+        _Pickler(stream, extensions).dump((kernel, *more))
     except (TypeError, RuntimeError, pickle.PicklingError) as error:
         raise TypeError(
             f"the kernel cannot be sent to a worker process: {error}; "
             "call it from a function at the top of a module, which the worker imports"
         ) from error
+    payload = stream.getvalue()
     files: dict[str, str | None] = {
-        name: file for name, file in _extensions().items() if name.encode() in payload.getvalue()
+        name: file for name, file in extensions.items() if name.encode() in payload
     }
     for name, module in list(sys.modules.items()):
         if isinstance(module, ModuleType):
@@ -134,7 +139,7 @@ def dump(path: Path, kernel: Any, *more: Any) -> None:
     libraries = sorted(torch.ops.loaded_libraries)
     settings = (torch.get_default_dtype(), torch.backends.cuda.matmul.fp32_precision)
     context = (files, cells, libraries, _registering_modules(kernel), settings)
-    path.write_bytes(pickle.dumps(context) + payload.getvalue())
+    path.write_bytes(pickle.dumps(context) + payload)
 
 
 def load(path: Path) -> Any:

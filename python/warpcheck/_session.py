@@ -16,7 +16,7 @@ from warpcheck._declare import Declaration
 from warpcheck._environment import PACKAGE, RUN_VARIABLE, emulator_variables
 from warpcheck._errors import CannotCheck
 from warpcheck._reference import Pass, Reference
-from warpcheck._signature import Kernel
+from warpcheck._signature import Kernel, Signature
 
 #: After an operator's name, that of its backward pass.
 BACKWARD = ".backward"
@@ -58,6 +58,11 @@ def _variables(device: str, scratch: Path) -> dict[str, str]:
     return variables | emulator_variables(scratch) | {"LD_PRELOAD": preload}
 
 
+def passes_of(name: str, signature: Signature) -> dict[str, bool]:
+    """The operators of a check, each with whether it is the backward pass."""
+    return {name: False} | ({name + BACKWARD: True} if signature.grad else {})
+
+
 @contextlib.contextmanager
 def open_session(
     name: str,
@@ -67,7 +72,7 @@ def open_session(
     options: dict[str, Any],
 ) -> Iterator[tuple[_engine.Session, Path]]:
     """Also gives the folder that the workers share."""
-    passes = {name: False} | ({name + BACKWARD: True} if declaration.signature.grad else {})
+    passes = passes_of(name, declaration.signature)
     contracts = {op: declaration.data(backward) for op, backward in passes.items()}
     with tempfile.TemporaryDirectory(prefix="warpcheck-") as folder:
         scratch, device = Path(folder), options["device"]

@@ -8,9 +8,8 @@ from typing import Any
 
 from warpcheck._environment import PACKAGE
 from warpcheck._reference import REJECTED
+from warpcheck._report import Data
 from warpcheck._signature import HIDDEN_SCALARS, Signature
-
-Data = dict[str, Any]
 
 #: A kernel that declines this share of its cases has not been checked.
 _NEARLY_ALL = 0.9

@@ -96,10 +96,9 @@ class Launcher:
             raise Answered(Answer.DECLINED, "it launched no kernel of its own")
 
         for name, argument in given.items():
-            tensor = (
-                tensors[name] if argument.spec.on_host and not argument.spec.overwritten else None
-            )
-            original = None if tensor is None else self._tensor(argument, placed[name])
+            if not argument.spec.on_host or argument.spec.overwritten:
+                continue
+            tensor, original = tensors[name], self._tensor(argument, placed[name])
             if tensor is not None and original is not None and not same_bytes(tensor, original):
                 raise Answered(Answer.WRONG_MEMORY, f"it wrote in '{name}', which is an input")
         for name, copy in copies.items():
