@@ -42,6 +42,7 @@ WARPCHECK_CONTRACT(head_fwd) {
   const auto act = op.output("act", {batch, hidden});
   const auto logits = op.output("logits", {batch, classes}),
              probs = op.output("probs", {batch, classes});
+  op.timed({.operations = 2 * batch * hidden * (in_dim + classes)});
   op.reference([=](auto& call) {
     call[act] = reference::dense_elu(call[h], call[w1].transpose(), call[b1]);
     call[logits] = reference::dense(call.stage(act), call[w2].transpose(), call[b2]);
@@ -78,6 +79,7 @@ WARPCHECK_CONTRACT(head_bwd) {
   const auto d_w1 = op.output("d_w1", {hidden, in_dim}), d_b1 = op.output("d_b1", {hidden});
   const auto d_w2 = op.output("d_w2", {classes, hidden}), d_b2 = op.output("d_b2", {classes});
   const auto d_h = op.output("d_h", {batch, in_dim});
+  op.timed({.operations = 4 * batch * hidden * (in_dim + classes)});
   op.gradient_of({"head_fwd", "head_loss"}, "loss");
   poison_masked_rows(op, batch, classes, labels, {h, act, probs});
   op.reference([=](auto& call) {

@@ -132,8 +132,8 @@ class TileProduct {
     __syncthreads();
   }
 
-  /// Adds the slices' sums and stores the tile.
-  __device__ void store() {
+  /// Shows every slice's sums to the whole block.
+  __device__ void gather() {
 #pragma unroll
     for (int i = 0; i < T::kRowsEach; ++i) {
       float* row = shared_.of_slice[slice_][PanelA::line(seat_.row, i)];
@@ -141,6 +141,21 @@ class TileProduct {
       for (int j = 0; j < T::kColsEach; ++j) row[PanelB::line(seat_.col, j)] = sums_[i][j];
     }
     __syncthreads();
+  }
+
+  /// The finished sums from one element of the tile on, after gather.
+  template <int kWidth>
+  __device__ Pack<float, kWidth> sums(int row, int col) const {
+    auto total = load_pack<kWidth>(&shared_.of_slice[0][row][col]);
+#pragma unroll
+    for (int slice = 1; slice < T::kSlices; ++slice) {
+      total += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
+    }
+    return total;
+  }
+
+  __device__ void store() {
+    gather();
     if (job_.packed) {
       store_rows<4>();
     } else {
@@ -190,12 +205,8 @@ class TileProduct {
     for (int first = 0; first < T::kRows; first += T::kThreads * kWidth / T::kCols) {
       const int row = first + static_cast<int>(threadIdx.x * kWidth / T::kCols);
       if (row >= rows) break;
-      auto sums = load_pack<kWidth>(&shared_.of_slice[0][row][col]);
-#pragma unroll
-      for (int slice = 1; slice < T::kSlices; ++slice) {
-        sums += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
-      }
-      store_split<kWidth, steps_with(kTransposed)>(job_, split_, row_ + row, col_ + col, sums);
+      store_split<kWidth, steps_with(kTransposed)>(job_, split_, row_ + row, col_ + col,
+                                                   sums<kWidth>(row, col));
     }
   }
 

@@ -4,6 +4,7 @@
 #include "collectives.cuh"
 #include "divisor.cuh"
 #include "gemm.cuh"
+#include "head_tile.cuh"
 #include "operator.cuh"
 #include "reduce.cuh"
 
@@ -73,10 +74,6 @@ void enqueue_softmax(Queue& queue, const float* logits, float* probs, int64_t ro
   queue.launch(divide_rows, grid_for(rows * classes), probs, of_row, rows, Divisor(classes));
 }
 
-__device__ bool is_labelled(int32_t label, int64_t classes) {
-  return label >= 0 && label < classes;
-}
-
 constexpr int64_t kMaxLossBlocks = 256;
 constexpr int64_t kRowsPerLossThread = 2;
 
@@ -115,8 +112,7 @@ __global__ void mean_loss(wc_head_loss_args p, const float* losses, const int64_
   *p.valid_count = count;
 }
 
-/// The operands of the backward products, with zeros in the masked rows. Zeroing d_logits alone
-/// would not do: 0 * NaN would still carry a masked row into the sums.
+/// As HeadOperands, but of the whole batch and in scratch.
 struct MaskedBatch {
   bool* labelled;
   float* d_logits;
@@ -165,6 +161,16 @@ Validation validate(const wc_head_fwd_args& p) {
 }
 
 void enqueue(Queue& queue, const wc_head_fwd_args& p) {
+  if (suits_head_tile(p)) {
+    Job first_layer{};
+    first_layer.product = {{p.h, p.in_dim}, {p.w1, p.in_dim}, {}, p.batch, p.hidden, p.in_dim};
+    first_layer.splits = {.count = 1, .length = p.in_dim};
+    return queue.launch(head_fwd_tile,
+                        {.blocks = ceil_div(p.batch, kHeadRows),
+                         .threads = kBlock,
+                         .shared_bytes = sizeof(HeadProduct::Shared)},
+                        p, first_layer);
+  }
   const auto layer = [&](const float* input, int64_t fan_in, const float* weights, float* output,
                          int64_t fan_out, const Epilogue& epilogue) {
     enqueue_product(queue, Transposed::b,
@@ -210,7 +216,23 @@ Validation validate(const wc_head_bwd_args& p) {
       .tensors({p.d_h}, {p.batch, p.in_dim});
 }
 
+void enqueue_tiles(Queue& queue, const wc_head_bwd_args& p) {
+  const HeadShare at(p);
+  const Grid grid{.blocks = ceil_div(p.batch, kHeadRows),
+                  .threads = kBlock,
+                  .layers = ceil_div(p.in_dim, kHeadInputs),
+                  .shared_bytes = sizeof(HeadOperands)};
+  auto* shares = queue.scratch<float>(grid.blocks * at.size);
+  queue.launch(head_bwd_tile, grid, p, at, shares);
+  enqueue_share_sums(queue, {shares, grid.blocks, at.size},
+                     {{p.d_w1, p.hidden * p.in_dim},
+                      {p.d_b1, p.hidden},
+                      {p.d_w2, p.classes * p.hidden},
+                      {p.d_b2, p.classes}});
+}
+
 void enqueue(Queue& queue, const wc_head_bwd_args& p) {
+  if (suits_head_tile(p) && p.batch <= kMaxShares * kHeadRows) return enqueue_tiles(queue, p);
   const MaskedBatch masked{.labelled = queue.scratch<bool>(p.batch),
                            .d_logits = queue.scratch<float>(p.batch * p.classes),
                            .act = queue.scratch<float>(p.batch * p.hidden),

@@ -52,6 +52,23 @@ __device__ void store_pack(T* target, const Pack<T, kWidth>& pack) {
   }
 }
 
+/// The first `count` floats at any address, then zeros. `count` may be negative or over four.
+__device__ inline Float4 load_up_to_four(const float* source, int64_t count) {
+  Float4 pack;
+#pragma unroll
+  for (int e = 0; e < 4; ++e) pack[e] = e < count ? source[e] : 0.0f;
+  return pack;
+}
+
+/// Stores the first `count` floats at any address in global memory.
+__device__ inline void store_up_to_four(float* target, const Float4& pack, int64_t count) {
+  if (count >= 4 && pack_aligned(target)) return store_pack(target, pack);
+#pragma unroll
+  for (int e = 0; e < 4; ++e) {
+    if (e < count) target[e] = pack[e];
+  }
+}
+
 /// store_pack for data that will not be read soon, and so should leave the cache first.
 __device__ inline void store_streaming(float* target, const Float4& pack) {
   asm volatile("st.global.cs.v4.f32 [%0], {%1, %2, %3, %4};"
@@ -70,6 +87,11 @@ template <int kWidth>
 __device__ void operator+=(Pack<float, kWidth>& sum, const Pack<float, kWidth>& term) {
 #pragma unroll
   for (int i = 0; i < kWidth; ++i) sum[i] += term[i];
+}
+
+__device__ inline void add_scaled(Float4& sum, float factor, const Float4& term) {
+#pragma unroll
+  for (int e = 0; e < 4; ++e) sum[e] = fmaf(factor, term[e], sum[e]);
 }
 
 }  // namespace warpcheck::kernels

@@ -174,6 +174,46 @@ void enqueue_column_sums(Queue& queue, const float* x, float* y, int64_t outer, 
                axis * inner, Divisor(groups * inner), depth);
 }
 
+constexpr int kShareLoadsInFlight = 16;
+constexpr int kMaxShareWarps = 16;
+
+struct ShareTargets {
+  ShareTarget target[kMaxShareTargets];
+};
+
+/// Adds the shares' first `size` elements, and deals the sums out to the targets.
+///
+/// Launch:    a block of at most kMaxShareWarps warps for each kWarp elements.
+/// Threads:   all reach the barrier.
+__global__ void sum_shares(const Shares shares, const ShareTargets targets, int64_t size) {
+  __shared__ float of_warp[kMaxShareWarps][kWarp];
+  const int warps = static_cast<int>(blockDim.x / kWarp);
+  int64_t at = int64_t{blockIdx.x} * kWarp + lane_id();
+  const int count = at < size ? static_cast<int>(shares.count) : 0;
+  float sum = 0.0f;
+#pragma unroll 1
+  for (int first = warp_id(); first < count; first += warps * kShareLoadsInFlight) {
+    float terms[kShareLoadsInFlight];
+#pragma unroll
+    for (int i = 0; i < kShareLoadsInFlight; ++i) {
+      const int share = first + i * warps;
+      terms[i] = share < count ? shares.data[share * shares.stride + at] : 0.0f;
+    }
+#pragma unroll
+    for (const float term : terms) sum += term;
+  }
+  of_warp[warp_id()][lane_id()] = sum;
+  __syncthreads();
+  if (warp_id() != 0) return;
+#pragma unroll 4
+  for (int warp = 1; warp < warps; ++warp) sum += of_warp[warp][lane_id()];
+#pragma unroll
+  for (const ShareTarget& target : targets.target) {
+    if (at >= 0 && at < target.size) target.data[at] = sum;
+    at -= target.size;
+  }
+}
+
 template <typename Args>
 Validation validate_rows(const Args& p) {
   return Validation()
@@ -229,6 +269,21 @@ void enqueue_axis_sum(Queue& queue, const float* x, float* y, int64_t outer, int
     axis = groups;
   }
   enqueue_column_sums(queue, x, y, outer, axis, inner, 1);
+}
+
+void enqueue_share_sums(Queue& queue, const Shares& shares,
+                        std::initializer_list<ShareTarget> targets) {
+  ShareTargets all{};
+  int64_t size = 0;
+  ShareTarget* next = all.target;
+  for (const ShareTarget& target : targets) {
+    *next++ = target;
+    size += target.size;
+  }
+  const int warps =
+      power_of_two_for(ceil_div(shares.count, kShareLoadsInFlight / 2), kMaxShareWarps);
+  queue.launch(sum_shares, {.blocks = ceil_div(size, kWarp), .threads = warps * kWarp}, shares, all,
+               size);
 }
 
 void enqueue_row_sum_squares(Queue& queue, const float* x, float* y, int64_t rows, int64_t cols) {

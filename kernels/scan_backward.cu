@@ -1,6 +1,7 @@
 // Both backward passes sum over `hidden` first: u[t,s] = sum_j d_y[t,j] * w[j,s]. One reverse scan
 // for each sample then gives the adjoint of the state, l[t] = u[t] + g[t+1] * l[t+1], and from it
 // d_b = l and d_a = l[t] * x[t-1] * g[t] * (1 - g[t]).
+#include "collectives.cuh"
 #include "gemm.cuh"
 #include "reduce.cuh"
 #include "scan_chunked.cuh"
@@ -28,8 +29,9 @@ __device__ void finish_sample(const Args& p, int64_t sample, const SampleTile& t
       u[t][s] = adjoint = fmaf(tile.gate[t + 1][s], adjoint, u[t][s]);
   }
   __syncthreads();
-#pragma unroll 1
-  for (int t = warp_id(); t < steps && s < p.state; t += kTileWarps) {
+  if (s >= p.state) return;
+#pragma unroll 4
+  for (int t = warp_id(); t < steps; t += kTileWarps) {
     const int64_t at = (sample * steps + t) * p.state + s;
     p.d_a[at] = gate_gradient(u[t][s], t > 0 ? tile.x[t - 1][s] : 0.0f, tile.gate[t][s]);
     p.d_b[at] = u[t][s];
@@ -79,9 +81,21 @@ __global__ void __launch_bounds__(kBlock) scan_bwd_tile(wc_scan_bwd_args p, floa
 
 constexpr int kPanelChannels = 64;
 constexpr int kHalfBlock = kBlock / 2;
-using PanelSeat = Seat<kTileState / 4>;
-constexpr int kSeatRows = kHalfBlock / (kTileState / 4);
-constexpr int kStepsPerSeat = kTileSteps / kSeatRows;
+constexpr int kHalfWarp = kWarp / 2;
+constexpr int kSeats = kHalfBlock / 2;
+
+/// A thread's place in its half of the block. Two lanes share a seat, and take turns along the sum.
+/// Each lists first the pack of sums that it keeps, so their exchange needs no selection.
+struct PanelPlace {
+  int turn = lane_id() / kHalfWarp;
+  unsigned seat = threadIdx.x % kHalfBlock / kWarp * kHalfWarp + threadIdx.x % kHalfWarp;
+};
+
+__device__ Float4 with_partners(Float4 kept, const Float4& given) {
+#pragma unroll
+  for (int e = 0; e < 4; ++e) kept[e] += __shfl_xor_sync(kAllLanes, given[e], kHalfWarp);
+  return kept;
+}
 
 /// d_y and w for kPanelChannels channels. Past `hidden` both are 0.
 struct alignas(kPackBytes) ChannelPanel {
@@ -104,53 +118,75 @@ struct SequenceShared {
   };
 };
 
-/// Adds the panel's share of u to one seat's sums: kStepsPerSeat steps by four states.
-__device__ void project_panel(const ChannelPanel& panel, int channels, const PanelSeat& seat,
-                              Float4 (&u)[kStepsPerSeat]) {
-#pragma unroll 2
-  for (int j = 0; j < channels; j += 4) {
-    Float4 w[4];
+/// One seat's sums of u: some steps by eight states.
+class Projection {
+ public:
+  __device__ void add(const ChannelPanel& panel, int channels) {
+#pragma unroll 4
+    for (int first = 0; first < channels; first += 8) {
+      const int j = first + place_.turn * 4;
+      Float4 d_y[kSteps];
 #pragma unroll
-    for (int c = 0; c < 4; ++c) w[c] = load_pack<4>(&panel.w[j + c][seat.col * 4]);
+      for (int t = 0; t < kSteps; ++t) d_y[t] = load_pack<4>(&panel.d_y[step(t)][j]);
 #pragma unroll
-    for (int t = 0; t < kStepsPerSeat; ++t) {
-      const Float4 d_y = load_pack<4>(&panel.d_y[t * kSeatRows + seat.row][j]);
+      for (int c = 0; c < 4; ++c) {
 #pragma unroll
-      for (int i = 0; i < 16; ++i) u[t][i % 4] = fmaf(d_y[i / 4], w[i / 4][i % 4], u[t][i % 4]);
+        for (int pack = 0; pack < 2; ++pack) {
+          const Float4 w = load_pack<4>(&panel.w[j + c][state(pack)]);
+#pragma unroll
+          for (int t = 0; t < kSteps; ++t) add_scaled(sums_[t][pack], d_y[t][c], w);
+        }
+      }
     }
   }
-}
 
-/// Sums one seat's four channels over time: d_residual, and four states of the sample's d_w.
+  __device__ void store(StepTile& u) const {
+#pragma unroll
+    for (int t = 0; t < kSteps; ++t) {
+      store_shared(&u[step(t)][state(0)], with_partners(sums_[t][0], sums_[t][1]));
+    }
+  }
+
+ private:
+  static constexpr int kAcross = kTileState / 8;
+  static constexpr int kDown = kSeats / kAcross;
+  static constexpr int kSteps = kTileSteps / kDown;
+
+  __device__ int step(int t) const { return t * kDown + seat_.row; }
+  __device__ int state(int pack) const { return ((pack ^ place_.turn) * kAcross + seat_.col) * 4; }
+
+  PanelPlace place_;
+  Seat<kAcross> seat_{place_.seat};
+  Float4 sums_[kSteps][2] = {};
+};
+
+/// Sums the panel over time. A seat has eight channels by four states of the sample's d_w, and one
+/// channel of d_residual.
 __device__ void sum_panel_over_time(const wc_scan_seq_bwd_args& p, const SampleTile& tile,
                                     const ChannelPanel& panel, int64_t first_row, int channels,
-                                    const PanelSeat& seat, float* sample_d_w) {
-  const int j = seat.row * 4;
+                                    float* sample_d_w) {
+  const PanelPlace place;
+  const Seat<kTileState / 4> seat(place.seat);
+  const int kept = place.turn * (kPanelChannels / 2) + seat.row * 4;
+  const int given = kept ^ (kPanelChannels / 2);
   const int s = seat.col * 4;
-  if (j >= channels || s >= p.state) return;
-  Float4 d_w[4] = {};
-  Float4 d_residual{};
-#pragma unroll 4
-  for (int t = 0; t < static_cast<int>(p.steps); ++t) {
-    const Float4 d_y = load_pack<4>(&panel.d_y[t][j]);
+  Float4 d_w[2][4] = {};
+  float d_residual = 0.0f;
+#pragma unroll 16
+  for (int t = place.turn; t < static_cast<int>(p.steps); t += 2) {
+    const Float4 d_y[] = {load_pack<4>(&panel.d_y[t][kept]), load_pack<4>(&panel.d_y[t][given])};
     const Float4 x = load_pack<4>(&tile.x[t][s]);
-    d_residual += d_y;
+    d_residual += panel.d_y[t][place.seat];
 #pragma unroll
-    for (int i = 0; i < 16; ++i) d_w[i / 4][i % 4] = fmaf(d_y[i / 4], x[i % 4], d_w[i / 4][i % 4]);
+    for (int c = 0; c < 8; ++c) add_scaled(d_w[c / 4][c % 4], d_y[c / 4][c % 4], x);
   }
+  d_residual += __shfl_xor_sync(kAllLanes, d_residual, kHalfWarp);
+  if (place.turn == 0 && place.seat < channels) p.d_residual[first_row + place.seat] = d_residual;
 #pragma unroll
   for (int c = 0; c < 4; ++c) {
-    if (j + c >= channels) break;
-    if (s == 0) p.d_residual[first_row + j + c] = d_residual[c];
-    float* target = sample_d_w + (first_row + j + c) * p.state + s;
-    if (p.state % 4 == 0) {
-      store_pack(target, d_w[c]);
-      continue;
-    }
-#pragma unroll
-    for (int e = 0; e < 4; ++e) {
-      if (s + e < p.state) target[e] = d_w[c][e];
-    }
+    const Float4 sums = with_partners(d_w[0][c], d_w[1][c]);
+    if (kept + c >= channels) continue;
+    store_up_to_four(sample_d_w + (first_row + kept + c) * p.state + s, sums, p.state - s);
   }
 }
 
@@ -166,31 +202,25 @@ __global__ void __launch_bounds__(kBlock, 2)
     scan_seq_bwd_tile(wc_scan_seq_bwd_args p, float* sample_d_w) {
   auto& shared = dynamic_shared<SequenceShared>();
   const bool projects = threadIdx.x < kHalfBlock;
-  const PanelSeat seat(threadIdx.x % kHalfBlock);
   const int hidden = static_cast<int>(p.hidden);
   const int64_t sample = blockIdx.x;
   shared.tile.start_copy(p, sample);
   shared.panels[0].start_copy(p, sample, 0);
   shared.tile.scan(static_cast<int>(p.steps));
-  Float4 u[kStepsPerSeat] = {};
+  Projection u;
   for (int first = 0, current = 0; first < hidden; first += kPanelChannels, current ^= 1) {
     const int next = first + kPanelChannels;
     if (next < hidden) shared.panels[current ^ 1].start_copy(p, sample, next);
     const int channels = min(hidden - first, kPanelChannels);
     if (projects) {
-      project_panel(shared.panels[current], channels, seat, u);
+      u.add(shared.panels[current], channels);
     } else {
       sum_panel_over_time(p, shared.tile, shared.panels[current], sample * hidden + first, channels,
-                          seat, sample_d_w);
+                          sample_d_w);
     }
     finish_tile_copies();
   }
-  if (projects) {
-#pragma unroll
-    for (int t = 0; t < kStepsPerSeat; ++t) {
-      store_shared(&shared.u[t * kSeatRows + seat.row][seat.col * 4], u[t]);
-    }
-  }
+  if (projects) u.store(shared.u);
   __syncthreads();
   finish_sample(p, sample, shared.tile, shared.u);
 }
@@ -286,7 +316,9 @@ void enqueue(Queue& queue, const wc_scan_seq_bwd_args& p) {
     queue.launch(scan_seq_bwd_tile,
                  {.blocks = p.n, .threads = kBlock, .shared_bytes = sizeof(SequenceShared)}, p,
                  sample_d_w);
-    return enqueue_axis_sum(queue, sample_d_w, p.d_w, 1, p.n, p.hidden * p.state);
+    const int64_t size = p.hidden * p.state;
+    if (p.n > kMaxShares) return enqueue_axis_sum(queue, sample_d_w, p.d_w, 1, p.n, size);
+    return enqueue_share_sums(queue, {sample_d_w, p.n, size}, {{p.d_w, size}});
   }
   enqueue_axis_sum(queue, p.d_y, p.d_residual, p.n, p.steps, p.hidden);
   if (p.state == 0) return;

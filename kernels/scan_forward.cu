@@ -40,75 +40,79 @@ __global__ void __launch_bounds__(kBlock) scan_fwd_tile(wc_scan_fwd_args p) {
   }
 }
 
-constexpr int kStepsPerWarp = kTileSteps / (kBlock / kWarp);
+// Few threads, so that each has the registers for all weights of its channels.
+constexpr int kReadoutThreads = 128;
 constexpr int kChannelsPerLane = 4;
-constexpr int kReadoutChannels = kChannelsPerLane * kWarp;
+constexpr int kReadoutChannels = 256;
+constexpr int kWarpsPerStep = kReadoutChannels / (kChannelsPerLane * kWarp);
+constexpr int kStepsAtOnce = kReadoutThreads / kWarp / kWarpsPerStep;
 
-using ReadoutWeights = float[kReadoutChannels][kTileState + 4];
+struct ReadoutShared {
+  SampleTile tile;
+  float w[kReadoutChannels][kTileState + 4];
+};
 
-/// One warp's kStepsPerWarp rows of y for the channels from `first_channel` on.
-__device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const SampleTile& tile,
-                               const ReadoutWeights& w, int64_t sample, int first_channel) {
-  const int first_step = warp_id() * kStepsPerWarp;
-  const int steps = static_cast<int>(p.steps) - first_step;
+/// One warp's part of y for the channels from `first_channel` on. Each step is stored as soon as
+/// it is summed, so that the stores run beside the arithmetic.
+__device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const ReadoutShared& shared,
+                               int64_t sample, int first_channel) {
   const int hidden = static_cast<int>(p.hidden);
-  if (steps <= 0) return;
-  const int channel = first_channel + lane_id();
+  const int line = warp_id() % kWarpsPerStep * kChannelsPerLane * kWarp + lane_id();
+  const int channel = first_channel + line;
+  if (channel >= hidden) return;
   float residual[kChannelsPerLane];
+  Float4 w[kChannelsPerLane][kTileState / 4];
 #pragma unroll
   for (int c = 0; c < kChannelsPerLane; ++c) {
     const int j = channel + c * kWarp;
     residual[c] = j < hidden ? p.residual[sample * hidden + j] : 0.0f;
+#pragma unroll
+    for (int s = 0; s < kTileState; s += 4)
+      w[c][s / 4] = load_pack<4>(&shared.w[line + c * kWarp][s]);
   }
-  float sums[kStepsPerWarp][kChannelsPerLane] = {};
-#pragma unroll 1
-  for (int s = 0; s < p.state; s += 4) {
-    Float4 weights[kChannelsPerLane];
+  const int first_step = warp_id() / kWarpsPerStep;
+  float* y = p.y + (sample * p.steps + first_step) * hidden + channel;
+#pragma unroll 4
+  for (int t = first_step; t < static_cast<int>(p.steps); t += kStepsAtOnce) {
+    float sums[kChannelsPerLane] = {};
 #pragma unroll
-    for (int c = 0; c < kChannelsPerLane; ++c)
-      weights[c] = load_pack<4>(&w[c * kWarp + lane_id()][s]);
-#pragma unroll
-    for (int t = 0; t < kStepsPerWarp; ++t) {
-      const Float4 x = load_pack<4>(&tile.x[first_step + t][s]);
+    for (int s = 0; s < kTileState; s += 4) {
+      const Float4 x = load_pack<4>(&shared.tile.x[t][s]);
 #pragma unroll
       for (int e = 0; e < 4; ++e) {
 #pragma unroll
-        for (int c = 0; c < kChannelsPerLane; ++c)
-          sums[t][c] = fmaf(weights[c][e], x[e], sums[t][c]);
+        for (int c = 0; c < kChannelsPerLane; ++c) sums[c] = fmaf(w[c][s / 4][e], x[e], sums[c]);
       }
     }
-  }
-  float* y = p.y + (sample * p.steps + first_step) * hidden + channel;
-#pragma unroll
-  for (int t = 0; t < kStepsPerWarp; ++t, y += hidden) {
 #pragma unroll
     for (int c = 0; c < kChannelsPerLane; ++c) {
-      if (t < steps && channel + c * kWarp < hidden) y[c * kWarp] = residual[c] + sums[t][c];
+      if (channel + c * kWarp < hidden) y[c * kWarp] = residual[c] + sums[c];
     }
+    y += kStepsAtOnce * hidden;
   }
 }
 
 /// y[i,t,j] = residual[i,j] + sum_s w[j,s] * x[i,t,s].
 ///
 /// Layout:    any alignment; the shape suits the tile.
-/// Launch:    one block of kBlock for each sample.
+/// Launch:    a block of kReadoutThreads for each sample; ReadoutShared as dynamic shared memory.
 /// Threads:   all reach every barrier.
 /// Numerics:  the recurrence is sequential. Past `state` both w and x are 0.
 /// Reference: reference::scan_seq_fwd
-__global__ void __launch_bounds__(kBlock, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
-  __shared__ SampleTile tile;
-  alignas(kPackBytes) __shared__ ReadoutWeights w;
+__global__ void __launch_bounds__(kReadoutThreads, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
+  auto& shared = dynamic_shared<ReadoutShared>();
   const int64_t sample = blockIdx.x;
-  tile.start_copy(p, sample);
+  shared.tile.start_copy<kReadoutThreads>(p, sample);
 #pragma unroll 1
   for (int first = 0; first < p.hidden; first += kReadoutChannels) {
-    start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
+    start_tile_copy<kTileState, kReadoutThreads>(
+        shared.w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
     if (first == 0) {
-      tile.scan(static_cast<int>(p.steps));
+      shared.tile.scan<kReadoutThreads>(static_cast<int>(p.steps));
     } else {
       finish_tile_copies();
     }
-    read_out_steps(p, tile, w, sample, first);
+    read_out_steps(p, shared, sample, first);
     __syncthreads();
   }
 }
@@ -246,7 +250,9 @@ void enqueue(Queue& queue, const wc_scan_seq_fwd_args& p) {
   if (p.n == 0 || p.steps == 0 || p.hidden == 0) return;
   const auto shape = ScanShape::of(p);
   if (shape.suits_tile()) {
-    return queue.launch(scan_seq_fwd_tile, {.blocks = p.n, .threads = kBlock}, p);
+    return queue.launch(
+        scan_seq_fwd_tile,
+        {.blocks = p.n, .threads = kReadoutThreads, .shared_bytes = sizeof(ReadoutShared)}, p);
   }
   enqueue_readout(queue, p, {enqueue_states(queue, p.a, p.b, shape), p.state}, p.steps);
 }

@@ -46,21 +46,22 @@ struct alignas(kPackBytes) SampleTile {
   StepTile gate;
   StepTile x;
 
-  /// Starts to fetch a and b of one sample. All kBlock threads call.
-  template <typename Args>
+  /// Starts to fetch a and b of one sample. All kThreads of the block call.
+  template <int kThreads = kBlock, typename Args>
   __device__ void start_copy(const Args& p, int64_t sample) {
     const int64_t first = sample * p.steps * p.state;
-    start_tile_copy<kTileState>(gate, {p.a + first, p.state, p.steps, p.state});
-    start_tile_copy<kTileState>(x, {p.b + first, p.state, p.steps, p.state});
+    start_tile_copy<kTileState, kThreads>(gate, {p.a + first, p.state, p.steps, p.state});
+    start_tile_copy<kTileState, kThreads>(x, {p.b + first, p.state, p.steps, p.state});
   }
 
-  /// Turns a into gates and b into states. All kBlock threads call, and on return see the tile and
+  /// Turns a into gates and b into states. All kThreads call, and on return see the tile and
   /// every other copy that was started. The sigmoids are the costly part and run in parallel; the
   /// recurrence is one FMA a step, so one warp walks it in order.
+  template <int kThreads = kBlock>
   __device__ void scan(int steps) {
     finish_tile_copies();
 #pragma unroll 1
-    for (unsigned at = threadIdx.x * 4; at < steps * kTileState; at += kBlock * 4) {
+    for (unsigned at = threadIdx.x * 4; at < steps * kTileState; at += kThreads * 4) {
       float* four = &gate[at / kTileState][at % kTileState];
       Float4 values = load_pack<4>(four);
 #pragma unroll

@@ -87,10 +87,10 @@ class TileCopy {
   }
 };
 
-/// TileCopy::start for a block of kBlock.
-template <int kCols, int kRows, int kPitch>
+/// TileCopy::start, with the tile's height deduced.
+template <int kCols, int kThreads = kBlock, int kRows, int kPitch>
 __device__ void start_tile_copy(float (&tile)[kRows][kPitch], const Corner& source) {
-  TileCopy<kBlock, kRows, kCols>::start(tile, source);
+  TileCopy<kThreads, kRows, kCols>::start(tile, source);
 }
 
 /// Waits until every copy that the block has started can be read by all of its threads.

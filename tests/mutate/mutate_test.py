@@ -37,7 +37,7 @@ class MutateTest(unittest.TestCase):
         # They move with the kernels, the generators and nvcc. Read the survivors if they fall.
         keys = ("operator", "mutants", "killed", "baseline_killed")
         counts = [tuple(part[key] for key in keys) for part in self.sample["operators"]]
-        self.assertEqual(counts, [("relu_squared", 40, 37, 15), ("row_sum_i32", 40, 37, 15)])
+        self.assertEqual(counts, [("relu_squared", 40, 39, 21), ("row_sum_i32", 40, 37, 15)])
 
     def test_by_default_it_samples_and_says_how_long_is_left(self) -> None:
         command = [self.warpcheck, "mutate", "relu_squared", "row_sum_i32", "--profile", "quick"]
