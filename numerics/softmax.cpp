@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <numeric>
+#include <span>
 #include <vector>
 
 #include "numerics/softmax.hpp"
@@ -7,12 +9,37 @@
 namespace warpcheck {
 
 std::vector<Index> rescalings(const Bounded* logits, Index count) {
-  std::vector<double> uppers(count);
-  for (Index k = 0; k < count; ++k) uppers[k] = logits[k].upper();
-  std::ranges::sort(uppers);
+  std::vector<double> uppers(count), sorted(count);
+  double least = INFINITY, greatest = -INFINITY;
+  for (Index k = 0; k < count; ++k) {
+    uppers[k] = logits[k].upper();
+    if (uppers[k] != -INFINITY) least = std::min(least, uppers[k]);
+    greatest = std::max(greatest, uppers[k]);
+  }
+  // Buckets, since sorting and searching the whole row costs more than all its exponentials.
+  const Index last = 4 * count;
+  const double scale = last / (greatest - least);
+  const auto bucket_of = [&](double x) -> Index {
+    return x > least ? std::min<double>(last, (x - least) * scale) : 0;
+  };
+  std::vector<Index> starts(last + 2);
+  for (const double upper : uppers) ++starts[bucket_of(upper)];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (const double upper : uppers) sorted[--starts[bucket_of(upper)]] = upper;
+  const auto bucket_with = [&](double x) {
+    const Index bucket = bucket_of(x);
+    return std::span(sorted.begin() + starts[bucket], sorted.begin() + starts[bucket + 1]);
+  };
+  for (Index k = 0; k < count;) {
+    const std::span<double> bucket = bucket_with(sorted[k]);
+    if (bucket.size() > 1) std::ranges::sort(bucket);
+    k += std::ssize(bucket);
+  }
   std::vector<Index> larger(count);
   for (Index k = 0; k < count; ++k) {
-    larger[k] = uppers.end() - std::ranges::upper_bound(uppers, logits[k].lower());
+    const double lower = logits[k].lower();
+    larger[k] = sorted.data() + count -
+                std::to_address(std::ranges::upper_bound(bucket_with(lower), lower));
   }
   return larger;
 }

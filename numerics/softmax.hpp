@@ -7,6 +7,7 @@
 namespace warpcheck {
 
 /// For each weight, how often an online softmax can rescale it: once for each larger logit.
+/// All must be ordered.
 std::vector<Index> rescalings(const Bounded* logits, Index count);
 
 template <typename S>

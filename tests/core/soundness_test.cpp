@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "numerics/softmax.hpp"
 #include "tests/core/float32.hpp"
 
 namespace warpcheck::testing {
@@ -230,6 +231,22 @@ TEST(Soundness, ASumMayBeFlushedBeforeItIsScaledUp) {
 
 TEST(Soundness, FactorsThatOverflowMaySpoilAnInfiniteSum) {
   EXPECT_EQ(((Bounded(INFINITY) + 0) * 1e30 * 1e30).kind(), Bounded::Kind::non_finite);
+}
+
+TEST(Soundness, EveryLogitThatMayBeLargerCountsAsARescaling) {
+  Random random(5);
+  for (int round = 0; round < 40 * kStyles; ++round) {
+    std::vector<Bounded> logits;
+    for (const float x : styled(random, random.below(200), round % kStyles)) {
+      const double error = random.one_in(3) ? std::abs(x) * random.unit() : 0;
+      logits.push_back(random.one_in(20) ? Bounded(-INFINITY) : Bounded(x, error));
+    }
+    std::vector<Index> counted(logits.size());
+    for (std::size_t k = 0; k < logits.size(); ++k) {
+      for (const Bounded& other : logits) counted[k] += other.upper() > logits[k].lower() ? 1 : 0;
+    }
+    ASSERT_EQ(rescalings(logits.data(), std::ssize(logits)), counted) << round;
+  }
 }
 
 TEST(Soundness, OnlyACertainOverflowMakesASoftmaxNan) {
