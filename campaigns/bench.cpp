@@ -31,13 +31,19 @@ Measurement measure(const properties::Attempt& passed, const std::string& implem
   const device::Timing timing = device.time(passed.test);
   const auto [median, spread] = median_and_spread(timing.microseconds);
   return {{contract.name(), implementation, passed.sizes(), median, spread},
-          std::max(contract.traffic(sizes) / timing.bytes_per_microsecond,
-                   contract.spec().timed.operations(sizes) / timing.operations_per_microsecond),
-          timing.bytes_per_microsecond,
-          timing.operations_per_microsecond};
+          floor_of(contract, sizes, timing.ceilings),
+          timing.ceilings};
 }
 
 }  // namespace
+
+double floor_of(const Contract& contract, const Sizes& sizes, const device::Ceilings& ceilings) {
+  const double bytes = contract.traffic(sizes);
+  const bool stays_in_cache = !contract.spec().timed.cold && bytes <= ceilings.cache_bytes;
+  return ceilings.launch_microseconds +
+         std::max(bytes / (stays_in_cache ? ceilings.cache_rate : ceilings.memory_rate),
+                  contract.spec().timed.operations(sizes) / ceilings.operation_rate);
+}
 
 properties::Trial production_trial(const properties::Subject& subject, const Sizes& production) {
   const Contract& contract = subject.contract;

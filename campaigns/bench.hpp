@@ -4,12 +4,15 @@
 
 namespace warpcheck::campaigns {
 
-/// A benchmark, with the least time that its bytes and its operations allow on this card.
+/// A benchmark, with the least time that this card allows.
 struct Measurement {
   report::Benchmark benchmark;
   double floor_microseconds = 0;
-  double copy_bytes_per_microsecond = 0, operations_per_microsecond = 0;  ///< The ceilings.
+  device::Ceilings ceilings;
 };
+
+/// One launch, and the longer of the times that the operator's bytes and its operations take.
+double floor_of(const Contract& contract, const Sizes& sizes, const device::Ceilings& ceilings);
 
 /// The case that is checked and then timed: ordinary values at one production shape. If that is too
 /// large to judge whole, it is judged on slices along its largest independent size.

@@ -1,16 +1,19 @@
 # Runs inside CTest, so the tests follow the checker as built and the environment of this run.
 
-function(warpcheck_add_property_tests name_prefix name command)
+function(warpcheck_add_property_tests name_prefix name command targets)
   set(skipped 77)
-  foreach(device IN ITEMS emu cuda)
-    add_test(${name_prefix}${device}.${name} ${command} --device ${device} --skip-status ${skipped})
+  foreach(target IN LISTS targets)
+    string(REPLACE emu:sm_80 emu device emu:${target})
+    string(REPLACE : _ test ${device}.${name})
+    add_test(${name_prefix}${test} ${command} --device ${device} --skip-status ${skipped})
+    set_tests_properties(${name_prefix}${test} PROPERTIES LABELS emu SKIP_RETURN_CODE ${skipped})
   endforeach()
-  set_tests_properties(${name_prefix}emu.${name} PROPERTIES LABELS emu SKIP_RETURN_CODE ${skipped})
+  add_test(${name_prefix}cuda.${name} ${command} --device cuda --skip-status ${skipped})
   set_tests_properties(${name_prefix}cuda.${name} PROPERTIES
     LABELS gpu RESOURCE_GROUPS gpus:1 SKIP_RETURN_CODE ${skipped})
 endfunction()
 
-function(warpcheck_list_tests checker name_prefix source_flags check_flags)
+function(warpcheck_list_tests checker name_prefix source_flags check_flags targets)
   execute_process(COMMAND ${checker} list --json ${source_flags}
                   OUTPUT_VARIABLE listing ERROR_QUIET RESULT_VARIABLE status TIMEOUT 60)
   string(JSON count ERROR_VARIABLE malformed LENGTH "${listing}" operators)
@@ -36,7 +39,7 @@ function(warpcheck_list_tests checker name_prefix source_flags check_flags)
     foreach(property IN LISTS properties)
       set(command ${checker} check ${op} --property ${property} --profile ${profile} --jobs 1
                   ${source_flags} ${check_flags})
-      warpcheck_add_property_tests("${name_prefix}" ${op}.${property} "${command}")
+      warpcheck_add_property_tests("${name_prefix}" ${op}.${property} "${command}" "${targets}")
     endforeach()
   endforeach()
 endfunction()

@@ -110,6 +110,7 @@ WARPCHECK_CONTRACT(sign_label) {
   const auto signals = op.input("signals", {slots}).values(0, 12).magnitudes(0.1, 1e3);
   const auto labels = op.output<std::int32_t>("labels", {count});
   op.production({1 << 21, 1 << 21, kSlots, kHorizonSlot});
+  op.timed({.bytes = 8 * count});  // The timed indices repeat, and so touch only a few bars.
   op.prepare([=](Draft& draft) {
     if (draft.random.one_in(2)) return;
     // The ties of the rounding and the ends of the clamp, and their neighbours at any distance.

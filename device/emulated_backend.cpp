@@ -46,7 +46,7 @@ void mapping(std::size_t bytes, const auto& transfer) {
 }  // namespace
 
 Info EmulatedBackend::info() const {
-  return {.name = "emu",
+  return {.name = gpu_.target.device_name(),
           .architecture = "emu",
           .toolkit = fmt::format("{}.{}", CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10),
           .memory_bytes = kAddressableBytes,
@@ -76,6 +76,8 @@ void EmulatedBackend::admit(const Implementation& implementation) {
 
 void EmulatedBackend::begin_call(const Call& call) {
   const bool is_watched = experiment_ != nullptr && call.op == experiment_->op;
+  // Only the launcher's caller knows what the kernel before its first one writes.
+  gpu_.streams.settle_kernels();
   runner_.watch(is_watched ? experiment_ : nullptr);
   if (is_watched && experiment_->wants_listings)
     experiment_->library = interposer::registered_kernels();

@@ -35,7 +35,7 @@ struct Options {
 };
 
 struct Info {
-  std::string name;  ///< "emu" or "cuda:N"
+  std::string name;  ///< "emu", "emu:TARGET" or "cuda:N"
   std::string gpu, architecture, driver, toolkit;
   std::uint64_t memory_bytes = 0;
   bool records_calls = true;           ///< False for a library with a static runtime.
@@ -44,7 +44,7 @@ struct Info {
   std::string program;                 ///< The worker's executable.
   std::string other_code;              ///< The versions that it does not run, in words.
 
-  bool is_emulated() const { return name == "emu"; }
+  bool is_emulated() const { return name.starts_with("emu"); }
   bool has(const std::string& op) const;
 };
 
@@ -52,10 +52,16 @@ struct Info {
 /// it waits briefly, and confirms only its result in full.
 enum class Timeout { full, brief };
 
-/// Times of one call, and the card's ceilings.
+/// The best that a card does. Rates are bytes, or float32 operations, in a microsecond.
+struct Ceilings {
+  double launch_microseconds = 0;
+  double memory_rate = 0, cache_rate = 0, cache_bytes = 0;
+  double operation_rate = 0;
+};
+
 struct Timing {
-  std::vector<double> microseconds;
-  double bytes_per_microsecond = 0, operations_per_microsecond = 0;
+  std::vector<double> microseconds;  ///< Of one call.
+  Ceilings ceilings;
 };
 
 /// There is no driver or no card, as opposed to one that does not work.

@@ -1,106 +1,18 @@
 #include "device/timing.hpp"
 
-#include <cuda_runtime_api.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "core/stretch.hpp"
+#include "device/ceilings.hpp"
 #include "device/stretched.hpp"
 #include "warpcheck/errors.hpp"
 
 namespace warpcheck::device {
 namespace {
 
-constexpr int kReplays = 11, kMostCalls = 48;
-
-int attribute_of_card(cudaDeviceAttr attribute) {
-  int ordinal = 0, value = 0;
-  cudaGetDevice(&ordinal);
-  cudaDeviceGetAttribute(&value, attribute, ordinal);
-  return value;
-}
-
-/// The microseconds between two events, around whatever `enqueue` puts on the stream.
-double elapsed(Backend& backend, auto enqueue) {
-  cudaEvent_t start = nullptr, end = nullptr;
-  cudaEventCreate(&start);
-  cudaEventCreate(&end);
-  cudaEventRecord(start, backend.stream());
-  enqueue();
-  cudaEventRecord(end, backend.stream());
-  Outcome ignored;
-  const std::optional<Failure> fault = backend.finish(ignored);
-  float milliseconds = 0;
-  cudaEventElapsedTime(&milliseconds, start, end);
-  cudaEventDestroy(start);
-  cudaEventDestroy(end);
-  if (fault) throw CannotCheck("while it was timed, " + fault->summary);
-  return 1000.0 * milliseconds;
-}
-
-double best_of_a_few(Backend& backend, auto enqueue) {
-  double best = INFINITY;
-  for (int k = 0; k < 5; ++k) best = std::min(best, elapsed(backend, enqueue));
-  return best;
-}
-
-/// Bytes read and written in a microsecond, by a large copy.
-double copy_rate(Backend& backend) {
-  const Buffer buffer{"copied", DType::u8, {std::int64_t{1} << 30}};
-  std::byte *from = backend.allocate(buffer), *to = backend.allocate(buffer);
-  return 2.0 * buffer.byte_count() /
-         best_of_a_few(backend, [&] { backend.copy(to, from, buffer.byte_count()); });
-}
-
-constexpr int kChains = 8, kMultiplyAddsInRound = 32 * kChains, kRounds = 1024;
-
-/// A kernel of little but independent chains of float32 multiply-adds. As PTX it needs no library.
-std::string multiply_add_kernel() {
-  std::string start, round, sum;
-  for (int k = 0; k < kChains; ++k) {
-    start += fmt::format("add.f32 x{0}, first, {0}.0;\n", k);
-    sum += fmt::format("add.f32 first, first, x{};\n", k);
-  }
-  for (int k = 0; k < kMultiplyAddsInRound; ++k)
-    round += fmt::format("fma.rn.f32 x{0}, x{0}, -0.999, first;\n", k % kChains);
-  return fmt::format(R"(.version 7.0
-.target sm_75
-.address_size 64
-.visible .entry multiply_add(.param .u64 result) {{
-  .reg .f32 first, x<{}>; .reg .u32 count; .reg .u64 to; .reg .pred more;
-  mov.u32 count, %tid.x; cvt.rn.f32.u32 first, count; mov.u32 count, 0;
-  {}
-again: .pragma "nounroll";
-  {}
-  add.u32 count, count, 1; setp.lt.u32 more, count, {}; @more bra again;
-  {}
-  ld.param.u64 to, [result]; st.f32 [to], first; ret;
-}})",
-                     kChains, start, round, kRounds, sum);
-}
-
-/// Float32 operations in a microsecond, with every multiprocessor busy.
-double operation_rate(Backend& backend) {
-  const auto insist = [](cudaError_t status) {
-    if (status != cudaSuccess)
-      throw CannotCheck(fmt::format("cannot measure the GPU's rate of operations: {}",
-                                    cudaGetErrorString(status)));
-  };
-  cudaLibrary_t library = nullptr;
-  cudaKernel_t kernel = nullptr;
-  const std::string ptx = multiply_add_kernel();
-  insist(cudaLibraryLoadData(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-  insist(cudaLibraryGetKernel(&kernel, library, "multiply_add"));
-  std::byte* result = backend.allocate({"result", DType::f32, {1}});
-  void* argument = static_cast<void*>(&result);
-  const dim3 grid(24 * attribute_of_card(cudaDevAttrMultiProcessorCount)), block(256);
-  const double microseconds = best_of_a_few(backend, [&] {
-    insist(cudaLaunchKernel(kernel, grid, block, &argument, 0, backend.stream()));
-  });
-  cudaLibraryUnload(library);
-  return 2.0 * kMultiplyAddsInRound * kRounds * grid.x * block.x / microseconds;
-}
+constexpr int kReplays = 11;
 
 /// One set of the call's tensors, on the device.
 Launch place_arguments(const Case& test, Implementation& implementation, Backend& backend) {
@@ -129,12 +41,11 @@ Launch place_arguments(const Case& test, Implementation& implementation, Backend
   return launch;
 }
 
-std::vector<double> time_replays(const Case& test, Implementation& implementation,
-                                 Backend& backend) {
+std::vector<double> time_replays(const Case& test, Implementation& implementation, Backend& backend,
+                                 double cache) {
   const Contract& contract = test.contract();
   std::vector<Launch> sets{place_arguments(test, implementation, backend)};
-  const double bytes = contract.traffic(sets[0].sizes),
-               cache = attribute_of_card(cudaDevAttrL2CacheSize);
+  const double bytes = contract.traffic(sets[0].sizes);
   while (contract.spec().timed.cold && sets.size() * bytes < 3 * cache &&
          sets.size() < kMostCalls) {
     sets.push_back(place_arguments(test, implementation, backend));
@@ -142,7 +53,6 @@ std::vector<double> time_replays(const Case& test, Implementation& implementatio
   implementation.call(contract, sets[0]);  // The first call loads the kernels.
   const double estimate = elapsed(backend, [&] { implementation.call(contract, sets[0]); });
 
-  // Several calls in a graph keep the cost of starting it out of a short kernel's time.
   const std::size_t most_rounds = kMostCalls / sets.size();
   const std::size_t rounds = std::clamp<double>(1000 / estimate / sets.size(), 1, most_rounds);
   backend.begin_capture();
@@ -166,9 +76,8 @@ std::vector<double> time_replays(const Case& test, Implementation& implementatio
 Timing time_call(const Case& test, Implementation& implementation, Backend& backend) {
   Timing timing;
   try {
-    static const Timing ceilings{{}, copy_rate(backend), operation_rate(backend)};
-    timing = ceilings;
-    timing.microseconds = time_replays(test, implementation, backend);
+    static const Ceilings ceilings = measure_ceilings(backend);
+    timing = {time_replays(test, implementation, backend, ceilings.cache_bytes), ceilings};
   } catch (const OutOfMemory&) {
     backend.end_case();
     throw CannotCheck(fmt::format("too little device memory to time {}", test.op));

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "emulator/run/products.hpp"
 #include "emulator/symbols.hpp"
 
 namespace warpcheck::emu {
@@ -44,6 +46,7 @@ class FunctionDecoder {
     function_.callers = body_.callers;
     for (ptx::Location& caller : function_.callers) caller.file = linker_.file(caller.file);
     rank_instructions(program_, function_);
+    if (program_.is_for_hopper) guard_product_registers(program_, function_);
     if (index_ == 0) mark_invariants(program_, function_);
     assign_slots(program_, function_);
     program_.functions[index_] = std::move(function_);
@@ -78,6 +81,7 @@ class FunctionDecoder {
           fmt::format("the instruction '{}' needs --device emu:sm_89", statement.mnemonic));
     }
     instruction.modes = mnemonic.modes;
+    line_ = statement.line;
     std::span<const Argument> arguments = statement.arguments;
     if (mnemonic.has_cache_policy && !arguments.empty()) {
       arguments = arguments.first(arguments.size() - 1);
@@ -88,6 +92,9 @@ class FunctionDecoder {
     } else if (!decode_special_move(mnemonic.key, arguments, instruction)) {
       decode_operands(forms, arguments, instruction);
     }
+    if (instruction.form->needs_hopper || mnemonic.modes.in_cluster)
+      linker_.require_hopper(fmt::format("the instruction '{}'", statement.mnemonic),
+                             statement.line);
     if (mnemonic.key.starts_with("cp.") && arguments.size() == 4)
       instruction.modes.may_ignore_source = symbols_.is_predicate(arguments[3].terms[0]);
     return instruction;
@@ -117,11 +124,15 @@ class FunctionDecoder {
                        Instruction& instruction) {
     std::vector<Written> written;
     for (const Argument& argument : arguments) {
-      const bool is_address = argument.kind == Argument::Kind::address;
-      for (const Term& term : argument.terms) written.push_back({term, is_address});
+      // Coordinates may follow an address within its brackets.
+      bool is_address = argument.kind == Argument::Kind::address;
+      for (const Term& term : argument.terms)
+        written.push_back({term, std::exchange(is_address, false)});
     }
+    const u32 accumulators = instruction.modes.accumulator_registers();
     const auto found = std::ranges::find_if(forms, [&](const Form* form) {
-      const std::size_t results = written_operands(form->results());
+      const std::size_t results =
+          form->results() == "a" ? accumulators : written_operands(form->results());
       return results + written_operands(form->sources()) == written.size() &&
              (results == 0 || results == arguments[0].terms.size());
     });
@@ -137,10 +148,15 @@ class FunctionDecoder {
         is_result = false;
       } else if (letter == 'c') {
         instruction.operands.push_back(symbols_.carry());
+      } else if (letter == 'a') {
+        for (u32 i = 0; i < accumulators; ++i)
+          decode_operand(form, 'r', true, *next++, instruction);
       } else {
         decode_operand(form, letter, is_result, *next++, instruction);
       }
     }
+    for (u32 i = 0; form.results() == "a" && i < accumulators; ++i)
+      instruction.operands.push_back(instruction.operands[i]);
     bind(instruction, form);
   }
 
@@ -180,7 +196,7 @@ class FunctionDecoder {
       return linker_.constant(letter == 'p' ? static_cast<u64>(bits != 0) : bits, wide);
     }
     std::optional<Operand> operand = symbols_.find_register(term);
-    if (!operand) operand = linker_.special_register(term.name);
+    if (!operand) operand = linker_.special_register(term.name, line_);
     if (operand &&
         (term.value != 0 || (term.negated && letter != 'p' && !symbols_.is_predicate(term)))) {
       symbols_.refuse(fmt::format("'{}' cannot be part of an expression", term.name));
@@ -255,6 +271,7 @@ class FunctionDecoder {
   Function function_;  // A copy, since the program's list grows as calls are decoded.
   ptx::Body body_;
   Symbols symbols_;
+  u32 line_ = 0;
 };
 
 }  // namespace

@@ -24,13 +24,17 @@ class Linker {
   u32 require(const ptx::Function& function, u32 line);
   void require_indirect_targets(const Call& call, u32 line);
   Operand constant(u64 value, bool wide);
-  std::optional<Operand> special_register(std::string_view name);
+  std::optional<Operand> special_register(std::string_view name, u32 line);
+  /// Refuses what only Hopper has, on another target or in PTX for another.
+  void require_hopper(std::string_view what, u32 line) const;
   /// Its address in the shared state space.
   u32 place_shared(const ptx::Variable& variable);
 
  private:
   u32 require(Module& module, const ptx::Function& declared, u32 line);
   u32 stack_bytes() const;
+  /// Returns its index in the program's list.
+  u32 add_shared(Region region, u64 alignment, u32 line);
 
   Module* module_;
   const Target& target_;
@@ -40,7 +44,8 @@ class Linker {
   std::map<const ptx::Function*, u32> function_indices_;
   std::map<std::pair<u64, bool>, Operand> constants_;
   std::map<std::string_view, Operand> lane_constants_;
-  std::map<const ptx::Variable*, u32> shared_addresses_;
+  std::map<const ptx::Variable*, u32> shared_indices_;
+  u32 packed_floor_ = kPackedSharedBytes, spare_bytes_ = 0;
 };
 
 void decode_function(Linker& linker, const ptx::Function& syntax, u32 index);

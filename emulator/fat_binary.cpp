@@ -149,8 +149,12 @@ std::vector<FatEntry> entries_of(Image image) {
 std::optional<FatEntry> best_entry(Image image, u16 kind, const Target& target) {
   std::optional<FatEntry> best;
   for (const FatEntry& entry : entries_of(image)) {
-    if (entry.kind == kind &&
-        (!best || suits_better(entry.architecture, best->architecture, target.architecture())))
+    if (entry.kind != kind) continue;
+    // `-arch=sm_90a` gives plain compute_90 as well, which lacks the code for `wgmma`.
+    const bool is_specific =
+        best && entry.architecture == best->architecture && (entry.flags & kArchitectureFlag) != 0;
+    if (!best || is_specific ||
+        suits_better(entry.architecture, best->architecture, target.architecture()))
       best = entry;
   }
   return best;

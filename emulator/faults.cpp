@@ -89,6 +89,7 @@ class Mutator {
     }
     if (opcode_ == "fma" || opcode_ == "mad") drop_addend();
     if (opcode_ == "shfl") change_lane();
+    if (original_.modes.on_mbarrier && original_.form->results() == "p") skip_wait();
     drop();
     change_guard();
     narrow();
@@ -128,7 +129,7 @@ class Mutator {
     name = name.substr(1, name.size() - 2);
     const Mnemonic mnemonic = read_mnemonic(name);
     for (const Form* form : forms_with_key(mnemonic.key)) {
-      if (form->semantics->signature != original_.form->semantics->signature) continue;
+      if (!form->has_as_many_operands_as(*original_.form)) continue;
       Instruction& changed = add(swap.kind, "becomes " + name);
       changed.modes = mnemonic.modes;
       bind(changed, *form);
@@ -144,7 +145,10 @@ class Mutator {
       return change_id(position);
     }
     const std::optional<u64> value = immediate(operand);
-    const bool is_data = original_.kind == Kind::compute || opcode_ == "st";
+    if (value && original_.form->needs_hopper && name_.find("wait_group") != std::string_view::npos)
+      return set_operand("barrier", "leaves one more group pending", position, *value + 1);
+    const bool is_data =
+        original_.kind == Kind::compute || opcode_ == "st" || opcode_ == "mbarrier";
     if (value && is_data && letter != 'p') change_constant(position, *value);
   }
 
@@ -169,9 +173,10 @@ class Mutator {
   void shift_address(u32 position) {
     const Modes& modes = original_.modes;
     if (original_.kind != Kind::memory || modes.space == Space::parameter) return;
-    // `cp.async` has no type: its size is its third operand.
-    const s64 bytes = opcode_ == "cp" ? immediate(original_.operands[2]).value_or(4)
-                                      : modes.last_type().bytes() * modes.vector;
+    // `cp.async` has no type: its size is its third operand. A box is aligned to 128 bytes.
+    const s64 bytes = opcode_ != "cp"                ? modes.last_type().bytes() * modes.vector
+                      : original_.form->needs_hopper ? 128
+                                                     : immediate(original_.operands[2]).value_or(4);
     for (const s64 step : {bytes, -bytes}) {
       add("offset", fmt::format("has its address off by {:+} bytes", step))
           .operands[position]
@@ -208,12 +213,20 @@ class Mutator {
   void drop() {
     const bool waits = original_.kind == Kind::barrier || name_ == "bar.warp.sync" ||
                        opcode_ == "membar" || opcode_ == "fence" ||
-                       name_.starts_with("cp.async.wait");
-    const bool stores = original_.kind == Kind::memory &&
-                        original_.modes.space != Space::parameter &&
-                        (original_.results == 0 || opcode_ == "atom");
+                       name_.find(".wait") != std::string_view::npos ||
+                       name_.starts_with("barrier.cluster");
+    const bool stores =
+        original_.kind == Kind::memory && original_.modes.space != Space::parameter &&
+        (original_.results == 0 || opcode_ == "atom" || name_.starts_with("mbarrier.arrive"));
     if (stores) set_guard("store", "is dropped", false);
     if (waits && original_.results == 0) set_guard("barrier", "is dropped", false);
+  }
+
+  void skip_wait() {
+    Instruction& changed = add("barrier", "succeeds at once");
+    changed.operands = {changed.operands[0], program_.add_constant(1, false)};
+    changed.modes = {};
+    bind(changed, *forms_with_key("mov.pred")[0]);
   }
 
   void change_guard() {

@@ -1,6 +1,7 @@
 #include "emulator/footprint.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include "emulator/checks/checks.hpp"
 
@@ -11,7 +12,23 @@ class FootprintLog : public Observer {
  public:
   explicit FootprintLog(Launch& launch) : launch_(launch) {}
 
-  void launch_started() override { sites_ = &sites_of_[launch_.program]; }
+  /// The copies of a line in an unrolled loop share one site.
+  void launch_started() override {
+    const Program& program = *launch_.program;
+    if (!program.line_sites.empty()) return;
+    std::map<std::array<u32, 4>, std::shared_ptr<const Site>> by_line;
+    program.line_sites.resize(program.code.size());
+    for (const Instruction& one : program.code) {
+      if (one.kind == Kind::compute || one.kind == Kind::collective) continue;
+      auto& shared = by_line[{one.function, one.source_file, one.source_line, one.source_caller}];
+      if (!shared) {
+        Site site = launch_.site("", one, 0, 0);
+        site.has_thread = false;
+        shared = std::make_shared<const Site>(std::move(site));
+      }
+      program.line_sites[program.pc_of(one)] = shared;
+    }
+  }
 
   void fenced(Warp& /*warp*/, const Instruction& fence, Mask /*lanes*/) override {
     launch_.options.footprint->has_fence |= !fence.modes.block_scope;
@@ -29,49 +46,26 @@ class FootprintLog : public Observer {
   }
 
  private:
-  using SharedSite = std::shared_ptr<const Site>;
-  struct Sites {
-    std::vector<SharedSite> by_instruction;
-    std::map<std::array<u32, 4>, SharedSite> by_line;
-  };
-
   /// Joins the lanes that follow or repeat each other.
   void add(Footprint::Use use, const Instruction& instruction, const Access& access, Mask lanes) {
     if (lanes == 0) return;
-    const SharedSite& site = site_of(instruction);
+    const auto& site = launch_.program->line_sites[launch_.program->pc_of(instruction)];
     u64 start = access.offsets[first_lane(lanes)], end = start;
     const auto flush = [&] {
       launch_.options.footprint->add(use, site, access.buffer.base + start, end - start);
     };
-    for (const u32 lane : LanesOf{lanes}) {
-      const u64 offset = access.offsets[lane];
+    access.for_each_run(lanes, [&](u32 first, u32 count) {
+      const u64 offset = access.offsets[first];
       if (offset < start || offset > end) {
         flush();
         start = end = offset;
       }
-      end = std::max(end, offset + access.bytes);
-    }
+      end = std::max(end, offset + u64{count} * access.bytes);
+    });
     flush();
   }
 
-  /// The copies of a line in an unrolled loop share one.
-  const SharedSite& site_of(const Instruction& instruction) {
-    sites_->by_instruction.resize(launch_.program->code.size());
-    SharedSite& known = sites_->by_instruction[launch_.program->pc_of(instruction)];
-    if (known) return known;
-    SharedSite& shared = sites_->by_line[{instruction.function, instruction.source_file,
-                                          instruction.source_line, instruction.source_caller}];
-    if (!shared) {
-      Site site = launch_.site("", instruction, 0, 0);
-      site.has_thread = false;
-      shared = std::make_shared<const Site>(std::move(site));
-    }
-    return known = shared;
-  }
-
   Launch& launch_;
-  std::map<const Program*, Sites> sites_of_;
-  Sites* sites_ = nullptr;
 };
 
 }  // namespace
@@ -86,6 +80,42 @@ void Footprint::add(Use use, const std::shared_ptr<const Site>& site, Address st
       const u64 count = std::min(last - start, 64 - start % 64);
       part.bytes[start % kPageBytes / 64] |= low_bits(count) << start % 64;
       start += count;
+    }
+  }
+}
+
+bool Footprint::meets(const Footprint& other) const {
+  const auto conflict = [](const Part& a, const Part& b) {
+    u64 shared = 0;
+    for (std::size_t word = 0; word < a.bytes.size(); ++word)
+      shared |= a.bytes[word] & b.bytes[word];
+    return shared != 0 && (a.use != Use::read || b.use != Use::read);
+  };
+  for (const auto& [page, parts] : pages) {
+    const auto found = other.pages.find(page);
+    if (found == other.pages.end()) continue;
+    for (const Part& theirs : found->second) {
+      if (std::ranges::any_of(parts, [&](const Part& own) { return conflict(own, theirs); }))
+        return true;
+    }
+  }
+  return false;
+}
+
+void Footprint::absorb(Footprint other) {
+  has_fence |= other.has_fence;
+  launches_dependents |= other.launches_dependents;
+  pages.merge(other.pages);  // It leaves those that both have.
+  for (auto& [page, parts] : other.pages) {
+    std::vector<Part>& own = pages[page];
+    for (Part& part : parts) {
+      const auto known = std::ranges::find_if(
+          own, [&](const Part& one) { return one.use == part.use && one.site == part.site; });
+      if (known == own.end()) {
+        own.push_back(std::move(part));
+      } else {
+        std::ranges::transform(known->bytes, part.bytes, known->bytes.begin(), std::bit_or());
+      }
     }
   }
 }

@@ -23,7 +23,11 @@ struct IdRegister {
 constexpr IdRegister kIdRegisters[] = {{"%tid", Bank::warp_ids, kThreadX},
                                        {"%ctaid", Bank::block_ids, kBlockX},
                                        {"%ntid", Bank::block_ids, kBlockSizeX},
-                                       {"%nctaid", Bank::block_ids, kGridSizeX}};
+                                       {"%nctaid", Bank::block_ids, kGridSizeX},
+                                       {"%cluster_nctaid", Bank::block_ids, kClusterSizeX},
+                                       {"%nclusterid", Bank::block_ids, kClusterCountX},
+                                       {"%clusterid", Bank::block_ids, kClusterX},
+                                       {"%cluster_ctaid", Bank::block_ids, kInClusterX}};
 
 struct LaneRegister {
   std::string_view name;
@@ -37,8 +41,7 @@ constexpr LaneRegister kLaneRegisters[] = {
     {"%lanemask_gt", [](u32 lane) { return ~(2 * lane_bit(lane) - 1); }},
     {"%lanemask_ge", [](u32 lane) { return ~(lane_bit(lane) - 1); }},
     {"%nwarpid", [](u32) { return u32{64}; }},
-    {"%smid", [](u32) { return u32{0}; }},
-    {"%nsmid", [](u32) { return u32{kTargets[0].multiprocessors}; }}};
+    {"%smid", [](u32) { return u32{0}; }}};
 
 }  // namespace
 
@@ -53,7 +56,16 @@ Program Linker::link(std::string_view kernel) {
   program_.signature.max_threads = entry->max_threads;
   program_.signature.architecture = module_->syntax().architecture;
   program_.register_slots = kReservedSlots;
+  program_.is_for_hopper = target_.is_hopper() && program_.signature.architecture >= 90;
   program_.shared.push_back({.name = "dynamic shared memory"});
+  program_.shared_addresses = {program_.is_for_hopper ? u32{kSystemSharedBytes}
+                                                      : shared_address(0)};
+  spare_bytes_ = kPackedSharedBytes - target_.shared_per_multiprocessor - kReservedSharedBytes;
+  if (entry->cluster || entry->needs_cluster) require_hopper("a kernel with clusters", entry->line);
+  if (const auto& size = entry->cluster)
+    program_.signature.cluster = {(*size)[0], (*size)[1], (*size)[2]};
+  program_.signature.largest_cluster = entry->largest_cluster;
+  program_.signature.needs_cluster = entry->needs_cluster;
   require(*entry, entry->line);
   for (u32 index = 0; index < functions_.size(); ++index) {
     const auto [module, function] = functions_[index];
@@ -64,7 +76,8 @@ Program Linker::link(std::string_view kernel) {
   program_.signature.blocks_may_communicate =
       std::ranges::any_of(program_.code, [](const Instruction& one) {
         return one.kind == Kind::memory && one.modes.order != Order::weak &&
-               one.modes.space != Space::shared && one.modes.space != Space::local;
+               !one.modes.on_mbarrier && one.modes.space != Space::shared &&
+               one.modes.space != Space::local;
       });
   return std::move(program_);
 }
@@ -89,7 +102,7 @@ u32 Linker::require(Module& module, const ptx::Function& declared, u32 line) {
   const auto [place, is_new] = function_indices_.try_emplace(&function, functions_.size());
   if (!is_new) return place->second;
   if (!function.refused_directive.empty()) {
-    ptx::refuse(function.line, fmt::format("clusters ('{}') are not supported by the emulator",
+    ptx::refuse(function.line, fmt::format("the directive '{}' is not supported by the emulator",
                                            function.refused_directive));
   }
   Function decoded{.name = readable_name(function.name),
@@ -129,17 +142,29 @@ Operand Linker::constant(u64 value, bool wide) {
   return place->second;
 }
 
-std::optional<Operand> Linker::special_register(std::string_view name) {
+void Linker::require_hopper(std::string_view what, u32 line) const {
+  if (program_.is_for_hopper) return;
+  ptx::refuse(line, fmt::format("{} needs {}", what,
+                                target_.is_hopper() ? "PTX for compute_90 or compute_90a"
+                                                    : "--device emu:sm_90a"));
+}
+
+std::optional<Operand> Linker::special_register(std::string_view name, u32 line) {
+  if (name.starts_with("%cluster") || name.starts_with("%ncluster"))
+    require_hopper(fmt::format("the register '{}'", name), line);
+  if (name == "%cluster_ctarank") return Operand{kClusterRank, Bank::block_ids};
+  if (name == "%cluster_nctarank") return Operand{kClusterBlocks, Bank::block_ids};
+  if (name == "%is_explicit_cluster") return Operand{kIsExplicitCluster, Bank::block_ids};
+  if (name == "%nsmid") return constant(target_.multiprocessors, false);
   if (name == "%warpid") return Operand{kWarpIndex, Bank::warp_ids};
   if (name == "%dynamic_smem_size") return Operand{kDynamicShared, Bank::block_ids};
   if (name == "%envreg1") return Operand{kGridBarrierHigh, Bank::block_ids};
   if (name == "%envreg2") return Operand{kGridBarrierLow, Bank::block_ids};
   if (name == "%reserved_smem_offset_1") {  // Cooperative groups keep their scratch there.
-    if (program_.reserved_shared == 0) {
-      program_.reserved_shared = program_.shared.size();
-      program_.shared.push_back({"reserved shared memory", kReservedSharedBytes});
-    }
-    return constant(shared_address(program_.reserved_shared), false);
+    if (program_.reserved_shared == 0)
+      program_.reserved_shared =
+          add_shared({"reserved shared memory", kReservedSharedBytes}, 1, line);
+    return constant(program_.shared_addresses[program_.reserved_shared], false);
   }
   for (const IdRegister& id : kIdRegisters) {
     const std::size_t axis = std::string_view("xyz").find(name.back());
@@ -161,16 +186,36 @@ std::optional<Operand> Linker::special_register(std::string_view name) {
 }
 
 u32 Linker::place_shared(const ptx::Variable& variable) {
-  if (variable.is_extern) return shared_address(0);
-  const auto [place, is_new] = shared_addresses_.try_emplace(&variable);
-  if (!is_new) return place->second;
-  std::size_t& total = program_.signature.static_shared_bytes;
-  total = round_up(total, variable.alignment) + variable.bytes;
-  if (total > kMaxSharedBytes || program_.shared.size() > kMaxSharedVariables) {
-    ptx::refuse(variable.line, "the kernel declares too much shared memory");
+  const auto [place, is_new] = shared_indices_.try_emplace(&variable);
+  if (is_new && !variable.is_extern) {
+    std::size_t& total = program_.signature.static_shared_bytes;
+    total = round_up(total, variable.alignment) + variable.bytes;
+    place->second = add_shared({"shared " + readable_name(variable.name), variable.bytes},
+                               variable.alignment, variable.line);
   }
-  program_.shared.push_back({"shared " + readable_name(variable.name), variable.bytes});
-  return place->second = shared_address(program_.shared.size() - 1);
+  return program_.shared_addresses[place->second];
+}
+
+// Packed variables go down from the top, since the size of the dynamic part is not known yet. The
+// range has more room than a block may use, and that goes into gaps which show an overrun.
+u32 Linker::add_shared(Region region, u64 alignment, u32 line) {
+  constexpr u64 kWidestGap = 4096, kSwizzlePeriod = 1024;
+  const u32 index = program_.shared.size();
+  const u64 most = program_.is_for_hopper ? target_.shared_opt_in : kMaxSharedBytes;
+  if (program_.signature.static_shared_bytes > most || index > kMaxSharedVariables)
+    ptx::refuse(line, "the kernel declares too much shared memory");
+  u32 address = shared_address(index);
+  if (program_.is_for_hopper) {
+    const u64 gap = std::min<u64>(kWidestGap, spare_bytes_ / 8);
+    alignment = std::max(alignment, std::min(std::bit_floor(gap | 16), kSwizzlePeriod));
+    address = (packed_floor_ - gap - region.bytes) & ~(alignment - 1);
+    if (address > packed_floor_) ptx::refuse(line, "the kernel declares too much shared memory");
+    spare_bytes_ -= std::min<u64>(spare_bytes_, packed_floor_ - address - region.bytes);
+    packed_floor_ = address;
+  }
+  program_.shared.push_back(std::move(region));
+  program_.shared_addresses.push_back(address);
+  return index;
 }
 
 /// Enough for every function to be active at once, and more where one may call itself.

@@ -7,7 +7,7 @@
 #include <deque>
 #include <utility>
 
-#include "emulator/checks/checks.hpp"
+#include "emulator/executor.hpp"
 #include "emulator/faults.hpp"
 #include "emulator/module.hpp"
 #include "emulator/pages.hpp"
@@ -47,12 +47,7 @@ struct Machine::State {
   std::deque<Module> modules;
   std::deque<Program> programs;
   std::map<std::pair<ModuleId, std::string>, KernelId> kernels;
-  Launch launch{memory};
-  // A race comes first: it is the cause where a read comes too early and finds nothing written.
-  std::array<std::unique_ptr<Observer>, 3> checks{
-      make_race_check(launch), make_undefined_check(launch), make_barrier_check(launch)};
-  std::unique_ptr<Observer> write_log = make_write_log(launch),
-                            footprint = make_footprint_log(launch);
+  Executor executor{memory, target};
 };
 
 Machine::Machine(const Target& target) : state_(new State{target}) {}
@@ -239,22 +234,20 @@ std::optional<Finding> Machine::launch(KernelId kernel, const LaunchShape& shape
   std::optional<PlantedFault> planted;
   if (options.fault) planted.emplace(program, *options.fault);
   if (options.coverage != nullptr) options.coverage->resize(program.code.size());
-  state_->launch.observers.clear();
-  if (options.deep_checks) {
-    for (const auto& check : state_->checks) state_->launch.observers.push_back(check.get());
-  }
-  if (options.writes != nullptr) state_->launch.observers.push_back(state_->write_log.get());
-  if (options.footprint != nullptr) state_->launch.observers.push_back(state_->footprint.get());
   try {
-    state_->launch.run(program, shape, parameters, options);
+    state_->executor.run(program, shape, parameters, options);
   } catch (Stop& stop) {
     return std::move(stop.finding);
   }
   return std::nullopt;
 }
 
-std::string Machine::take_printed() { return std::exchange(state_->launch.printed, {}); }
+std::string Machine::take_printed() { return std::exchange(state_->executor.launch.printed, {}); }
 
-std::uint64_t Machine::warp_instructions() const { return state_->launch.warp_instructions; }
+std::uint64_t Machine::warp_instructions() const {
+  return state_->executor.launch.warp_instructions;
+}
+
+std::uint64_t Machine::blocks_shared_out() const { return state_->executor.blocks_shared_out; }
 
 }  // namespace warpcheck::emu

@@ -33,11 +33,15 @@ bool is_device_address(Address address);
 
 struct Dim3 {
   std::uint32_t x = 1, y = 1, z = 1;
+
+  std::uint64_t volume() const { return std::uint64_t{x} * y * z; }
+  bool operator==(const Dim3&) const = default;
 };
 
 struct LaunchShape {
   Dim3 grid, block;
   std::size_t dynamic_shared_bytes = 0;
+  std::optional<Dim3> cluster = {};  ///< In blocks. It divides the grid.
 };
 
 /// One allocation. Every access is checked against its exact extent.
@@ -125,6 +129,10 @@ struct RunOptions {
   std::function<void(Finding)> on_finding;
   Footprint* footprint = nullptr;  ///< Gathers the bytes of global memory that the launch uses.
   Address grid_barrier = 0;        ///< For a cooperative launch: 8 bytes of zeros.
+  /// For a dependent launch: what the kernel before it used, which may still be running.
+  const Footprint* prerequisite = nullptr;
+  /// With a footprint, a long launch may run on this many. Its results and findings stay the same.
+  std::uint32_t threads = 1;
 };
 
 struct KernelSignature {
@@ -137,6 +145,9 @@ struct KernelSignature {
   std::uint32_t max_threads = 1024;     ///< From `__launch_bounds__`.
   bool blocks_may_communicate = false;  ///< It has atomic or volatile accesses to global memory.
   int architecture = 0;                 ///< Of its PTX: 80 for compute_80.
+  std::optional<Dim3> cluster;          ///< From `__cluster_dims__`.
+  std::uint32_t largest_cluster = 0;    ///< From `__launch_bounds__`, in blocks; 0 for any.
+  bool needs_cluster = false;           ///< A launch must give one if the kernel does not.
 };
 
 /// A GPU's insides: global memory, loaded modules, and launches that run to their end.
@@ -205,6 +216,8 @@ class Machine {
   /// What kernels have printed since the last call.
   std::string take_printed();
   std::uint64_t warp_instructions() const;
+  /// The blocks, or clusters, that have run on several threads.
+  std::uint64_t blocks_shared_out() const;
 
  private:
   struct State;

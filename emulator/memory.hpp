@@ -35,6 +35,14 @@ constexpr u32 shared_address(u32 variable) {
   return (variable << kSharedVariableBits) + (1 << (kSharedVariableBits - 1));
 }
 
+// Hopper's descriptors hold 18 bits of an address, so its variables lie packed within that range.
+// The top byte of an address is 0 for a thread's own block, or one more than a rank in its cluster.
+constexpr u32 kPackedSharedBytes = 1 << 18, kRankShift = 24;
+
+constexpr u32 rank_tag(u32 rank) { return (rank + 1) << kRankShift; }
+
+class Block;
+
 /// A stretch in which one instruction has stored what was computed from uninitialised memory.
 struct Spoiled {
   const void* instruction;
@@ -52,7 +60,11 @@ struct Buffer {
   Role role = Role::scratch;
   const Region* region = nullptr;  ///< Its name and shape.
   bool is_freed = false;           ///< Only its name and extent are left.
+  u32 tag = 0;                     ///< The part of `base` that names a block of the cluster.
+  Block* owner = nullptr;          ///< Of shared memory.
 
+  /// Where its owner has that byte.
+  Address home_of(u64 offset) const { return base - tag + offset; }
   bool is_on_host() const { return region->is_on_host; }
   /// A check's tensors change only between calls.
   bool may_change_unseen() const { return is_on_host() && role == Role::scratch; }

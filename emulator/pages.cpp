@@ -59,6 +59,9 @@ Pages::Pages(std::size_t bytes) {
   if (data == nullptr || data == MAP_FAILED) {
     throw Unsupported(fmt::format("the host cannot reserve {} bytes for the emulator", bytes));
   }
+  // Faults on small pages cost more than a streaming kernel. Huge regions are mostly left
+  // untouched.
+  if (bytes >= kSmallestMapping && bytes < kHugeBytes) ::madvise(data, bytes, MADV_HUGEPAGE);
   data_ = {static_cast<u8*>(data), Release{bytes}};
 }
 

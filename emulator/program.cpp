@@ -109,7 +109,8 @@ std::vector<Lifetime> lifetimes_of(Program& program, const Function& function) {
                     .invariant = is_result && instruction.invariants != 0};
       }
       const bool outlives_blocks = lifetime.invariant && instruction.invariants == 0;
-      lifetime.temporary = lifetime.temporary && lifetime.run == run && !outlives_blocks;
+      lifetime.temporary = lifetime.temporary && lifetime.run == run && !outlives_blocks &&
+                           instruction.unchecked == nullptr && !instruction.modes.asynchronous;
       lifetime.last_use = pc;
     });
     if (instruction.ends_run) ++run;
@@ -174,7 +175,8 @@ void mark_invariants(Program& program, const Function& kernel) {
   std::vector<bool> known(writes.size());
   const auto is_known = [&](const Operand& source) {
     if (source.bank == Bank::registers) return bool{known[source.slot]};
-    return source.bank != Bank::block_ids || source.slot >= kBlockSizeX;
+    return source.bank != Bank::block_ids ||
+           (source.slot >= kBlockSizeX && source.slot < kClusterX);
   };
   for (u32 pc = kernel.begin; pc < kernel.end; ++pc) {
     const Instruction& instruction = program.code[pc];

@@ -26,6 +26,13 @@ enum BlockId : u32 {
   kDynamicShared = 9,
   kGridBarrierHigh,
   kGridBarrierLow,
+  kClusterSizeX,
+  kClusterCountX = kClusterSizeX + 3,
+  kClusterBlocks = kClusterCountX + 3,
+  kIsExplicitCluster,
+  kClusterX,  // From here on they differ between blocks again.
+  kInClusterX = kClusterX + 3,
+  kClusterRank = kInClusterX + 3,
   kBlockIdCount
 };
 
@@ -39,7 +46,9 @@ struct Operand {
 
 struct Instruction {
   Execute execute = nullptr;
-  Execute wrapped = nullptr;      ///< What `execute` was, where a planted fault runs it first.
+  Execute wrapped = nullptr;  ///< What `execute` was, where a planted fault runs it first.
+  /// What `execute` was, where that first looks whether a `wgmma` is still using the registers.
+  Execute unchecked = nullptr;
   std::vector<Operand> operands;  ///< As in the row's signature: results, then sources.
   Operand guard;
   bool guarded = false;
@@ -98,10 +107,14 @@ struct Program {
   std::vector<std::vector<u32>> branch_tables;
   std::vector<Slot> constants;
   std::vector<Region> shared;  ///< Dynamic shared memory comes first.
+  std::vector<u32> shared_addresses;
+  bool is_for_hopper = false;  ///< Its shared memory is packed, and its blocks form clusters.
   std::map<u32, std::string> files;
   u32 reserved_shared = 0;  ///< The index of what cooperative groups use, if they do.
   u32 register_slots = 0;
   u32 stack_bytes = 0;  ///< For each thread.
+  /// For footprints: the line of each access. The first launch that needs them fills them in.
+  mutable std::vector<std::shared_ptr<const Site>> line_sites;
 
   /// The operand that holds a value in every lane.
   Operand add_constant(u64 value, bool wide);

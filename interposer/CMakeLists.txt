@@ -3,7 +3,8 @@ warpcheck_add_component(interposer
           graph.cpp images.cpp imports.cpp kernels.cpp record.cpp registry.cpp run_events.cpp
           streams.cpp work.cpp
           api/devices.cpp api/entry.cpp api/graphs.cpp api/launches.cpp api/lookup.cpp
-          api/memory.cpp api/modules.cpp api/registration.cpp api/streams.cpp api/transfers.cpp
+          api/memory.cpp api/modules.cpp api/registration.cpp api/streams.cpp api/tensor_maps.cpp
+          api/transfers.cpp
   LINK warpcheck_emulator CUDA::cudart ${CMAKE_DL_LIBS})
 target_link_libraries(warpcheck_interposer PRIVATE nlohmann_json::nlohmann_json)
 # In one object, a program that links any entry point has them all.

@@ -36,6 +36,7 @@ cudaDeviceProp properties_of(const emu::Target& target) {
   card.textureAlignment = card.surfaceAlignment = 512;
   card.texturePitchAlignment = 32;
   card.asyncEngineCount = 3;
+  card.clusterLaunch = target.is_hopper() ? 1 : 0;
   card.unifiedAddressing = card.canMapHostMemory = card.concurrentKernels = card.ECCEnabled =
       card.streamPrioritiesSupported = card.globalL1CacheSupported = card.localL1CacheSupported =
           card.managedMemory = card.concurrentManagedAccess = card.computePreemptionSupported =
@@ -78,7 +79,9 @@ int attribute_of(const emu::Target& target, int attribute) {
       {cudaDevAttrGlobalMemoryBusWidth, card.memoryBusWidth},
       {cudaDevAttrSingleToDoublePrecisionPerfRatio, target.minor == 0 ? 2 : 64},
       {cudaDevAttrAsyncEngineCount, card.asyncEngineCount},
-      {cudaDevAttrMemSyncDomainCount, 1},
+      {cudaDevAttrMemSyncDomainCount, target.is_hopper() ? 4 : 1},
+      {cudaDevAttrClusterLaunch, card.clusterLaunch},
+      {CU_DEVICE_ATTRIBUTE_TENSOR_MAP_ACCESS_SUPPORTED, card.clusterLaunch},
       {cudaDevAttrGpuOverlap, 1},
       {cudaDevAttrUnifiedAddressing, card.unifiedAddressing},
       {cudaDevAttrCanMapHostMemory, card.canMapHostMemory},
@@ -113,6 +116,13 @@ cudaFuncAttributes attributes_of(const Kernel& kernel, const emu::Target& target
   attributes.binaryVersion = target.architecture();
   attributes.numRegs = kernel.registers;
   attributes.preferredShmemCarveout = cudaSharedmemCarveoutDefault;
+  if (const auto& cluster = kernel.cluster) {
+    attributes.requiredClusterWidth = static_cast<int>(cluster->x);
+    attributes.requiredClusterHeight = static_cast<int>(cluster->y);
+    attributes.requiredClusterDepth = static_cast<int>(cluster->z);
+  }
+  attributes.clusterDimMustBeSet = kernel.signature.needs_cluster ? 1 : 0;
+  attributes.nonPortableClusterSizeAllowed = kernel.allows_large_clusters ? 1 : 0;
   return attributes;
 }
 
@@ -126,7 +136,12 @@ int attribute_of(const Kernel& kernel, const emu::Target& target, int attribute)
       {CU_FUNC_ATTRIBUTE_PTX_VERSION, all.ptxVersion},
       {CU_FUNC_ATTRIBUTE_BINARY_VERSION, all.binaryVersion},
       {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, all.maxDynamicSharedSizeBytes},
-      {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, all.preferredShmemCarveout}};
+      {CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, all.preferredShmemCarveout},
+      {CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET, all.clusterDimMustBeSet},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, all.requiredClusterWidth},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT, all.requiredClusterHeight},
+      {CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH, all.requiredClusterDepth},
+      {CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, all.nonPortableClusterSizeAllowed}};
   return known.contains(attribute) ? known.at(attribute) : 0;
 }
 

@@ -48,6 +48,7 @@ void BlockSampler::limit(const emu::KernelSignature& kernel, const emu::LaunchSh
   const std::uint64_t blocks = grid[0] * grid[1] * grid[2],
                       threads = std::max(shape.block.x * shape.block.y * shape.block.z, 32U);
   if (blocks <= kMostThreadsToRunWhole / threads) return;
+  if (shape.cluster.value_or(emu::Dim3{}).volume() > 1) throw CannotSample{"a grid of clusters"};
   if (kernel.blocks_may_communicate) throw CannotSample{"a grid whose blocks use atomics or flags"};
 
   const auto longest = std::ranges::max_element(grid);

@@ -49,7 +49,17 @@ void CaseRunner::admit_unrun(const Copy& copy) {
     std::memset(pointer_to(copy.to.start + row * copy.to.row_pitch), 0, copy.box.width);
 }
 
-void CaseRunner::run(const Work& work, Timeline& /*timeline*/) {
+void CaseRunner::host_has_waited(const Clock& done) {
+  std::erase_if(unawaited_, [&](Tick tick) { return done.covers(tick); });
+}
+
+bool CaseRunner::has_work_beside(const void* stream) {
+  gpu_.streams.synchronise_stream(stream);
+  return !std::exchange(unawaited_, {}).empty();
+}
+
+void CaseRunner::run(const Work& work, Timeline& timeline) {
+  if (gpu_.streams.has_several()) unawaited_.push_back(timeline.advance());
   const bool has_stopped = finding_ || !refusal_.empty() || !obstacle_.empty() ||
                            gpu_.kernels.has_used_old_limit() || !options_;
   // The launcher may be waiting for a host function.
@@ -60,7 +70,8 @@ void CaseRunner::run(const Work& work, Timeline& /*timeline*/) {
     if (const auto* fill = std::get_if<Fill>(&work.step); fill != nullptr && sampler_ != nullptr)
       sampler_->admit_transfer(fill->box.bytes() > fill->box.width ? fill->box.bytes() : 0);
     const auto* launch = std::get_if<KernelLaunch>(&work.step);
-    if (auto stop = launch != nullptr ? run_launch(work, *launch) : perform(gpu_.machine, work, {}))
+    if (auto stop = launch != nullptr ? run_launch(work, *launch, timeline)
+                                      : perform(gpu_.machine, work, {}, timeline, nullptr))
       finding_ = std::move(stop);
   } catch (const emu::Unsupported& error) {
     refuse(error.what());
@@ -69,7 +80,8 @@ void CaseRunner::run(const Work& work, Timeline& /*timeline*/) {
   }
 }
 
-std::optional<emu::Finding> CaseRunner::run_launch(const Work& work, const KernelLaunch& launch) {
+std::optional<emu::Finding> CaseRunner::run_launch(const Work& work, const KernelLaunch& launch,
+                                                   Timeline& timeline) {
   emu::RunOptions options = *options_;
   // A launcher's own graph may outlive the experiment.
   const bool is_watched = launch.is_watched && experiment_ != nullptr;
@@ -81,7 +93,10 @@ std::optional<emu::Finding> CaseRunner::run_launch(const Work& work, const Kerne
   }
   if (sampler_ != nullptr) sampler_->limit(launch.kernel->signature, launch.shape, options);
   const std::uint64_t before = gpu_.machine.warp_instructions();
-  std::optional<emu::Finding> finding = perform(gpu_.machine, work, std::move(options));
+  const bool may_have_dependents = options.deep_checks && gpu_.target.is_hopper();
+  std::optional<emu::Finding> finding =
+      perform(gpu_.machine, work, std::move(options), timeline,
+              may_have_dependents ? std::make_shared<emu::Footprint>() : nullptr);
   if (is_watched) experiment_->warp_instructions += gpu_.machine.warp_instructions() - before;
   return finding;
 }
@@ -110,6 +125,8 @@ void CaseRunner::launch_graph(int graph, const void* stream) {
 void CaseRunner::reset() {
   for (const void* graph : std::exchange(graphs_, {})) gpu_.streams.executables.erase(graph);
   gpu_.streams.abandon_captures();
+  gpu_.streams.synchronise_device();
+  unawaited_.clear();
   gpu_.kernels.begin_case();
   obstacle_.clear();
   sampler_ = nullptr;

@@ -39,6 +39,9 @@ class CaseRunner final : public Runner {
   /// Forgets those and all graphs.
   void reset();
 
+  /// Waits for the stream, and says whether work on others may still be running then.
+  bool has_work_beside(const void* stream);
+
   /// Takes the state as it is for that which a fresh process has.
   void keep_state();
   /// Whether a variable or an allocation would outlive `reset`.
@@ -47,13 +50,15 @@ class CaseRunner final : public Runner {
   bool owns_device() const override { return false; }
   void admit(Work& work) override;
   void run(const Work& work, Timeline& timeline) override;
+  void host_has_waited(const Clock& done) override;
   void refuse(const std::string& reason) override;
   emu::Region next_region(std::size_t bytes) override;
 
  private:
   void admit_unrun(const Copy& copy);
   KernelTrace& trace_of(const Kernel& kernel);
-  std::optional<emu::Finding> run_launch(const Work& work, const KernelLaunch& launch);
+  std::optional<emu::Finding> run_launch(const Work& work, const KernelLaunch& launch,
+                                         Timeline& timeline);
 
   EmulatedGpu gpu_;
   std::optional<emu::RunOptions> options_ = emu::RunOptions();
@@ -62,6 +67,7 @@ class CaseRunner final : public Runner {
   BlockSampler* sampler_ = nullptr;
   std::vector<emu::Address> allocated_at_first_;
   std::vector<void*> graphs_;
+  std::vector<Tick> unawaited_;
   std::optional<emu::Finding> finding_;
   std::string refusal_, obstacle_;
   std::function<void(const std::string&)> on_refusal_;

@@ -57,6 +57,7 @@ inline constexpr ErrorText kErrorTexts[] = {
     ERROR_TEXT(cudaErrorStreamCaptureWrongThread, "CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD", "attempt to terminate a thread-local capture sequence from another thread"),
     ERROR_TEXT(cudaErrorGraphExecUpdateFailure, "CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE", "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update"),
     ERROR_TEXT(cudaErrorUnknown, "CUDA_ERROR_UNKNOWN", "unknown error"),
+    ERROR_TEXT(cudaErrorInvalidClusterSize, "CUDA_ERROR_INVALID_CLUSTER_SIZE", "a kernel launch error has occurred due to cluster misconfiguration"),
 };
 // clang-format on
 #undef ERROR_TEXT

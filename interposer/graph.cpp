@@ -84,7 +84,7 @@ ExecutableGraph::ExecutableGraph(Graph graph)
 
 void ExecutableGraph::launch(Timeline& stream, Runner& runner) {
   stream.past.join(last_launch_);
-  for (Timeline& chain : chains_) chain.past = stream.past;
+  for (Timeline& chain : chains_) chain = {chain.id, stream.past};
   std::vector<Clock> done(order_.size());
   for (const std::size_t k : order_) {
     Timeline& chain = chains_[chain_of_[k]];

@@ -67,7 +67,7 @@ Code code_in(const void* image, const emu::Target& target) {
 void refuse_without_ptx(const emu::Target& target) {
   throw emu::Unsupported(fmt::format(
       "the kernels have no PTX for emu to run; add nvcc -gencode arch=compute_{0},code=compute_{0}",
-      target.architecture()));
+      target.name.substr(std::string_view("sm_").size())));
 }
 
 }  // namespace warpcheck::interposer

@@ -20,12 +20,15 @@ bool is_within(emu::Dim3 shape, const std::array<int, 3>& limits) {
   return fits(shape.x, limits[0]) && fits(shape.y, limits[1]) && fits(shape.z, limits[2]);
 }
 
-std::uint64_t volume(emu::Dim3 shape) { return std::uint64_t{shape.x} * shape.y * shape.z; }
-
 }  // namespace
 
 int Kernel::most_threads() const {
   return std::min<int>(signature.max_threads, emu::most_threads_with(registers));
+}
+
+std::uint64_t Kernel::largest_cluster() const {
+  const std::uint32_t most = allows_large_clusters ? emu::kLargestCluster : emu::kPortableCluster;
+  return signature.largest_cluster != 0 ? std::min(most, signature.largest_cluster) : most;
 }
 
 Module& Kernels::add(const std::string& label, Code code) {
@@ -132,8 +135,21 @@ int Kernels::occupancy(const Kernel& kernel, int threads, std::size_t dynamic_by
 
 std::uint64_t Kernels::resident_blocks(const Kernel& kernel, const emu::LaunchShape& shape) const {
   const int each =
-      occupancy(kernel, static_cast<int>(volume(shape.block)), shape.dynamic_shared_bytes);
+      occupancy(kernel, static_cast<int>(shape.block.volume()), shape.dynamic_shared_bytes);
   return static_cast<std::uint64_t>(target_.multiprocessors) * std::max(1, each);
+}
+
+std::string Kernels::cluster_flaw(const Kernel& kernel, const emu::LaunchShape& shape) const {
+  if (!shape.cluster) return kernel.signature.needs_cluster ? "the kernel needs a cluster" : "";
+  const auto [x, y, z] = *shape.cluster;
+  if (!target_.is_hopper() && shape.cluster->volume() > 1)
+    throw emu::Unsupported("a launch with clusters needs --device emu:sm_90a");
+  if (kernel.cluster && kernel.cluster != shape.cluster) return "the kernel has another cluster";
+  if (shape.cluster->volume() - 1 >= kernel.largest_cluster())
+    return fmt::format("a cluster has from 1 to {} blocks", kernel.largest_cluster());
+  if (shape.grid.x % x != 0 || shape.grid.y % y != 0 || shape.grid.z % z != 0)
+    return fmt::format("the grid is no multiple of its cluster, ({},{},{})", x, y, z);
+  return "";
 }
 
 void Kernels::check_launch(const Kernel& kernel, const emu::LaunchShape& shape,
@@ -154,19 +170,21 @@ void Kernels::check_launch(const Kernel& kernel, const emu::LaunchShape& shape,
     reject(cudaErrorInvalidValue, range("grid", emu::kMostGrid));
   if (!is_within(shape.block, emu::kMostBlock))
     reject(cudaErrorInvalidValue, range("block", emu::kMostBlock));
-  if (volume(shape.block) > kernel.signature.max_threads)
+  if (shape.block.volume() > kernel.signature.max_threads)
     reject(cudaErrorInvalidValue,
            fmt::format("the kernel takes at most {} threads", kernel.signature.max_threads));
-  if (std::cmp_greater(volume(shape.block), kernel.most_threads()))
+  if (std::cmp_greater(shape.block.volume(), kernel.most_threads()))
     reject(cudaErrorLaunchOutOfResources,
            fmt::format("the kernel's registers allow {} threads", kernel.most_threads()));
+  if (const std::string flaw = cluster_flaw(kernel, shape); !flaw.empty())
+    reject(cudaErrorInvalidClusterSize, flaw);
   const bool fits = dynamic <= kernel.dynamic_shared_limit;
   has_used_old_limit_ |= !kernel.is_limit_set && fits != (dynamic <= kernel.initial_shared_limit);
   if (!fits && !has_used_old_limit_)
     reject(cudaErrorInvalidValue,
            fmt::format("the kernel may have {} bytes of dynamic shared memory",
                        kernel.dynamic_shared_limit));
-  if (is_cooperative && volume(shape.grid) > resident_blocks(kernel, shape))
+  if (is_cooperative && shape.grid.volume() > resident_blocks(kernel, shape))
     reject(cudaErrorCooperativeLaunchTooLarge,
            fmt::format("the device holds {} such blocks at once", resident_blocks(kernel, shape)));
 }

@@ -23,9 +23,12 @@ struct Kernel {
   int registers;
   std::size_t dynamic_shared_limit;
   std::size_t initial_shared_limit = dynamic_shared_limit;
-  bool is_limit_set = false;  ///< Since `begin_case`.
+  bool is_limit_set = false;                             ///< Since `begin_case`.
+  std::optional<emu::Dim3> cluster = signature.cluster;  ///< That every launch has.
+  bool allows_large_clusters = false;
 
   int most_threads() const;
+  std::uint64_t largest_cluster() const;
 };
 
 struct Variable {
@@ -64,6 +67,8 @@ class Kernels {
   int occupancy(const Kernel& kernel, int threads, std::size_t dynamic_bytes) const;
   /// The blocks that the device holds.
   std::uint64_t resident_blocks(const Kernel& kernel, const emu::LaunchShape& shape) const;
+  /// Why a launch cannot have that cluster, or nothing.
+  std::string cluster_flaw(const Kernel& kernel, const emu::LaunchShape& shape) const;
   /// Throws the Error of a launch that is past a limit.
   void check_launch(const Kernel& kernel, const emu::LaunchShape& shape, bool is_cooperative);
 

@@ -11,6 +11,7 @@ namespace warpcheck::interposer {
 inline constexpr char kEventsVariable[] = "WARPCHECK_RUN_EVENTS";
 inline constexpr char kTargetVariable[] = "WARPCHECK_RUN_TARGET";  ///< A place in emu::kTargets.
 inline constexpr char kScheduleVariable[] = "WARPCHECK_RUN_SCHEDULE";
+inline constexpr char kJobsVariable[] = "WARPCHECK_RUN_JOBS";
 
 struct RunEvent {
   enum class Kind { launch, finding, refusal };

@@ -65,6 +65,7 @@ void Streams::enqueue(const void* stream, cudaGraphNodeType type, Work work) {
 void Streams::launch(const void* executable, const void* stream) {
   Stream& on = at(stream);
   if (on.capture) throw emu::Unsupported("emu does not implement a graph's launch in a capture");
+  on.timeline.last_kernel.reset();
   executables.at(executable).launch(next_on(on), runner_);
 }
 
@@ -75,6 +76,7 @@ void Streams::record(const void* event, const void* stream) {
     require_unbroken(*on.capture);
     recorded = {.flags = recorded.flags, .capture = on.capture, .frontier = on.frontier};
   } else {
+    on.timeline.last_kernel.reset();
     recorded = {recorded.flags, next_on(on).past, std::chrono::steady_clock::now()};
   }
 }
@@ -114,6 +116,7 @@ float Streams::milliseconds_between(const void* start, const void* end) {
 void Streams::synchronise_stream(const void* handle) {
   Stream& stream = at(handle);
   if (stream.capture) break_capture(*stream.capture, cudaErrorStreamCaptureUnsupported);
+  settle_kernels();
   runner_.host_has_waited(&stream == &legacy_ ? next_on(stream).past : stream.timeline.past);
 }
 
@@ -130,7 +133,12 @@ void Streams::synchronise_device() {
   Clock all = std::exchange(destroyed_, {});
   all.join(std::exchange(destroyed_blocking_, {}));
   for (auto& [handle, stream] : streams_) all.join(std::exchange(stream.timeline.past, {}));
+  settle_kernels();
   runner_.host_has_waited(all);
+}
+
+void Streams::settle_kernels() {
+  for (auto& [handle, stream] : streams_) stream.timeline.last_kernel.reset();
 }
 
 void Streams::begin_capture(const void* stream, cudaStreamCaptureMode mode) {

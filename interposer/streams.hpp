@@ -57,6 +57,8 @@ class Streams {
   void synchronise_stream(const void* handle);
   void synchronise_event(const void* handle);
   void synchronise_device();
+  /// No dependent launch will run beside a kernel that has been launched so far.
+  void settle_kernels();
 
   void begin_capture(const void* stream, cudaStreamCaptureMode mode);
   /// Sets the graph, or null if it throws.

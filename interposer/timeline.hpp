@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <memory>
+
+#include "emulator/footprint.hpp"
 
 namespace warpcheck::interposer {
 
@@ -33,6 +36,8 @@ class Clock {
 struct Timeline {
   std::uint64_t id = next_number();
   Clock past;
+  /// What its last work has used, if that is a kernel which a dependent launch could run beside.
+  std::shared_ptr<const emu::Footprint> last_kernel = {};
 
   Tick advance() {
     const Tick tick{id, next_number()};

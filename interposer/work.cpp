@@ -3,6 +3,7 @@
 #include <cstring>
 #include <future>
 #include <thread>
+#include <utility>
 
 #include "emulator/footprint.hpp"
 #include "interposer/busy.hpp"
@@ -123,6 +124,16 @@ class Performer {
 std::optional<emu::Finding> perform(emu::Machine& machine, const Work& work,
                                     emu::RunOptions options) {
   return std::visit(Performer(machine, options), work.step);
+}
+
+std::optional<emu::Finding> perform(emu::Machine& machine, const Work& work,
+                                    emu::RunOptions options, Timeline& timeline,
+                                    const std::shared_ptr<emu::Footprint>& footprint) {
+  const auto* const launch = std::get_if<KernelLaunch>(&work.step);
+  const auto before = std::exchange(timeline.last_kernel, launch != nullptr ? footprint : nullptr);
+  if (launch != nullptr && launch->is_dependent) options.prerequisite = before.get();
+  options.footprint = footprint.get();
+  return perform(machine, work, std::move(options));
 }
 
 }  // namespace warpcheck::interposer

@@ -6,6 +6,7 @@
 
 #include "emulator/machine.hpp"
 #include "interposer/kernels.hpp"
+#include "interposer/timeline.hpp"
 
 // What a stream or a graph holds, as data, and what each kind does to the machine.
 namespace warpcheck::interposer {
@@ -22,7 +23,8 @@ struct KernelLaunch {
   std::vector<std::byte> parameters;
   bool is_cooperative = false;
   std::uint64_t resident_blocks = 0;
-  bool is_watched = false;  ///< It takes part in an experiment.
+  bool is_watched = false;    ///< It takes part in an experiment.
+  bool is_dependent = false;  ///< It may start before the kernel ahead of it has finished.
 };
 
 /// In bytes, rows and planes.
@@ -68,5 +70,9 @@ struct Work {
 /// Returns what has stopped it. Of the options, all but a launch use only the footprint.
 std::optional<emu::Finding> perform(emu::Machine& machine, const Work& work,
                                     emu::RunOptions options);
+/// The same as the next work of a timeline, which keeps a kernel's footprint if there is one.
+std::optional<emu::Finding> perform(emu::Machine& machine, const Work& work,
+                                    emu::RunOptions options, Timeline& timeline,
+                                    const std::shared_ptr<emu::Footprint>& footprint);
 
 }  // namespace warpcheck::interposer

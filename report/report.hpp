@@ -80,7 +80,7 @@ struct Result {
 };
 
 struct Environment {
-  std::string device;        ///< "emu" or "cuda:N"
+  std::string device;        ///< "emu", "emu:TARGET" or "cuda:N"
   std::string gpu;           ///< "NVIDIA H200"; empty on `emu`.
   std::string architecture;  ///< "sm_90", or "emu".
   std::string driver, toolkit;

@@ -26,9 +26,6 @@ std::string printable(std::string_view text);
 
 std::string_view without_byte_order_mark(std::string_view text);
 
-/// The null-terminated list that `posix_spawn` takes. It points into `texts`.
-std::vector<char*> c_strings(const std::vector<std::string>& texts);
-
 /// Whether `name` matches a shell pattern.
 bool glob_matches(const std::string& pattern, const std::string& name);
 

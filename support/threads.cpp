@@ -1,5 +1,7 @@
 #include "support/threads.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
 #include <mutex>
@@ -7,6 +9,11 @@
 #include <vector>
 
 namespace warpcheck {
+
+int usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
 
 void run_threads(int count, NestedStop& stop, const std::function<void(int)>& job) {
   std::once_flag first;

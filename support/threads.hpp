@@ -6,6 +6,9 @@
 
 namespace warpcheck {
 
+/// Those that this process may run on.
+int usable_cores();
+
 /// Thrown by work whose stop token has been set.
 struct Interrupted {};
 

@@ -11,6 +11,7 @@ TOPICS = {
     "memory": "Memory and pools",
     "transfers": "Copies and fills",
     "launches": "Launches and occupancy",
+    "tensor_maps": "Tensor maps, on `emu:sm_90a`",
     "streams": "Streams, events and host functions",
     "graphs": "Graphs",
     "modules": "Modules, libraries and symbols",
@@ -42,6 +43,7 @@ def section(file: str, title: str) -> str:
     lists = (
         textwrap.fill(f"{api}: " + " ".join(f"`{name}`" for name in sorted(group)), 100)
         for api, group in (("Runtime", runtime), ("Driver", names - runtime))
+        if group
     )
     return f"\n## {title}\n\n" + "\n\n".join(lists) + "\n"
 

@@ -70,6 +70,7 @@ def commands(build: Path, stubs: Path) -> list[list[str]]:
         "-Wno-unknown-cuda-version",
         f"-isystem{stubs}",
         "-includecache_hints.h",
+        "-D_CG_CLUSTER_INTRINSICS_AVAILABLE",
     ]
     alone = sources.difference(*map(members, units))
     return in_batches + [

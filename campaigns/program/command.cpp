@@ -12,6 +12,7 @@
 #include <fstream>
 #include <thread>
 
+#include "support/spawn.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -38,12 +39,10 @@ void signal_children(int signal) {
 
 Command::Command(const std::vector<std::string>& words,
                  const std::map<std::string, std::string>& variables) {
-  std::vector<std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!variables.contains({*entry, std::strcspn(*entry, "=")})) environment.emplace_back(*entry);
-  }
-  for (const auto& [name, value] : variables)
-    environment.push_back(fmt::format("{}={}", name, value));
+  std::vector<std::string> settings;
+  settings.reserve(variables.size());
+  for (const auto& [name, value] : variables) settings.push_back(fmt::format("{}={}", name, value));
+  const std::vector<std::string> environment = environment_with(settings);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the status would be lost.
   if (const int error = ::posix_spawnp(&process_, words[0].c_str(), nullptr, nullptr,

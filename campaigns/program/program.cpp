@@ -67,12 +67,14 @@ std::map<std::string, std::string> variables_for(const ProgramOptions& options,
           leading("ASAN_OPTIONS", "verify_asan_link_order=0"),
           {interposer::kEventsVariable, scratch.events()},
           {interposer::kTargetVariable, std::to_string(options.target)},
-          {interposer::kScheduleVariable, std::to_string(options.schedule)}};
+          {interposer::kScheduleVariable, std::to_string(options.schedule)},
+          {interposer::kJobsVariable, std::to_string(options.jobs)}};
 }
 
 report::Environment environment_for(const ProgramOptions& options) {
   report::Environment run = environment_now();
-  run.device = run.architecture = "emu";
+  run.device = emu::kTargets.at(options.target).device_name();
+  run.architecture = "emu";
   run.seed = options.schedule;
   run.code = fmt::format("the PTX that suits {}", emu::kTargets.at(options.target).name);
   run.left_out = {"whether the results are right, and what the host does to memory"};

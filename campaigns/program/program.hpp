@@ -12,6 +12,7 @@ struct ProgramOptions {
   std::filesystem::path stand_in;  ///< The folder of the library that stands in for CUDA.
   int target = 0;                  ///< A place in emu::kTargets.
   std::uint64_t schedule = 0;
+  int jobs = 1;  ///< Threads for one launch.
   std::vector<report::Waiver> waivers;
   /// Told of each finding and refusal when it first comes.
   std::function<void(const report::Result&)> found;

@@ -66,9 +66,11 @@ auto fields(std::same_as<Stretch> auto& x) { return std::tie(x.size, x.extent, x
 auto fields(std::same_as<Case> auto& x) {
   return std::tie(x.op, x.buffers, x.steps, x.stretch, x.checks);
 }
-auto fields(std::same_as<Timing> auto& x) {
-  return std::tie(x.microseconds, x.bytes_per_microsecond, x.operations_per_microsecond);
+auto fields(std::same_as<Ceilings> auto& x) {
+  return std::tie(x.launch_microseconds, x.memory_rate, x.cache_rate, x.cache_bytes,
+                  x.operation_rate);
 }
+auto fields(std::same_as<Timing> auto& x) { return std::tie(x.microseconds, x.ceilings); }
 auto fields(std::same_as<Caller> auto& x) { return std::tie(x.file, x.line); }
 auto fields(std::same_as<Site> auto& x) {
   return std::tie(x.action, x.kernel, x.block, x.thread, x.file, x.line, x.ptx_line, x.inlined_at,

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "support/spawn.hpp"
 #include "support/text.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -66,13 +67,9 @@ Worker::Process::Process(const Options& options)
   ::fcntl(output, F_SETFL, O_APPEND);
 
   std::vector<std::string> command = command_for(options);
-  std::vector<std::string> environment = options.environment;
-  environment.push_back(fmt::format("{}={}", kWorkerVariable, kWorkerSocket));
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
-    if (std::ranges::none_of(options.environment, [&](auto& own) { return own.starts_with(name); }))
-      environment.emplace_back(*entry);
-  }
+  std::vector<std::string> settings = options.environment;
+  settings.push_back(fmt::format("{}={}", kWorkerVariable, kWorkerSocket));
+  const std::vector<std::string> environment = environment_with(settings);
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);

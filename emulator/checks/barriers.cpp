@@ -19,6 +19,10 @@ class BarrierCheck : public Observer {
   void accessed(Warp& warp, const Instruction& instruction, const Access& access) override {
     if (access.buffer.space != Space::global && access.buffer.space != Space::shared) return;
     std::vector<Visit>& visits = last_accesses_[warp.block][warp.index];
+    if (visits.size() == 1 && visits[0].lanes == access.lanes) {
+      visits[0].instruction = &instruction;
+      return;
+    }
     std::erase_if(visits, [&](Visit& visit) { return (visit.lanes &= ~access.lanes) == 0; });
     visits.push_back({&instruction, access.lanes});
   }
@@ -26,6 +30,9 @@ class BarrierCheck : public Observer {
   void lanes_met(Warp& warp, const Instruction& instruction, Mask lanes) override {
     if (!instruction.form->semantics->signature.ends_with('w')) return;
     const u32* const members = warp.lanes<u32>(instruction.operands.back());
+    Mask differing = 0;
+    for (u32 lane = 0; lane < kLanes; ++lane) differing |= members[lane] ^ lanes;
+    if (differing == 0) return;
     Mask named = 0;
     for (u32 lane = 0; lane < kLanes; ++lane) named |= members[lane] & lane_bit(lane);
     const auto flag = [&](const char* flaw, u32 lane) {

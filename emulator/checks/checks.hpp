@@ -4,10 +4,9 @@
 
 #include "emulator/run/launch.hpp"
 
-// The observers behind `RunOptions::deep_checks`.
+// The observers behind `RunOptions::deep_checks`, with those of races.hpp.
 namespace warpcheck::emu {
 
-std::unique_ptr<Observer> make_race_check(Launch& launch);
 std::unique_ptr<Observer> make_undefined_check(Launch& launch);
 std::unique_ptr<Observer> make_barrier_check(Launch& launch);
 /// And those behind `RunOptions::writes` and `RunOptions::footprint`.

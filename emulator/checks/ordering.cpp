@@ -7,14 +7,24 @@ namespace warpcheck::emu {
 namespace {
 
 constexpr u64 fact_key(u32 block, u32 who) { return u64{block} << 11 | who; }
+constexpr u64 event_key(u64 event) { return u64{1} << 63 | event; }
 
 }  // namespace
 
-void Knowledge::clear() { nodes_.resize(1); }
+void Knowledge::clear() {
+  nodes_.resize(1);
+  recent_joins_ = {};
+}
 
 Knowledge::Set Knowledge::with_fact(Set set, u32 block, u32 who, u32 time) {
   nodes_.push_back({fact_key(block, who), time, set, 0, std::max(time, nodes_.back().newest)});
   return nodes_.size() - 1;
+}
+
+Knowledge::Set Knowledge::with_event(Set set, u64 event, u32 time) {
+  const Set added = with_fact(set, 0, 0, time);
+  nodes_[added].key = event_key(event);
+  return added;
 }
 
 Knowledge::Set Knowledge::join(Set a, Set b) {
@@ -22,25 +32,37 @@ Knowledge::Set Knowledge::join(Set a, Set b) {
   if (older == 0 || older == newer || nodes_[newer].left == older || nodes_[newer].right == older) {
     return newer;
   }
+  for (const Set recent : recent_joins_) {
+    if (nodes_[recent].left == a && nodes_[recent].right == b) return recent;
+  }
   nodes_.push_back({0, 0, a, b, nodes_.back().newest});
-  return nodes_.size() - 1;
+  return *std::ranges::min_element(recent_joins_) = nodes_.size() - 1;
 }
 
 bool Knowledge::Search::covers(const Knowledge& knowledge, Set set, const Stamp& stamp) {
+  const std::array keys{fact_key(stamp.block, stamp.thread()),
+                        fact_key(stamp.block, kFirstWarp + stamp.thread() / kLanes),
+                        fact_key(stamp.block, kWholeBlock)};
+  return finds(knowledge, set, keys, stamp.time);
+}
+
+bool Knowledge::Search::has_event(const Knowledge& knowledge, Set set, u64 event, u32 since) {
+  return finds(knowledge, set, std::array{event_key(event)}, since);
+}
+
+bool Knowledge::Search::finds(const Knowledge& knowledge, Set set, std::span<const u64> keys,
+                              u32 after) {
   if (set == 0) return false;
   if (std::exchange(root_, set) != set) {
     open_ = {};
     open_.push(set);
     times_ = {};
   }
-  const std::array keys{fact_key(stamp.block, stamp.thread()),
-                        fact_key(stamp.block, kFirstWarp + stamp.thread() / kLanes),
-                        fact_key(stamp.block, kWholeBlock)};
   bool found = std::ranges::any_of(keys, [&](u64 key) {
     const auto known = times_.find(key);
-    return known != times_.end() && stamp.time < known->second;
+    return known != times_.end() && after < known->second;
   });
-  while (!found && !open_.empty() && knowledge.nodes_[open_.top()].newest > stamp.time) {
+  while (!found && !open_.empty() && knowledge.nodes_[open_.top()].newest > after) {
     const Set next = open_.top();
     while (!open_.empty() && open_.top() == next) open_.pop();
     const Node& node = knowledge.nodes_[next];
@@ -49,7 +71,7 @@ bool Knowledge::Search::covers(const Knowledge& knowledge, Set set, const Stamp&
     if (node.time == 0) continue;
     u32& time = times_[node.key];
     time = std::max(time, node.time);
-    found = stamp.time < time && std::ranges::count(keys, node.key) != 0;
+    found = after < time && std::ranges::count(keys, node.key) != 0;
   }
   return found;
 }
@@ -85,6 +107,7 @@ void Ordering::start_block(const Block& block) {
     state.synced[warp->index].meet(kAllLanes, kAllLanes, 0);
     state.converged[warp->index].meet(kAllLanes, kAllLanes, 0);
   }
+  if (!state.barriers.empty()) state.barriers.clear();
   if (state.threads.empty()) return;
   state.common = {};
   state.threads.clear();
@@ -167,8 +190,9 @@ void Ordering::release(const Warp& warp, u32 lane, bool block_scope) {
 void Ordering::exchange(const Warp& warp, u32 lane, const Access& access) {
   BlockState& state = of(warp.block);
   if (state.threads.empty() && published_.empty()) return;
-  const std::pair key{access.buffer.base + access.offsets[lane],
-                      access.buffer.space == Space::shared ? state.index : 0};
+  const Buffer& buffer = access.buffer;
+  const std::pair<Address, u32> key{buffer.home_of(access.offsets[lane]),
+                                    buffer.space == Space::shared ? buffer.owner->index : 0};
   Sets& own = sets_of(warp, lane);
   if (const auto found = published_.find(key);
       found != published_.end() && access.kind != Access::Kind::write) {
@@ -185,6 +209,58 @@ void Ordering::exchange(const Warp& warp, u32 lane, const Access& access) {
     if (sets->released_to_block == sets->released_to_device) continue;
     to.to_block = knowledge_.join(to.to_block, sets->released_to_block);
   }
+}
+
+void Ordering::arrive(const Warp& warp, Mask lanes, const Block& owner, Address barrier,
+                      bool is_relaxed) {
+  for (const u32 lane : LanesOf{lanes}) {
+    signal(owner, barrier,
+           is_relaxed ? knowledge_.join(of(warp.block).common.released_to_device,
+                                        sets_of(warp, lane).released_to_device)
+                      : past_of(warp, lane));
+  }
+}
+
+void Ordering::signal(const Block& owner, Address barrier, Knowledge::Set news) {
+  Phases& phases = of(owner).barriers[barrier];
+  phases.open = knowledge_.join(phases.open, news);
+}
+
+void Ordering::end_phase(const Block& owner, Address barrier) {
+  Phases& phases = of(owner).barriers[barrier];
+  phases.ended = phases.open;
+}
+
+void Ordering::pass(const Warp& warp, Mask lanes, const Block& owner, Address barrier) {
+  learn(warp, lanes, of(owner).barriers[barrier].ended);
+}
+
+void Ordering::learn(const Warp& warp, Mask lanes, Knowledge::Set news) {
+  for (const u32 lane : LanesOf{lanes}) {
+    Knowledge::Set& known = sets_of(warp, lane).known;
+    known = knowledge_.join(known, news);
+  }
+}
+
+bool Ordering::has_heard_of(u64 event, u32 since, const Block& block, u32 thread) {
+  BlockState& state = of(block);
+  if (state.threads.empty()) return false;
+  return thread_search_.has_event(knowledge_, state.threads[thread].known, event, since) ||
+         state.search.has_event(knowledge_, state.common.known, event, since);
+}
+
+Knowledge::Set Ordering::known_to(const Warp& warp, Mask lanes) {
+  const BlockState& state = of(warp.block);
+  Knowledge::Set known = state.common.known;
+  for (const u32 lane : LanesOf{state.threads.empty() ? 0 : lanes})
+    known = knowledge_.join(known, state.threads[warp.thread_index(lane)].known);
+  return known;
+}
+
+Knowledge::Set Ordering::known_to_any(const Block& block) {
+  Knowledge::Set known = 0;
+  for (const auto& warp : block.warps()) known = knowledge_.join(known, known_to(*warp, kAllLanes));
+  return known;
 }
 
 bool Ordering::is_known(const Stamp& earlier, BlockState& block, u32 thread) {

@@ -1,15 +1,17 @@
 // Finds two accesses to the same bytes, one of them a store that changes them, that nothing orders.
 
+#include "emulator/checks/races.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <deque>
-#include <tuple>
 
-#include "emulator/checks/cells.hpp"
+#include "emulator/checks/deferred_reads.hpp"
 #include "emulator/checks/idioms.hpp"
 #include "emulator/checks/look_back.hpp"
-#include "emulator/checks/used_reads.hpp"
+#include "emulator/run/cluster.hpp"
+#include "support/vector_unit.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -26,29 +28,25 @@ bool is_farther(const Stamp& a, const Stamp& b, const Stamp& from) {
 
 class RaceCheck : public Observer {
  public:
-  explicit RaceCheck(Launch& launch) : launch_(launch) {}
+  explicit RaceCheck(RaceState& state)
+      : state_(state), launch_(state.launch), ordering_(state.ordering), reports_(state.reports) {}
 
   void launch_started() override {
     ordering_.start_launch();
     look_back_.start_launch();
-    global_.clear();
+    state_.global.clear();
     repeaters_.clear();
     idioms_.clear();
-    reads_.start_launch(*launch_.program);
-    undecided_.clear();
+    reports_.start_launch();
   }
 
-  void launch_finished() override {
-    for (const auto& [key, race] : undecided_) {
-      if (reads_.is_used(race.read()))
-        report(race.earlier, race.later, [&] { return race.finding; });
-    }
-  }
+  void launch_finished() override { reports_.finish_launch(); }
 
   void block_started(Block& block) override {
     ordering_.start_block(block);
     look_back_.start_block(block);
-    shared_[block].clear();
+    state_.shared[block].clear();
+    deferred_[block].pass_barrier();
   }
 
   void lanes_met(Warp& warp, const Instruction& instruction, Mask lanes) override {
@@ -58,45 +56,68 @@ class RaceCheck : public Observer {
       const u32 lane = first_lane(lanes);
       const Mask group =
           named ? lanes & (warp.get(instruction.operands.back(), lane) | lane_bit(lane)) : lanes;
-      ordering_.meet(warp, group, instruction.kind == Kind::collective_memory);
+      const bool orders_stores = instruction.kind == Kind::collective_memory;
+      if (orders_stores && group != warp.live) record_deferred(warp.block);
+      ordering_.meet(warp, group, orders_stores);
       lanes &= ~group;
     }
   }
 
   void barrier_opened(Block& block, u32 barrier) override {
     ordering_.pass_barrier(block, block.barriers[barrier]);
+    if (ordering_.of(block).last_barrier == ordering_.now()) deferred_[block].pass_barrier();
+  }
+
+  void phase_ended(Block& owner, Address mbarrier) override {
+    ordering_.end_phase(owner, mbarrier);
+  }
+
+  void cluster_arrived(Warp& warp, const Instruction& arrival) override {
+    ordering_.arrive(warp, warp.live, *warp.block.cluster->blocks[0], Ordering::kClusterBarrier,
+                     arrival.modes.order == Order::relaxed);
+  }
+
+  void cluster_opened(Cluster& cluster) override {
+    ordering_.end_phase(*cluster.blocks[0], Ordering::kClusterBarrier);
+  }
+
+  void cluster_passed(Warp& warp) override {
+    ordering_.pass(warp, warp.live, *warp.block.cluster->blocks[0], Ordering::kClusterBarrier);
   }
 
   void fenced(Warp& warp, const Instruction& fence, Mask lanes) override {
+    record_deferred(warp.block);
     for (const u32 lane : LanesOf{lanes}) ordering_.release(warp, lane, fence.modes.block_scope);
   }
 
   void selected(Warp& warp, const Instruction& selp, Mask first, Mask second) override {
-    reads_.note(warp, launch_.program->pc_of(selp), first, 0);
-    reads_.note(warp, launch_.program->pc_of(selp), second, 1);
+    reports_.reads.note(warp, launch_.program->pc_of(selp), first, 0);
+    reports_.reads.note(warp, launch_.program->pc_of(selp), second, 1);
   }
 
   void accessed(Warp& warp, const Instruction& instruction, const Access& access) override {
     const Buffer& buffer = access.buffer;
-    reads_.note(warp, launch_.program->pc_of(instruction), access.lanes);
+    reports_.reads.note(warp, launch_.program->pc_of(instruction), access.lanes);
     const bool shared = buffer.space == Space::shared;
     if (!shared && (buffer.space != Space::global || buffer.role == Role::input)) return;
     const bool strong = is_strong(instruction), read_only = instruction.modes.read_only;
-    if (instruction.modes.order >= Order::release) fenced(warp, instruction, access.lanes);
-    if (strong) {
+    const bool on_mbarrier = instruction.modes.on_mbarrier;
+    if (strong) record_deferred(warp.block);
+    if (strong && !on_mbarrier) {
+      if (instruction.modes.order >= Order::release) fenced(warp, instruction, access.lanes);
       for (const u32 lane : LanesOf{access.lanes}) ordering_.exchange(warp, lane, access);
     }
-    CellTable& table = shared ? shared_[warp.block] : global_;
     Ordering::BlockState& block = ordering_.of(warp.block);
     if (strong && !shared && access.kind != Access::Kind::update)
       look_back_.exchange(warp.block, block, access);
     const Stamp first_lane =
         Stamp::of(ordering_.now(), block.index, warp.thread_index(0),
                   launch_.program->pc_of(instruction), access.kind != Access::Kind::read);
-    const Current current{access, warp.block, block, strong, read_only};
-    if (strong || !record_whole_warp(table, current, first_lane)) {
-      record_each_lane(table, current, first_lane);
-    }
+    // Hopper's checks look at the cells, and so do other blocks.
+    if (shared && !launch_.program->is_for_hopper && defers(warp.block, access, first_lane, strong))
+      return;
+    record(state_.cells_of(buffer), {access, warp.block, block, strong, read_only}, first_lane);
+    if (on_mbarrier) pass_through_mbarrier(warp, access, strong);
   }
 
  private:
@@ -109,63 +130,112 @@ class RaceCheck : public Observer {
     Address address = 0;
   };
 
-  /// Between a write and a read whose value has not been used so far.
-  struct Undecided {
-    Stamp earlier, later;
-    Finding finding;
-
-    const Stamp& read() const { return earlier.wrote() ? later : earlier; }
-  };
+  void pass_through_mbarrier(const Warp& warp, const Access& access, bool strong) {
+    const Block& owner = *access.buffer.owner;
+    const Address address = access.buffer.home_of(access.offsets[first_lane(access.lanes)]);
+    if (!strong) {
+      ordering_.of(owner).barriers.erase(address);
+    } else if (access.kind == Access::Kind::read) {
+      ordering_.pass(warp, access.lanes, owner, address);
+    } else {
+      ordering_.arrive(warp, access.lanes, owner, address, false);
+    }
+  }
 
   static bool is_strong(const Instruction& instruction) {
     return instruction.modes.order != Order::weak;
   }
 
-  /// The common case, in which 32 lanes take 32 neighbours that no other warp has a claim on.
-  static bool record_whole_warp(CellTable& table, const Current& current, const Stamp& stamp) {
+  /// Returns whether the access has been put off. If not, all that bears on it has been recorded.
+  bool defers(Block& block, const Access& access, const Stamp& stamp, bool strong) {
+    DeferredReads& deferred = deferred_[block];
+    DeferredReads::Zones zones = 0;
+    bool is_deferred = false;
+    vectorised([&](auto /*width*/) {
+      zones = DeferredReads::zones_of(access);
+      is_deferred = access.kind == Access::Kind::read && !strong && deferred.may_defer(zones);
+      if (is_deferred) deferred.defer(access, stamp, zones);
+    });
+    if (is_deferred) return true;
+    record_deferred(block, zones);
+    if (access.kind != Access::Kind::read) deferred.note_store(zones);
+    return false;
+  }
+
+  /// Also due before some lanes of a warp learn or tell what the others do not: once the whole warp
+  /// has met, its reads can no longer be told apart.
+  void record_deferred(Block& block, DeferredReads::Zones zones = ~DeferredReads::Zones{0}) {
+    deferred_[block].release(zones, [&](const Access& access, const Stamp& stamp) {
+      record(state_.shared[block], {access, block, ordering_.of(block), false, false}, stamp);
+    });
+  }
+
+  void record(CellTable& table, const Current& current, const Stamp& first_lane) {
     const Access& access = current.access;
-    const Ordering::BlockState& block = current.block;
-    const u64 span = u64{access.bytes} * kLanes;
-    if (access.lanes != kAllLanes || !std::has_single_bit(span) || span > CellPage::kBytes)
-      return false;
-    const Address address = access.buffer.base + access.offsets[0];
-    u64 irregular = address & (span - 1);
-    for (u32 lane = 1; lane < kLanes; ++lane) {
-      irregular |= access.offsets[lane] - access.offsets[lane - 1] - access.bytes;
+    Mask left = access.lanes;
+    const bool is_uniform = access.unchanged == 0 || access.unchanged == access.lanes;
+    if (!current.strong && is_uniform && std::has_single_bit(access.bytes) &&
+        std::popcount(access.run_starts(left)) <= std::max(std::popcount(left) / 4, 1)) {
+      access.for_each_run(left, [&](u32 first, u32 count) {
+        left &= ~record_run(table, current, first_lane, first, count);
+      });
     }
-    if (irregular != 0 || (access.unchanged != 0 && access.unchanged != kAllLanes)) return false;
-    CellPage& page = table.page(address / CellPage::kBytes);
-    const u32 shift = std::countr_zero(access.bytes);
-    if (page.cells.empty()) {
-      page.shift = shift;
-      page.by_warp = true;
-      page.cells.resize(CellPage::kBytes / span);
+    if (left != 0) record_each_lane(table, current, first_lane, left);
+  }
+
+  /// The common case, in which lanes take neighbours that no other thread has a claim on. Returns
+  /// the lanes of which that was so.
+  static Mask record_run(CellTable& table, const Current& current, Stamp stamp, u32 first,
+                         u32 count) {
+    const Access& access = current.access;
+    const u32 shift = std::countr_zero(access.bytes), site = stamp.site;
+    Mask recorded = 0;
+    for (u32 lane = first, taken = 0; lane < first + count; lane += taken) {
+      const Address address = access.buffer.home_of(access.offsets[lane]);
+      const u32 start = address % CellPage::kBytes;
+      if (start % access.bytes != 0) break;
+      taken = std::min(first + count - lane, (CellPage::kBytes - start) >> shift);
+      Cell* const cell = table.page(address / CellPage::kBytes)
+                             .cell_of_run(start, start + (taken << shift), shift);
+      stamp.site = site + lane;
+      if (cell != nullptr && update_run(*cell, current, stamp)) recorded |= low_bits(taken) << lane;
     }
-    if (!page.by_warp || page.shift != shift) return false;
-    Cell& cell = page.cells[address % CellPage::kBytes >> shift >> 5];
-    if (current.read_only && cell.store.time != 0) return false;
-    for (const Stamp* earlier : {&cell.store, &cell.read}) {
-      const bool own = earlier->thread() == stamp.thread() || earlier->time < block.last_barrier;
-      if (earlier->time != 0 && (earlier->block != block.index || !own)) return false;
-    }
-    if (stamp.wrote() && access.unchanged == 0) {
+    return recorded;
+  }
+
+  /// Returns false where the lanes must be looked at one by one.
+  static bool update_run(Cell& cell, const Current& current, const Stamp& stamp) {
+    const auto is_open = [&](const Stamp& earlier) {
+      return earlier.time != 0 &&
+             (earlier.block != stamp.block ||
+              (earlier.time >= current.block.last_barrier && earlier.thread() != stamp.thread()));
+    };
+    if (is_open(cell.store) || (current.read_only && cell.store.time != 0)) return false;
+    const bool has_reader = is_open(cell.read), has_stranger = is_open(cell.stranger);
+    if (stamp.wrote() && current.access.unchanged == 0) {
+      if (has_reader || has_stranger) return false;
       cell = {.store = stamp};
-    } else {
-      cell.read = stamp;
+      return true;
     }
+    if (has_reader) {
+      if (distance(cell.read, stamp) == 1 || (has_stranger && distance(cell.stranger, stamp) == 1))
+        return false;
+      if (!has_stranger || is_farther(cell.read, cell.stranger, stamp)) cell.stranger = cell.read;
+    }
+    cell.read = stamp;
     return true;
   }
 
-  void record_each_lane(CellTable& table, Current current, const Stamp first_lane) {
+  void record_each_lane(CellTable& table, Current current, const Stamp first_lane, Mask lanes) {
     const Access& access = current.access;
     const u32 finest = std::countr_zero(access.bytes | 16);
     const Mask changing = access.kind == Access::Kind::read ? 0 : ~access.unchanged;
     Cell* cells = nullptr;
     u64 page_number = 0;
     u32 shift = 0;
-    for (const u32 lane : LanesOf{access.lanes}) {
+    for (const u32 lane : LanesOf{lanes}) {
       const Stamp stamp{first_lane.time, first_lane.block, first_lane.site + lane};
-      const Address start = access.buffer.base + access.offsets[lane];
+      const Address start = access.buffer.home_of(access.offsets[lane]);
       if (cells == nullptr || start / CellPage::kBytes != page_number) {
         page_number = start / CellPage::kBytes;
         CellPage& page = table.page(page_number);
@@ -183,7 +253,7 @@ class RaceCheck : public Observer {
             (current.read_only && cell.last_store().time != 0) ||
             (changes && (is_unordered(cell.read) || is_unordered(cell.stranger)))) {
           current.stamp = stamp;
-          current.address = address;
+          current.address = address + access.buffer.tag;
           examine(cell, current, changes);
         }
         if (!changes) {
@@ -215,7 +285,7 @@ class RaceCheck : public Observer {
 
   [[gnu::noinline]] void examine(const Cell& cell, const Current& current, bool changes) {
     if (current.read_only && cell.last_store().time != 0) {
-      return report_if_used(cell.last_store(), current, [&] {
+      return reports_.add(cell.last_store(), current.stamp, current.address, [&] {
         return fmt::format(
             "{} is read through the read-only cache, in a kernel that has written it",
             current.access.buffer.element_at(current.address));
@@ -238,8 +308,8 @@ class RaceCheck : public Observer {
   };
 
   std::pair<Address, u32> repeater_key(const Current& current) const {
-    return {current.address,
-            current.access.buffer.space == Space::shared ? current.stamp.block : 0};
+    const Buffer& buffer = current.access.buffer;
+    return {current.address - buffer.tag, buffer.space == Space::shared ? buffer.owner->index : 0};
   }
 
   void note_repeater(const Stamp& first, const Current& current) {
@@ -300,58 +370,32 @@ class RaceCheck : public Observer {
            (!later.wrote() && earlier.wrote() && follows_a_repeater(earlier, current));
   }
 
-  static const char* verb_of(const Stamp& stamp) { return stamp.wrote() ? "write" : "read"; }
-
   void conflict(const Stamp& earlier, const Current& current) {
-    if (launch_.has_reported(code_of(earlier), code_of(current.stamp)) ||
-        may_go_unordered(earlier, current) || is_ordered_from_afar(earlier, current))
+    if (reports_.has(earlier, current.stamp) || may_go_unordered(earlier, current) ||
+        is_ordered_from_afar(earlier, current))
       return;
     constexpr std::string_view kWhere[] = {"", "lanes of one warp", "warps of one block", "blocks"};
-    report_if_used(earlier, current, [&] {
+    reports_.add(earlier, current.stamp, current.address, [&] {
       return fmt::format("a race on {}: nothing orders a {} and a {} by two {}",
-                         current.access.buffer.element_at(current.address), verb_of(earlier),
-                         verb_of(current.stamp), kWhere[distance(earlier, current.stamp)]);
+                         current.access.buffer.element_at(current.address), earlier.verb(),
+                         current.stamp.verb(), kWhere[distance(earlier, current.stamp)]);
     });
   }
 
-  const Instruction* code_of(const Stamp& stamp) const {
-    return &launch_.program->code[stamp.pc()];
-  }
-
-  void report(const Stamp& earlier, const Stamp& later, const auto& make_finding) {
-    launch_.report(code_of(earlier), code_of(later), make_finding);
-  }
-
-  void report_if_used(const Stamp& earlier, const Current& current, const auto& make_summary) {
-    const Stamp& later = current.stamp;
-    const auto place = [&](const Stamp& stamp) {
-      return launch_.site(verb_of(stamp), *code_of(stamp), stamp.block, stamp.thread());
-    };
-    const auto finding = [&] {
-      return Finding{
-          Finding::Kind::race, make_summary(), {place(earlier), place(later)}, current.address};
-    };
-    const Stamp& read = earlier.wrote() ? later : earlier;
-    if (read.wrote() || reads_.is_plainly_used(read)) return report(earlier, later, finding);
-    const auto [race, is_new] = undecided_.try_emplace({earlier.pc(), later.pc(), read.thread()});
-    if (is_new) race->second = {earlier, later, finding()};
-  }
-
+  RaceState& state_;
   Launch& launch_;
-  Ordering ordering_;
+  Ordering& ordering_;
+  RaceReports& reports_;
   LookBack look_back_;
-  UsedReads reads_;
-  std::map<std::tuple<u32, u32, u32>, Undecided> undecided_;
-  CellTable global_;
-  PerBlock<CellTable> shared_;
+  PerBlock<DeferredReads> deferred_;
   std::map<std::pair<Address, u32>, Repeaters> repeaters_;
   std::map<std::pair<std::uintptr_t, u32>, bool> idioms_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> make_race_check(Launch& launch) {
-  return std::make_unique<RaceCheck>(launch);
+std::unique_ptr<Observer> make_race_check(RaceState& state) {
+  return std::make_unique<RaceCheck>(state);
 }
 
 }  // namespace warpcheck::emu

@@ -6,9 +6,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <unordered_map>
 
 #include "emulator/checks/checks.hpp"
+#include "emulator/isa/fragments.hpp"
+#include "emulator/run/copies.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -52,6 +55,12 @@ Mask undefined_lanes(const Warp& warp, const Operand& operand) {
 template <typename Word>
 bool all_defined(const Access& access) {
   Word all = ~Word{0};
+  if (const Mask starts = access.run_starts(access.lanes); (starts & (starts - 1)) == 0) {
+    const u8* const defined = access.buffer.defined + access.offsets[first_lane(starts)];
+    const u32 words = std::popcount(access.lanes) * access.bytes / sizeof(Word);
+    for (u32 i = 0; i < words; ++i) all &= reinterpret_cast<const Word*>(defined)[i];
+    return all == static_cast<Word>(~Word{0});
+  }
   for (u32 at = 0; at < access.bytes; at += sizeof(Word)) {
     const u8* const defined = access.buffer.defined + at;
     const auto take = [&](u32 lane) {
@@ -68,14 +77,14 @@ bool all_defined(const Access& access) {
 }
 
 bool is_copy_pending(const Warp& warp, Address address) {
-  return std::ranges::any_of(warp.block.warps(), [&](const auto& other) {
-    return other->has_thread_state &&
-           std::ranges::any_of(other->threads, [&](const Thread& thread) {
-             return std::ranges::any_of(thread.copies, [&](const PendingCopy& copy) {
-               return address - copy.to < copy.bytes;
-             });
-           });
-  });
+  for (const auto& other : warp.block.warps()) {
+    for (const PendingCopy& copy : other->copies) {
+      for (const u32 lane : LanesOf{copy.lanes}) {
+        if (address - copy.target->base - copy.offsets[lane] < copy.bytes) return true;
+      }
+    }
+  }
+  return false;
 }
 
 bool only_moves_bits(const Instruction& instruction) {
@@ -156,6 +165,51 @@ class UndefinedCheck : public Observer {
     }
   }
 
+  /// A bulk copy has carried the bits along. This is about where they came from.
+  void copy_landed(const Copy& copy) override {
+    Warp& warp = *copy.warp;
+    for (const Stretch& stretch : copy.to) {
+      const u8* const defined = stretch.buffer->defined + stretch.offset;
+      const u32 at = first_undefined(defined, stretch.bytes);
+      if (at == stretch.bytes) continue;
+      Origin from = origin_in_copy(copy, stretch, at);
+      from.is_computed |= copy.reduce != nullptr;
+      const Access access{Access::Kind::write, *stretch.buffer, nullptr, 0, 0, {}};
+      const Piece piece{access, copy.lane, copy.instruction->operands[0], stretch.offset + at, 1};
+      write_undefined(warp, *copy.instruction, piece, piece.undefined_in_memory(), from);
+      if (stretch.buffer->is_on_host())
+        std::memset(stretch.buffer->defined + stretch.offset, 0xff, stretch.bytes);
+    }
+  }
+
+  /// An undefined factor spoils its row or column of the sums.
+  void product_landed(Warp& warp, const Product& product) override {
+    const Modes& modes = product.instruction->modes;
+    std::map<u32, Origin> rows = undefined_lines(warp, product, product.a, 16);
+    const std::map<u32, Origin> columns = undefined_lines(warp, product, product.b, modes.n);
+    for (u32 i = 0; warp.watched && i < product.a_registers().size(); ++i) {
+      const Operand& factors = product.a_registers()[i];
+      for (const u32 lane : LanesOf{undefined_lanes(warp, factors)})
+        rows.try_emplace(i % 2 * 8 + lane / 4, origin(warp, factors, lane));
+    }
+    if (warp.watched && !product.keeps_sums) {
+      for (const Operand& sums : product.sums()) define(warp, sums, kAllLanes);
+    }
+    if (rows.empty() && columns.empty()) return;
+    if (!warp.watched) watch(warp);
+    const Fragment fragment{Fragment::Role::accumulator, modes.types[0], 16, modes.n,
+                            product.sums()};
+    fragment.for_each_element([&](u32 number, u32 shift, u32 lane, u32 index) {
+      const auto row = rows.find(index / modes.n);
+      const auto column = columns.find(index % modes.n);
+      if (row == rows.end() && column == columns.end()) return;
+      const Operand& sums = fragment.registers[number];
+      warp.lanes<u32>(Warp::shadow_of(sums))[lane] |= low_bits(fragment.type.bits) << shift;
+      Origin& from = origin(warp, sums, lane) = row != rows.end() ? row->second : column->second;
+      from.is_computed = true;
+    });
+  }
+
  private:
   /// One register's share of one lane's access.
   struct Piece {
@@ -192,16 +246,60 @@ class UndefinedCheck : public Observer {
     }
   }
 
-  Origin origin_in_memory(const Warp& warp, const Instruction& instruction, const Piece& piece) {
-    const auto stored = stored_.find(piece.address());
-    const Space space = piece.access.buffer.space;
+  /// Of the undefined byte at `address`, which a store may have put there from `start` on.
+  Origin origin_at(const Warp& warp, const Instruction& instruction, u32 lane, Space space,
+                   Address start, Address address) {
+    const auto stored = stored_.find(start);
     if (stored != stored_.end() &&
         (space == Space::global || stored->second.block == warp.block.index)) {
       return stored->second;
     }
-    const Address address = piece.address() + std::countr_zero(piece.undefined_in_memory()) / 8;
-    return {&instruction, address, warp.block.index, warp.thread_index(piece.lane),
+    return {&instruction, address, warp.block.index, warp.thread_index(lane),
             space == Space::shared && is_copy_pending(warp, address)};
+  }
+
+  Origin origin_in_memory(const Warp& warp, const Instruction& instruction, const Piece& piece) {
+    return origin_at(warp, instruction, piece.lane, piece.access.buffer.space, piece.address(),
+                     piece.address() + std::countr_zero(piece.undefined_in_memory()) / 8);
+  }
+
+  static u32 first_undefined(const u8* defined, u32 bytes) {
+    u8 all = 0xff;
+    for (u32 at = 0; at < bytes; ++at) all &= defined[at];
+    if (all == 0xff) return bytes;
+    return std::find_if(defined, defined + bytes, [](u8 bits) { return bits != 0xff; }) - defined;
+  }
+
+  /// Of a byte of a stretch that the copy has written. A reduction may have found it so.
+  Origin origin_in_copy(const Copy& copy, const Stretch& written, u32 byte) {
+    const u32 at = written.at + byte;
+    const auto source = std::ranges::find_if(
+        copy.from, [&](const Stretch& stretch) { return at - stretch.at < stretch.bytes; });
+    const Stretch& cause =
+        copy.defined[at] == 0xff || source == copy.from.end() ? written : *source;
+    const Address address = cause.buffer->base + cause.offset + (at - cause.at);
+    return origin_at(*copy.warp, *copy.instruction, copy.lane, cause.buffer->space, address,
+                     address);
+  }
+
+  std::map<u32, Origin> undefined_lines(Warp& warp, const Product& product,
+                                        const SharedMatrix& matrix, u32 lines) {
+    constexpr u32 kBytes = SharedMatrix::kPieceBytes;
+    std::map<u32, Origin> found;
+    const Buffer* buffer = nullptr;
+    for (u32 i = 0; i < matrix.pieces.size(); ++i) {
+      if (matrix.pieces[i] == 0) continue;
+      const Address piece = kSharedWindow + matrix.pieces[i];
+      if (buffer == nullptr || !buffer->holds(piece, kBytes)) buffer = warp.block.find(piece);
+      const u8* const defined = buffer->defined + (piece - buffer->base);
+      for (u32 at = first_undefined(defined, kBytes); at < kBytes; ++at) {
+        const u32 line = matrix.transposed ? i % (lines / 8) * 8 + at / 2 : i / 2;
+        if (defined[at] != 0xff && !found.contains(line))
+          found[line] =
+              origin_at(warp, *product.instruction, 0, Space::shared, piece + at, piece + at);
+      }
+    }
+    return found;
   }
 
   void load(Warp& warp, const Instruction& instruction, const Piece& piece) {
@@ -229,6 +327,7 @@ class UndefinedCheck : public Observer {
   void write_undefined(Warp& warp, const Instruction& instruction, const Piece& piece, u64 bits,
                        const Origin& from) {
     const Buffer& buffer = piece.access.buffer;
+    if (buffer.space == Space::global) launch_.require_order();
     if (buffer.role == Role::output && !bad_output_) {
       bad_output_ = finding_of(warp, instruction, piece.lane, from,
                                "reaches " + buffer.element_at(piece.address()));

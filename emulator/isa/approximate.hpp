@@ -46,11 +46,11 @@ inline bool is_ordinary(float x) { return std::isfinite(x) && x != 0; }
 
 /// Rounded to 24 bits, but with no limit on its exponent.
 inline double wide_reciprocal(float x) {
-  if (!is_ordinary(x)) return 1 / x;
   const Parts parts(x);
-  const float significand =
-      parts.fraction == 0 ? 1 : static_cast<float>(look_up<16>(kReciprocal, parts.fraction));
-  return std::copysign(significand * power_of_two(-parts.exponent), x);
+  const auto looked_up = static_cast<float>(look_up<16>(kReciprocal, parts.fraction));
+  const float significand = parts.fraction == 0 ? 1 : looked_up;
+  const double ordinary = std::copysign(significand * power_of_two(-parts.exponent), x);
+  return is_ordinary(x) ? ordinary : 1 / x;
 }
 
 inline float reciprocal(float x) { return static_cast<float>(wide_reciprocal(x)); }
@@ -82,8 +82,8 @@ inline float exp_2(float x) {
   // A negative fraction is complemented, not negated.
   const s32 fixed = x >= 0 ? cut : cut % kOne == 0 ? -cut : ~cut;
   const u32 fraction = fixed & (kOne - 1);
-  const float significand =
-      fraction == 0 ? 1 : static_cast<float>(look_up<17>(kExponential, fraction));
+  const auto looked_up = static_cast<float>(look_up<17>(kExponential, fraction));
+  const float significand = fraction == 0 ? 1 : looked_up;
   return std::isnan(x) ? x : static_cast<float>(significand * power_of_two(fixed >> 23));
 }
 

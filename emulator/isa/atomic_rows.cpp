@@ -1,55 +1,18 @@
-// PTX ISA, "atom" and "red". Each operation is a pure function of the old value and the sources.
+// PTX ISA, "atom" and "red".
 
 #include <algorithm>
 #include <cstring>
 
-#include "emulator/isa/arithmetic.hpp"
+#include "emulator/isa/updates.hpp"
 #include "emulator/run/access.hpp"
 
 namespace warpcheck::emu {
 namespace atomic {
 
-/// `modes.space` is where the address turned out to be.
-using Update = u64 (*)(const Modes& modes, u64 old, u64 a, u64 b);
-
-u64 add(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old + a; }
-u64 both(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old & a; }
-u64 either(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old | a; }
-u64 differ(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old ^ a; }
-u64 exchange(const Modes& /*modes*/, u64 /*old*/, u64 a, u64 /*b*/) { return a; }
-u64 swap_if_equal(const Modes& /*modes*/, u64 old, u64 a, u64 b) { return old == a ? b : old; }
-u64 increment(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) { return old >= a ? 0 : old + 1; }
-u64 decrement(const Modes& /*modes*/, u64 old, u64 a, u64 /*b*/) {
-  return old == 0 || old > a ? a : old - 1;
-}
-
-template <bool kLeast>
-u64 extreme(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
-  const Type& type = modes.types[0];
-  const bool less =
-      type.is_signed() ? sign_extend(a, type.bits) < sign_extend(old, type.bits) : a < old;
-  return less == kLeast ? a : old;
-}
-
-/// In global memory, subnormals are flushed.
-u64 add_single(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
-  return to_bits(real::Lift<real::add<float>>::single({.ftz = modes.space == Space::global},
-                                                      from_bits<float>(old), from_bits<float>(a)));
-}
-
-/// In global memory, a NaN is not made quiet.
-u64 add_double(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
-  const auto x = from_bits<double>(old), y = from_bits<double>(a);
-  if (modes.space == Space::global && std::isunordered(x, y)) return std::isnan(y) ? a : old;
-  return to_bits(real::Lift<real::add<double>>::wide<0, 1>(x, y));
-}
-
-u64 add_narrow(const Modes& modes, u64 old, u64 a, u64 /*b*/) {
-  return real::Lift<real::add_to_odd>::narrow(modes, old, a);
-}
-
-void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) {
-  const std::span<const Operand> sources = instruction.sources();
+/// Of a vector, one element.
+void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update, u32 element) {
+  const std::span<const Operand> sources =
+      instruction.sources().subspan(1 + element, instruction.modes.compares ? 2 : 1);
   Modes modes = instruction.modes;
   const u32 bytes = modes.types[0].bytes();
   const u64 mask = low_bits(8 * bytes);
@@ -59,15 +22,15 @@ void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) 
     for (const u32 lane : LanesOf{within}) order[count++] = lane;
     if (warp.launch.is_adversarial()) warp.launch.shuffle({order.data(), count});
     modes.space = buffer.space;
-    Access access{Access::Kind::update, buffer, offsets.data(), within, bytes, sources.subspan(1)};
+    Access access{Access::Kind::update, buffer, offsets.data(), within, bytes, sources};
     for (const u32 lane : std::span(order.data(), count)) {
       u64 old = 0;
       std::memcpy(&old, buffer.data + offsets[lane], bytes);
       const u64 value =
-          update(modes, old, warp.get(sources[1], lane) & mask, warp.get(sources.back(), lane)) &
+          update(modes, old, warp.get(sources[0], lane) & mask, warp.get(sources.back(), lane)) &
           mask;
       std::memcpy(buffer.data + offsets[lane], &value, bytes);
-      if (instruction.results != 0) warp.set(instruction.operands[0], lane, old);
+      if (instruction.results != 0) warp.set(instruction.operands[element], lane, old);
       if (value == old) access.unchanged |= lane_bit(lane);
       // Otherwise the observer of undefined values keeps this.
       if (!warp.launch.options.deep_checks)
@@ -80,15 +43,19 @@ void run(Warp& warp, const Instruction& instruction, Mask lanes, Update update) 
     notify(warp, instruction, access);
   };
   Addresses addresses;
-  load_addresses(warp, sources[0], instruction.modes.space, addresses);
-  for_each_buffer(warp, instruction, lanes, addresses, {Access::Kind::update, bytes}, apply);
+  load_addresses(warp, instruction.sources()[0], modes.space, addresses);
+  for (Address& address : addresses) address += u64{element} * bytes;
+  for_each_buffer(warp, instruction, lanes, addresses,
+                  {Access::Kind::update, bytes, element == 0 ? bytes * modes.vector : bytes},
+                  apply);
 }
 
 template <Update update>
 constexpr Semantics updates(std::string_view signature) {
   return {signature,
           [](Warp& warp, const Instruction& instruction, Mask lanes) {
-            run(warp, instruction, lanes, update);
+            for (u32 element = 0; element < instruction.modes.vector; ++element)
+              run(warp, instruction, lanes, update, element);
           },
           Kind::memory};
 }
@@ -123,8 +90,33 @@ constexpr Row kRows[] = {
     {WARPCHECK_RED ".max.{s,u}{32,64}", updates<extreme<false>>("=mx")},
 };
 
+constexpr Row kHopperRows[] = {
+    {"atom{,.global}.add.v2.f32", updates<add_single>("xx=mxx")},
+    {"atom{,.global}.add.noftz.v2.{,b}f16{,x2}", updates<add_narrow>("xx=mxx")},
+    {"atom{,.global}.min.noftz.v2.{,b}f16{,x2}", updates<extreme<true>>("xx=mxx")},
+    {"atom{,.global}.max.noftz.v2.{,b}f16{,x2}", updates<extreme<false>>("xx=mxx")},
+    {"atom{,.global}.add.v4.f32", updates<add_single>("xxxx=mxxxx")},
+    {"atom{,.global}.add.noftz.v4.{,b}f16{,x2}", updates<add_narrow>("xxxx=mxxxx")},
+    {"atom{,.global}.min.noftz.v4.{,b}f16{,x2}", updates<extreme<true>>("xxxx=mxxxx")},
+    {"atom{,.global}.max.noftz.v4.{,b}f16{,x2}", updates<extreme<false>>("xxxx=mxxxx")},
+    {"atom{,.global}.add.noftz.v8.{,b}f16", updates<add_narrow>("xxxxxxxx=mxxxxxxxx")},
+    {"atom{,.global}.min.noftz.v8.{,b}f16", updates<extreme<true>>("xxxxxxxx=mxxxxxxxx")},
+    {"atom{,.global}.max.noftz.v8.{,b}f16", updates<extreme<false>>("xxxxxxxx=mxxxxxxxx")},
+    {"red{,.global}.add.v2.f32", updates<add_single>("=mxx")},
+    {"red{,.global}.add.noftz.v2.{,b}f16{,x2}", updates<add_narrow>("=mxx")},
+    {"red{,.global}.min.noftz.v2.{,b}f16{,x2}", updates<extreme<true>>("=mxx")},
+    {"red{,.global}.max.noftz.v2.{,b}f16{,x2}", updates<extreme<false>>("=mxx")},
+    {"red{,.global}.add.v4.f32", updates<add_single>("=mxxxx")},
+    {"red{,.global}.add.noftz.v4.{,b}f16{,x2}", updates<add_narrow>("=mxxxx")},
+    {"red{,.global}.min.noftz.v4.{,b}f16{,x2}", updates<extreme<true>>("=mxxxx")},
+    {"red{,.global}.max.noftz.v4.{,b}f16{,x2}", updates<extreme<false>>("=mxxxx")},
+    {"red{,.global}.add.noftz.v8.{,b}f16", updates<add_narrow>("=mxxxxxxxx")},
+    {"red{,.global}.min.noftz.v8.{,b}f16", updates<extreme<true>>("=mxxxxxxxx")},
+    {"red{,.global}.max.noftz.v8.{,b}f16", updates<extreme<false>>("=mxxxxxxxx")},
+};
+
 }  // namespace atomic
 
-std::span<const Row> atomic_rows() { return atomic::kRows; }
+Rows atomic_rows() { return {atomic::kRows, atomic::kHopperRows}; }
 
 }  // namespace warpcheck::emu

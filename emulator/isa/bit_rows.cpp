@@ -89,6 +89,10 @@ u32 pack_halves(u16 low, u16 high) { return u32{high} << 16 | low; }
 u64 pack_quarters(u16 a, u16 b, u16 c, u16 d) {
   return pack_words(pack_halves(a, b), pack_halves(c, d));
 }
+u16 pack_two_bytes(u8 low, u8 high) { return high << 8 | low; }
+u32 pack_bytes(u8 a, u8 b, u8 c, u8 d) { return std::bit_cast<u32>(std::array{a, b, c, d}); }
+std::pair<u8, u8> unpack_two_bytes(u16 a) { return {a, a >> 8}; }
+std::array<u8, 4> unpack_bytes(u32 a) { return std::bit_cast<std::array<u8, 4>>(a); }
 std::pair<u32, u32> unpack_words(u64 a) { return {a, a >> 32}; }
 std::pair<u16, u16> unpack_halves(u32 a) { return {a, a >> 16}; }
 std::array<u16, 4> unpack_quarters(u64 a) { return std::bit_cast<std::array<u16, 4>>(a); }
@@ -191,6 +195,10 @@ constexpr Row kRows[] = {
     {"mov.{b16,u16,s16,b32,u32,s32,f32}", simd<same<u32>>},
     {"mov.{b,u,s,f}64", simd<same<u64>>},
     {"mov.pred", simd<predicate_same>},
+    {"mov.b16", per_lane<pack_two_bytes>},
+    {"mov.b16", per_lane<unpack_two_bytes>},
+    {"mov.b32", per_lane<pack_bytes>},
+    {"mov.b32", per_lane<unpack_bytes>},
     {"mov.b32", simd<pack_halves>},
     {"mov.b32", per_lane<unpack_halves>},
     {"mov.b64", simd<pack_words>},
@@ -262,6 +270,6 @@ constexpr Row kRows[] = {
 
 }  // namespace bitwise
 
-std::span<const Row> bit_rows() { return bitwise::kRows; }
+Rows bit_rows() { return {bitwise::kRows}; }
 
 }  // namespace warpcheck::emu

@@ -96,7 +96,8 @@ constexpr Row kRows[] = {
     {"setp." WARPCHECK_ORDERS ".{and,or,xor}.{s32,u32,f32}", per_lane<two_combined>},
     {"set." WARPCHECK_ORDERS ".{u32,s32,f32}.{s32,u32,s64,u64}", per_lane<set>},
     {"set." WARPCHECK_FLOAT_ORDERS ".{u32,s32,f32}.{f32,f64}", per_lane<set>},
-    {"set." WARPCHECK_FLOAT_ORDERS ".{f16.f16,u32.f16,f16x2.f16x2,u32.f16x2}", per_lane<set>},
+    {"set." WARPCHECK_FLOAT_ORDERS ".{f16.f16,bf16.bf16,u32.f16,f16x2.f16x2,u32.f16x2}",
+     per_lane<set>},
     {"set." WARPCHECK_FLOAT_ORDERS ".{bf16x2,u32}.bf16x2", per_lane<set>},
     {"set." WARPCHECK_ORDERS ".{and,or,xor}.u32.{s32,u32,f32}", per_lane<set_combined>},
     {"slct.{b,u,s,f}{32,64}.s32", per_lane<select_by_sign<s32>>},
@@ -119,6 +120,6 @@ constexpr Row kRows[] = {
 
 }  // namespace comparison
 
-std::span<const Row> compare_rows() { return comparison::kRows; }
+Rows compare_rows() { return {comparison::kRows}; }
 
 }  // namespace warpcheck::emu

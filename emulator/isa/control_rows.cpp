@@ -127,6 +127,6 @@ constexpr Row kRows[] = {
 
 }  // namespace control
 
-std::span<const Row> control_rows() { return control::kRows; }
+Rows control_rows() { return {control::kRows}; }
 
 }  // namespace warpcheck::emu

@@ -114,6 +114,10 @@ u32 tf32_from_float(u32 bits) {
   return (finite ? bits + 0x1000 : bits) & ~u32{0x1fff};
 }
 
+u32 tf32_rounded(const Modes& modes, u32 bits) {
+  return encode_float(kTf32, rectified(modes, decode_float(kSingle, bits)), modes.rounding) << 13;
+}
+
 template <typename To, typename From>
 To cast(From value) {
   return static_cast<To>(value);
@@ -126,6 +130,20 @@ u32 float_from_bfloat(u16 bits) { return u32{bits} << 16; }
 u16 bfloat_from_float(float x) {
   const u32 bits = to_bits<u32>(x);
   return std::isnan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+u16 half_from_float(float x) {
+  const u32 bits = to_bits<u32>(std::abs(x));
+  const u32 normal = (bits - (112 << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+  // Beside a half, a float's last place is that of a subnormal.
+  const u32 subnormal = to_bits<u32>(std::abs(x) + 0.5F) - to_bits<u32>(0.5F);
+  const u32 magnitude = bits < (113 << 23) ? subnormal : std::min(normal, 0x7c00U);
+  return std::isnan(x) ? 0x7fff : magnitude | (to_bits<u32>(x) >> 16 & 0x8000);
+}
+
+template <auto narrow>
+u32 nearest_pair(float high, float low) {
+  return u32{narrow(high)} << 16 | narrow(low);
 }
 
 float float_from_half(u16 bits) {
@@ -153,6 +171,8 @@ constexpr Row kRows[] = {
     {"cvt.f32.f16", simd<float_from_half>},
     {"cvt.f32.bf16", simd<float_from_bfloat>},
     {"cvt.rn.bf16.f32", simd<bfloat_from_float>},
+    {"cvt.rn.f16x2.f32", simd<nearest_pair<half_from_float>>},
+    {"cvt.rn.bf16x2.f32", simd<nearest_pair<bfloat_from_float>>},
     {"cvt.rna.tf32.f32", simd<tf32_from_float>},
 
     {"cvt." WARPCHECK_WHOLE "." WARPCHECK_WHOLE, per_lane<integer_from_integer>},
@@ -181,8 +201,16 @@ constexpr Row kRows[] = {
     {"cvt.rn{,.relu}.f16x2.{e4m3,e5m2}x2", per_lane<halves_from_fp8_pair>},
 };
 
+constexpr Row kHopperRows[] = {
+    {"cvt.{rn,rz}{,.relu}.tf32.f32", per_lane<tf32_rounded>},
+    {"cvt{,.rn,.rz,.rm,.rp}.{bf16.f16,f16.bf16}", per_lane<float_from_float>},
+    {"cvt.{rz,rm,rp}.bf16.f64", per_lane<float_from_float>},
+    {"cvt.{rni,rzi,rmi,rpi}.{s,u}8.bf16", per_lane<integer_from_float>},
+    {"cvt.{rn,rz,rm,rp}.bf16.{s,u}8", per_lane<float_from_integer>},
+};
+
 }  // namespace conversion
 
-std::span<const Row> convert_rows() { return conversion::kRows; }
+Rows convert_rows() { return {conversion::kRows, conversion::kHopperRows}; }
 
 }  // namespace warpcheck::emu

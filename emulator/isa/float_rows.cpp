@@ -94,6 +94,6 @@ constexpr Row kRows[] = {
 
 }  // namespace real
 
-std::span<const Row> float_rows() { return real::kRows; }
+Rows float_rows() { return {real::kRows}; }
 
 }  // namespace warpcheck::emu

@@ -191,6 +191,31 @@ T multiply_last(const Modes& modes, T a, T b, T c, Carry carry) {
   return multiply_carry<T, kHigh>(modes, a, b, c, carry).first;
 }
 
+/// On each half of a pair of 16-bit integers.
+template <typename T, T (*operation)(T, T)>
+u32 on_halves(const Modes& modes, u32 a, u32 b) {
+  const auto half = [&](u32 shift) -> u32 {
+    const T result = operation(static_cast<T>(a >> shift), static_cast<T>(b >> shift));
+    return static_cast<u16>(modes.relu ? maximum<T>(result, 0) : result);
+  };
+  return half(16) << 16 | half(0);
+}
+
+template <s32 (*operation)(s32, s32)>
+s32 rectified(s32 a, s32 b) {
+  return maximum(operation(a, b), 0);
+}
+
+constexpr Row kHopperRows[] = {
+    {"add.{s,u}16x2", per_lane<on_halves<u16, add>>},
+    {"min.u16x2", per_lane<on_halves<u16, minimum>>},
+    {"max.u16x2", per_lane<on_halves<u16, maximum>>},
+    {"min{,.relu}.s16x2", per_lane<on_halves<s16, minimum>>},
+    {"max{,.relu}.s16x2", per_lane<on_halves<s16, maximum>>},
+    {"min.relu.s32", per_lane<rectified<minimum>>},
+    {"max.relu.s32", per_lane<rectified<maximum>>},
+};
+
 constexpr Row kRows[] = {
     {"add.{s,u}{16,32}", simd<add<u32>>},
     {"add.{s,u}64", simd<add<u64>>},
@@ -297,6 +322,6 @@ constexpr Row kRows[] = {
 
 }  // namespace integer
 
-std::span<const Row> integer_rows() { return integer::kRows; }
+Rows integer_rows() { return {integer::kRows, integer::kHopperRows}; }
 
 }  // namespace warpcheck::emu

@@ -1,152 +1,153 @@
-// PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions". Every fragment is a list of tiles
-// of 8 rows, in which lane L holds row L / 4 and the (L % 4)th group of neighbours along it.
+// PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions".
 
-#include "emulator/isa/formats.hpp"
+#include "emulator/isa/arithmetic.hpp"
+#include "emulator/isa/fragments.hpp"
 #include "emulator/run/access.hpp"
 
 namespace warpcheck::emu {
 namespace matrix {
 
-enum class Role { a, b, accumulator };
+using Role = Fragment::Role;
 
-struct Place {
-  u32 row, column;
-};
+constexpr Type kF16{Type::Kind::ieee, 16};
 
-struct Fragment {
-  Role role;
-  Type type;
-  const Modes& modes;
-  std::span<const Operand> registers;
-
-  u32 per_register() const { return std::max(32 / type.bits, 1); }
-  u32 size() const { return registers.size() * per_register(); }
-
-  /// A wmma fragment of f16 may be longer than its matrix, and then repeats.
-  Place place(u32 lane, u32 element) const {
-    const u32 group = role == Role::accumulator ? 2 : per_register();
-    const u32 tile = element / group, line = lane / 4, along = lane % 4 * group + element % group;
-    const u32 width = 4 * group;
-    if (role == Role::b) {
-      const u32 deep = modes.k / width;
-      return {tile % deep * width + along, tile / deep * 8 % modes.n + line};
-    }
-    const u32 high = modes.m / 8, columns = role == Role::a ? modes.k : modes.n;
-    return {tile % high * 8 + line, tile / high * width % columns + along};
-  }
-};
-
-template <u32 kRows, u32 kColumns>
-using Matrix = std::array<std::array<double, kColumns>, kRows>;
-constexpr u32 kLargestSide = 32, kLargestDepth = 64;
-
-void gather_as(const Warp& warp, const Fragment& fragment, auto& into, const auto& decode) {
-  for (u32 element = fragment.size(); element-- > 0;) {
-    const Operand& source = fragment.registers[element / fragment.per_register()];
-    const u32 shift = element % fragment.per_register() * fragment.type.bits;
-    const Place first = fragment.place(0, element), step = fragment.place(1, element);
-    const bool is_b = fragment.role == Role::b;
-    for (u32 lane = 0; lane < kLanes; ++lane) {
-      into[first.row + (is_b ? lane % 4 * (step.row - first.row) : lane / 4)]
-          [first.column + (is_b ? lane / 4 : lane % 4 * (step.column - first.column))] =
-              decode(warp.get(source, lane) >> shift);
-    }
-  }
+Fragment fragment_of(Role role, const Type& type, const Modes& modes,
+                     std::span<const Operand> registers) {
+  return {role, type, role == Role::b ? modes.k : modes.m, role == Role::a ? modes.k : modes.n,
+          registers};
 }
 
-void gather(const Warp& warp, const Fragment& fragment, auto& into) {
-  const Type& type = fragment.type;
-  if (type.is_fp8()) {
-    gather_as(warp, fragment, into, [&](u64 bits) { return decode_fp8(type, bits); });
-  } else if (type.is_float()) {
-    const u32 ignored_bits = type.kind == Type::Kind::tf32 ? 13 : 0;
-    gather_as(warp, fragment, into, [&, format = format_of(type)](u64 bits) {
-      return decode_float(format, bits >> ignored_bits);
-    });
-  } else {
-    gather_as(warp, fragment, into, [&](u64 bits) -> double {
-      return type.is_signed() ? sign_extend(bits, type.bits)
-                              : static_cast<s64>(bits & low_bits(type.bits));
-    });
-  }
-}
-
-/// A tensor core truncates as it adds, so an f32 sum is rounded towards zero.
-u64 encode_sum(const Modes& modes, double value) {
-  const Type& type = modes.types[0];
-  if (!type.is_float())
-    return static_cast<s64>(modes.finite ? std::clamp<double>(value, INT32_MIN, INT32_MAX) : value);
-  const bool truncated = type.bits == 32 && std::abs(value) < 0x1p128;
-  return encode_float(format_of(type), value, truncated ? Rounding::zero : Rounding::nearest_even);
-}
-
-void require_whole_warp(const Warp& warp, const Instruction& instruction, Mask lanes) {
-  if (lanes == kAllLanes) return;
-  warp.stop(Finding::Kind::barrier, instruction.form->mnemonic + " is not reached by all 32 lanes",
-            instruction, first_lane(lanes));
-}
-
-/// Products are exact.
-void multiply(Warp& warp, const Instruction& instruction, Mask lanes) {
-  require_whole_warp(warp, instruction, lanes);
+/// The fragments of `d = a * b + c`.
+std::array<Fragment, 4> fragments_of(const Instruction& instruction) {
   const Modes& modes = instruction.modes;
   const bool is_wmma_f16 = modes.type_count == 2;
-  const Type factor = is_wmma_f16 ? Type{Type::Kind::ieee, 16} : modes.types[1];
+  const Type factor = is_wmma_f16 ? kF16 : modes.types[1];
   const std::span<const Operand> sources = instruction.sources();
   const u32 warp_bits = kLanes * std::max<u32>(factor.bits, 32);
   const u32 a_count = is_wmma_f16 ? 8 : modes.m * modes.k * factor.bits / warp_bits;
   const u32 b_count = is_wmma_f16 ? 8 : modes.n * modes.k * factor.bits / warp_bits;
-  Matrix<kLargestSide, kLargestDepth> a;
-  Matrix<kLargestDepth, kLargestSide> b;
-  Matrix<kLargestSide, kLargestSide> sum;
-  gather(warp, {Role::a, factor, modes, sources.first(a_count)}, a);
-  gather(warp,
-         {Role::b, is_wmma_f16 ? factor : modes.types[2], modes, sources.subspan(a_count, b_count)},
-         b);
-  gather(warp, {Role::accumulator, modes.last_type(), modes, sources.subspan(a_count + b_count)},
-         sum);
-  for (u32 row = 0; row < modes.m; ++row) {
-    for (u32 k = 0; k < modes.k; ++k) {
-      if (factor.bits == 64) {
-        for (u32 column = 0; column < modes.n; ++column)
-          sum[row][column] = std::fma(a[row][k], b[k][column], sum[row][column]);
-      } else {
-        for (u32 column = 0; column < modes.n; ++column)
-          sum[row][column] += a[row][k] * b[k][column];
-      }
-    }
-  }
-  const Fragment result{
-      Role::accumulator, modes.types[0], modes, {instruction.operands.data(), instruction.results}};
+  return {
+      fragment_of(Role::accumulator, modes.types[0], modes,
+                  {instruction.operands.data(), instruction.results}),
+      fragment_of(Role::a, factor, modes, sources.first(a_count)),
+      fragment_of(Role::b, is_wmma_f16 ? factor : modes.types[2], modes,
+                  sources.subspan(a_count, b_count)),
+      fragment_of(Role::accumulator, modes.last_type(), modes, sources.subspan(a_count + b_count))};
+}
 
-  for (u32 element = 0; element < result.size(); ++element) {
-    const Operand& target = result.registers[element / result.per_register()];
-    const Place first = result.place(0, element);
-    for (u32 lane = 0; lane < kLanes; ++lane) {
-      const u64 bits = encode_sum(modes, sum[first.row + lane / 4][first.column + lane % 4 * 2]);
-      warp.set(target, lane,
-               element % result.per_register() == 0 ? bits : warp.get(target, lane) | bits << 16);
+void multiply_doubles(Warp& warp, const Instruction& instruction, Mask lanes) {
+  require_whole_warp(warp, instruction, lanes);
+  const auto [d, a, b, c] = fragments_of(instruction);
+  const auto gather = [&](const Fragment& fragment) {
+    std::array<double, 16 * 16> values;
+    fragment.for_each_element([&](u32 number, u32 /*shift*/, u32 lane, u32 index) {
+      values[index] = from_bits<double>(warp.get(fragment.registers[number], lane));
+    });
+    return values;
+  };
+  const auto left = gather(a), right = gather(b), sums = gather(c);
+  const u32 depth = instruction.modes.k, columns = instruction.modes.n;
+  d.for_each_element([&, results = d.registers](u32 number, u32 /*shift*/, u32 lane, u32 index) {
+    double sum = sums[index];
+    for (u32 k = 0; k < depth; ++k)
+      sum = real::Lift<real::fuse<double>>::wide<1, 2, 0>(
+          left[index / columns * depth + k], right[k * columns + index % columns], sum);
+    warp.set(results[number], lane, to_bits(sum));
+  });
+}
+
+/// Hopper has no `mma` for fp8. It multiplies as f16 the low halves of the registers, then the
+/// high ones, and adds the accumulator last.
+void multiply_fp8_as_halves(const TensorCore& core, const Matrix& a, const Matrix& b,
+                            const Matrix& sums) {
+  std::array<u32, 16 * 16> left, right, products{};
+  const u32 depth = a.columns / 2;
+  for (const u32 half : {0, 2}) {
+    const Matrix x{kF16, a.rows, depth, left.data()}, y{kF16, depth, b.columns, right.data()};
+    for (u32 k = 0; k < depth; ++k) {
+      const u32 from = k / 2 * 4 + half + k % 2;
+      for (u32 row = 0; row < a.rows; ++row)
+        x.at(row, k) = encode_float(kHalf, decode_fp8(a.type, a.at(row, from)));
+      for (u32 column = 0; column < b.columns; ++column)
+        y.at(k, column) = encode_float(kHalf, decode_fp8(b.type, b.at(from, column)));
     }
+    multiply_add(core, x, y, {sums.type, sums.rows, sums.columns, products.data()});
+  }
+  const Format format = format_of(sums.type);
+  for (u32 i = 0; i < sums.size(); ++i) {
+    sums.elements[i] = encode_float(
+        format, decode_float(format, sums.elements[i]) + decode_float(format, products[i]));
   }
 }
 
-/// `ldmatrix`: lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
-void load_tiles(Warp& warp, const Instruction& instruction, Mask lanes) {
+void multiply(Warp& warp, const Instruction& instruction, Mask lanes) {
   require_whole_warp(warp, instruction, lanes);
-  Addresses rows, addresses;
-  load_addresses(warp, instruction.operands.back(), instruction.modes.space, rows);
-  for (u32 lane = 0; lane < 8U * instruction.results; ++lane) {
-    checked_buffer(warp, instruction, lane, rows[lane], {Access::Kind::read, 16});
+  const auto [d, a, b, c] = fragments_of(instruction);
+  std::array<MatrixRoom, 3> rooms;
+  const Matrix left = a.gather(warp, rooms[0].data()), right = b.gather(warp, rooms[1].data()),
+               sums = c.gather(warp, rooms[2].data());
+  const Target& target = warp.launch.target;
+  TensorCore core = target.tensor_core;
+  // `wmma` takes TF32 four products at a time on every card.
+  if (a.type.bits == 32 && instruction.modes.n == 16) core.group_bits = 4 * 32;
+  if (a.type.is_fp8() && target.is_hopper()) {
+    multiply_fp8_as_halves(core, left, right, sums);
+  } else {
+    multiply_add(core, left, right, sums, instruction.modes.finite);
   }
-  const bool transposed = instruction.modes.transposed;
-  for (u32 tile = 0; tile < instruction.results; ++tile) {
+  d.scatter(warp, sums);
+}
+
+/// The usual `ldmatrix`, of defined rows in one buffer, as one access. Returns false for any other.
+bool load_defined_tiles(Warp& warp, const Instruction& instruction, std::span<const Operand> tiles,
+                        const Addresses& rows) {
+  if (warp.watched) return false;
+  Buffer& buffer =
+      checked_buffer(warp, instruction, 0, rows[0], {Access::Kind::read, sizeof(TileRow)});
+  if (buffer.space != Space::shared) return false;
+  const u32 count = 8 * tiles.size();
+  alignas(Slot) Addresses offsets;
+  alignas(Slot) std::array<Tile, 4> values;
+  TileRow defined = ~TileRow{};
+  for (u32 lane = 0; lane < count; ++lane) {
+    if (!buffer.holds(rows[lane], sizeof(TileRow)) || rows[lane] % sizeof(TileRow) != 0)
+      return false;
+    offsets[lane] = rows[lane] - buffer.base;
+    values[lane / 8][lane % 8] = *reinterpret_cast<const TileRow*>(buffer.data + offsets[lane]);
+    defined &= *reinterpret_cast<const TileRow*>(buffer.defined + offsets[lane]);
+  }
+  if (const auto halves = std::bit_cast<std::array<u64, 2>>(defined); ~(halves[0] & halves[1]) != 0)
+    return false;
+  for (u32 tile = 0; tile < tiles.size(); ++tile) {
+    if (instruction.modes.transposed) transpose(values[tile]);
+    std::memcpy(warp.lanes<u32>(tiles[tile]), values[tile].data(), sizeof(Tile));
+  }
+  for (u32 lane = count; lane < kLanes; ++lane) offsets[lane] = offsets[lane - count];
+  notify(warp, instruction,
+         {Access::Kind::read, buffer, offsets.data(), kAllLanes, sizeof(TileRow), {}});
+  return true;
+}
+
+/// `ldmatrix` and `stmatrix`: lanes 8i to 8i + 7 give the addresses of the rows of matrix i.
+void move_tiles(Warp& warp, const Instruction& instruction, Mask lanes) {
+  require_whole_warp(warp, instruction, lanes);
+  const bool loads = instruction.results != 0, transposed = instruction.modes.transposed;
+  const Access::Kind kind = loads ? Access::Kind::read : Access::Kind::write;
+  const auto tiles =
+      std::span(instruction.operands).subspan(loads ? 0 : 1, instruction.modes.vector);
+  Addresses rows, addresses;
+  load_addresses(warp, instruction.sources()[0], instruction.modes.space, rows);
+  if (loads && load_defined_tiles(warp, instruction, tiles, rows)) return;
+  for (u32 lane = 0; lane < 8 * tiles.size(); ++lane)
+    checked_buffer(warp, instruction, lane, rows[lane], {kind, 16});
+  for (u32 tile = 0; tile < tiles.size(); ++tile) {
     for (u32 part = 0; part < (transposed ? 2 : 1); ++part) {
       for (u32 lane = 0; lane < kLanes; ++lane) {
         addresses[lane] = transposed ? rows[8 * tile + lane % 4 * 2 + part] + lane / 4 * 2
                                      : rows[8 * tile + lane / 4] + lane % 4 * 4;
       }
-      transfer_part(warp, instruction, lanes, addresses, {Access::Kind::read, transposed ? 2U : 4U},
-                    instruction.operands[tile], 2 * part);
+      transfer_part(warp, instruction, lanes, addresses, {kind, transposed ? 2U : 4U}, tiles[tile],
+                    2 * part);
     }
   }
 }
@@ -158,8 +159,8 @@ void move_fragment(Warp& warp, const Instruction& instruction, Mask lanes) {
   const Modes& modes = instruction.modes;
   const std::span<const Operand> operands = instruction.operands;
   const bool loads = instruction.results != 0;
-  const Fragment fragment{kRole, modes.types[0], modes,
-                          operands.subspan(loads ? 0 : 1, operands.size() - 2)};
+  const Fragment fragment = fragment_of(kRole, modes.types[0], modes,
+                                        operands.subspan(loads ? 0 : 1, operands.size() - 2));
   const Request request{loads ? Access::Kind::read : Access::Kind::write, fragment.type.bytes()};
   Addresses starts, addresses;
   load_addresses(warp, instruction.sources()[0], modes.space, starts);
@@ -187,7 +188,7 @@ void move_fragment(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 constexpr Semantics multiplies(std::string_view signature) {
-  return {signature, multiply, Kind::collective};
+  return {signature, signature[0] == 'd' ? multiply_doubles : multiply, Kind::collective};
 }
 
 template <Role kRole>
@@ -199,16 +200,16 @@ constexpr Semantics moves(std::string_view signature) {
 #define WARPCHECK_WMMA "wmma.mma.sync.aligned.{row,col}.{row,col}."
 #define WARPCHECK_FRAGMENT ".sync.aligned.{row,col}{,.global,.shared}."
 #define WARPCHECK_FP8 ".{e4m3,e5m2}.{e4m3,e5m2}"
-#define WARPCHECK_INTEGERS(bits) "{,.satfinite}.s32.{s,u}" #bits ".{s,u}" #bits ".s32"
+#define WARPCHECK_WHOLE_PRODUCT(bits) "{,.satfinite}.s32.{s,u}" #bits ".{s,u}" #bits ".s32"
 #define WARPCHECK_K16 "{m16n16k16,m8n32k16,m32n8k16}"
 
 constexpr Row kRows[] = {
     {"ldmatrix.sync.aligned.m8n8.x1{,.trans}{,.shared}.b16",
-     {"r=m", load_tiles, Kind::collective_memory}},
+     {"r=m", on_best_unit<move_tiles>, Kind::collective_memory}},
     {"ldmatrix.sync.aligned.m8n8.x2{,.trans}{,.shared}.b16",
-     {"rr=m", load_tiles, Kind::collective_memory}},
+     {"rr=m", on_best_unit<move_tiles>, Kind::collective_memory}},
     {"ldmatrix.sync.aligned.m8n8.x4{,.trans}{,.shared}.b16",
-     {"rrrr=m", load_tiles, Kind::collective_memory}},
+     {"rrrr=m", on_best_unit<move_tiles>, Kind::collective_memory}},
 
     {WARPCHECK_MMA "m16n8k16.f32.{f16.f16,bf16.bf16}.f32", multiplies("ffff=rrrrrrffff")},
     {WARPCHECK_MMA "m16n8k8.f32.{f16.f16,bf16.bf16}.f32", multiplies("ffff=rrrffff")},
@@ -221,12 +222,12 @@ constexpr Row kRows[] = {
     {WARPCHECK_MMA "m16n8k16.f32" WARPCHECK_FP8 ".f32", multiplies("ffff=rrrffff")},
     {WARPCHECK_MMA "m16n8k32.f16" WARPCHECK_FP8 ".f16", multiplies("rr=rrrrrrrr")},
     {WARPCHECK_MMA "m16n8k16.f16" WARPCHECK_FP8 ".f16", multiplies("rr=rrrrr")},
-    {WARPCHECK_MMA "m8n8k16" WARPCHECK_INTEGERS(8), multiplies("rr=rrrr")},
-    {WARPCHECK_MMA "m16n8k16" WARPCHECK_INTEGERS(8), multiplies("rrrr=rrrrrrr")},
-    {WARPCHECK_MMA "m16n8k32" WARPCHECK_INTEGERS(8), multiplies("rrrr=rrrrrrrrrr")},
-    {WARPCHECK_MMA "m8n8k32" WARPCHECK_INTEGERS(4), multiplies("rr=rrrr")},
-    {WARPCHECK_MMA "m16n8k32" WARPCHECK_INTEGERS(4), multiplies("rrrr=rrrrrrr")},
-    {WARPCHECK_MMA "m16n8k64" WARPCHECK_INTEGERS(4), multiplies("rrrr=rrrrrrrrrr")},
+    {WARPCHECK_MMA "m8n8k16" WARPCHECK_WHOLE_PRODUCT(8), multiplies("rr=rrrr")},
+    {WARPCHECK_MMA "m16n8k16" WARPCHECK_WHOLE_PRODUCT(8), multiplies("rrrr=rrrrrrr")},
+    {WARPCHECK_MMA "m16n8k32" WARPCHECK_WHOLE_PRODUCT(8), multiplies("rrrr=rrrrrrrrrr")},
+    {WARPCHECK_MMA "m8n8k32" WARPCHECK_WHOLE_PRODUCT(4), multiplies("rr=rrrr")},
+    {WARPCHECK_MMA "m16n8k32" WARPCHECK_WHOLE_PRODUCT(4), multiplies("rrrr=rrrrrrr")},
+    {WARPCHECK_MMA "m16n8k64" WARPCHECK_WHOLE_PRODUCT(4), multiplies("rrrr=rrrrrrrrrr")},
     {WARPCHECK_MMA "m8n8k4{,.rn}.f64.f64.f64.f64", multiplies("dd=dddd")},
 
     {WARPCHECK_WMMA "m8n8k4{,.rn}.f64.f64.f64.f64", multiplies("dd=dddd")},
@@ -272,8 +273,20 @@ constexpr Row kRows[] = {
     {"wmma.store.d" WARPCHECK_FRAGMENT "m8n8k4.f64", moves<Role::accumulator>("=mddr")},
 };
 
+constexpr Row kHopperRows[] = {
+    {"stmatrix.sync.aligned.m8n8.x1{,.trans}{,.shared}.b16",
+     {"=mr", on_best_unit<move_tiles>, Kind::collective_memory}},
+    {"stmatrix.sync.aligned.m8n8.x2{,.trans}{,.shared}.b16",
+     {"=mrr", on_best_unit<move_tiles>, Kind::collective_memory}},
+    {"stmatrix.sync.aligned.m8n8.x4{,.trans}{,.shared}.b16",
+     {"=mrrrr", on_best_unit<move_tiles>, Kind::collective_memory}},
+    {WARPCHECK_MMA "m16n8k4{,.rn}.f64.f64.f64.f64", multiplies("dddd=ddddddd")},
+    {WARPCHECK_MMA "m16n8k8{,.rn}.f64.f64.f64.f64", multiplies("dddd=dddddddddd")},
+    {WARPCHECK_MMA "m16n8k16{,.rn}.f64.f64.f64.f64", multiplies("dddd=dddddddddddddddd")},
+};
+
 }  // namespace matrix
 
-std::span<const Row> matrix_rows() { return matrix::kRows; }
+Rows matrix_rows() { return {matrix::kRows, matrix::kHopperRows}; }
 
 }  // namespace warpcheck::emu

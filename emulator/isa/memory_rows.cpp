@@ -49,6 +49,11 @@ void prefetch_beyond(const u8* bytes, u32 count) {
   for (u32 at = 0; at < count; at += kLine) __builtin_prefetch(bytes + kWarpsAhead * count + at);
 }
 
+void prefetch_both_beyond(const Buffer& buffer, u64 offset, u32 count) {
+  prefetch_beyond(buffer.data + offset, count);
+  prefetch_beyond(buffer.defined + offset, count);
+}
+
 /// Fills `kCount` registers of every lane from where `place(lane)` says.
 template <typename T, u32 kCount>
 void read_lanes(Warp& warp, const Operand* results, const auto& place) {
@@ -130,14 +135,17 @@ void load_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
         for (const u32 lane : LanesOf{within})
           warp.set(result, lane, to_bits(read_as<T>(data + offsets[lane] + i * sizeof(T))));
       }
-    } else if (kCount == 1 && is_dense(offsets.data(), kBytes)) {
-      read_dense<T, 1>(warp, registers.data(), data + offsets[0]);
+    } else if (is_dense(offsets.data(), kBytes)) {
+      if (buffer.space == Space::global) prefetch_both_beyond(buffer, offsets[0], kLanes * kBytes);
+      read_dense<T, kCount>(warp, registers.data(), data + offsets[0]);
     } else {
       read_lanes<T, kCount>(warp, registers.data(), [&](u32 lane) { return data + offsets[lane]; });
     }
     note_if_polling(warp, instruction, buffer);
+    if (warp.launch.observers.empty()) return;
     notify(warp, instruction,
-           {Access::Kind::read, buffer, offsets.data(), within, kBytes, registers});
+           {Access::Kind::read, buffer, offsets.data(), within, kBytes, registers, 0, 0,
+            following_lanes(offsets, kBytes)});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands[kCount], instruction.modes.space, addresses);
@@ -210,6 +218,7 @@ void store_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
     Mask changed = 0;
     if (within == kAllLanes && are_fitting<T>({sources, kCount}) &&
         is_dense(offsets.data(), kBytes)) {
+      if (buffer.space == Space::global) prefetch_both_beyond(buffer, offsets[0], kLanes * kBytes);
       if (is_observed) changed = changed_by<T, kCount>(warp, sources, buffer, offsets[0]);
       write_dense<T, kCount>(warp, sources, buffer, offsets[0]);
     } else if (is_observed) {
@@ -225,7 +234,8 @@ void store_anywhere(Warp& warp, const Instruction& instruction, Mask lanes) {
             kBytes,
             {sources, kCount},
             0,
-            within & ~changed});
+            within & ~changed,
+            is_observed ? following_lanes(offsets, kBytes) : 0});
   };
   alignas(Slot) Addresses addresses;
   load_addresses(warp, instruction.operands[0], instruction.modes.space, addresses);
@@ -244,38 +254,78 @@ void store(Warp& warp, const Instruction& instruction, Mask lanes) {
   ++warp.launch.progress;
 }
 
+/// What a `cp.async` will write: the bytes that each lane takes from its source, and then zeros.
+void read_pieces(Warp& warp, const Instruction& instruction, Mask lanes, PendingCopy& copy) {
+  const u32 bytes = copy.bytes;
+  alignas(Slot) Addresses from;
+  load_addresses(warp, instruction.operands[1], Space::global, from);
+  std::array<u32, kLanes> taken{};
+  for (const u32 lane : LanesOf{lanes}) {
+    const u32 last = warp.get(instruction.operands.back(), lane);
+    taken[lane] = !instruction.modes.may_ignore_source ? last : last != 0 ? 0 : bytes;
+    if ((bytes != 4 && bytes != 8 && bytes != 16) || taken[lane] > bytes)
+      warp.stop(Finding::Kind::trap, "cp.async has an invalid size", instruction, lane);
+  }
+  std::memset(&copy.data, 0, sizeof copy.data);
+  std::memset(&copy.defined, 0xff, sizeof copy.defined);
+  for (Mask left = lanes; left != 0;) {
+    const u32 count = taken[first_lane(left)];
+    alignas(Slot) std::array<u32, kLanes> takes_as_many;
+    WARPCHECK_EACH_LANE(lane) takes_as_many[lane] = taken[lane] == count ? 1 : 0;
+    const Mask alike = left & mask_of(takes_as_many.data());
+    left &= ~alike;
+    const auto read = [&](Buffer& source, const Addresses& offsets, Mask within) {
+      const u8 *const data = source.data, *const defined = source.defined;
+      for_each_piece(within, count, [&](u32 lane, auto size) {
+        std::memcpy(copy.data[lane].data(), data + offsets[lane], size);
+        std::memcpy(copy.defined[lane].data(), defined + offsets[lane], size);
+      });
+      if (warp.launch.observers.empty()) return;
+      const Mask follows = count == bytes ? following_lanes(offsets, bytes) : 0;
+      notify(warp, instruction,
+             {Access::Kind::read, source, offsets.data(), within, count, {}, 0, 0, follows});
+    };
+    if (count != 0)
+      for_each_buffer(warp, instruction, alike, from, {Access::Kind::read, count, bytes}, read);
+  }
+}
+
 /// The data arrives as late as it may, at the wait. Until then the destination is undefined.
 void copy_async(Warp& warp, const Instruction& instruction, Mask lanes) {
-  const std::vector<Operand>& operands = instruction.operands;
-  Addresses to, from;
-  load_addresses(warp, operands[0], Space::shared, to);
-  load_addresses(warp, operands[1], Space::global, from);
-  warp.has_thread_state = true;
-  for (const u32 lane : LanesOf{lanes}) {
-    const u32 bytes = warp.get(operands[2], lane), last = warp.get(operands.back(), lane);
-    const u32 taken = !instruction.modes.may_ignore_source ? last : last != 0 ? 0 : bytes;
-    if ((bytes != 4 && bytes != 8 && bytes != 16) || taken > bytes) {
-      warp.stop(Finding::Kind::trap, "cp.async has an invalid size", instruction, lane);
-    }
-    Thread& thread = warp.threads[lane];
-    PendingCopy copy{&instruction, to[lane], bytes, thread.committed_groups, {}, {}};
-    copy.defined.fill(0xff);
-    if (taken != 0) {
-      Buffer& source =
-          checked_buffer(warp, instruction, lane, from[lane], {Access::Kind::read, taken, bytes});
-      std::memcpy(copy.data.data(), source.data + (from[lane] - source.base), taken);
-      std::memcpy(copy.defined.data(), source.defined + (from[lane] - source.base), taken);
-      notify_lane(warp, instruction, lane, Access::Kind::read, source, from[lane], taken);
-    }
-    Buffer& target =
-        checked_buffer(warp, instruction, lane, to[lane], {Access::Kind::write, bytes});
-    const u64 offset = to[lane] - target.base;
-    copy.unchanged = std::memcmp(target.data + offset, copy.data.data(), bytes) == 0;
-    notify_lane(warp, instruction, lane, Access::Kind::write, target, to[lane], bytes,
-                copy.unchanged);
-    std::memset(target.defined + offset, 0, bytes);
-    if (target.space == Space::shared) thread.copies.push_back(copy);
-  }
+  PendingCopy copy;
+  copy.instruction = &instruction;
+  copy.bytes = warp.get(instruction.operands[2], first_lane(lanes));
+  read_pieces(warp, instruction, lanes, copy);
+  WARPCHECK_EACH_LANE(lane) copy.groups[lane] = warp.threads[lane].committed_groups;
+  const auto claim = [&](Buffer& target, const Addresses& offsets, Mask within) {
+    const u8* const data = target.data;
+    u8* const defined = target.defined;
+    Mask unchanged = 0;
+    for_each_piece(within, copy.bytes, [&](u32 lane, auto size) {
+      unchanged |= Mask{std::memcmp(data + offsets[lane], copy.data[lane].data(), size) == 0}
+                   << lane;
+      std::memset(defined + offsets[lane], 0, size);
+    });
+    copy.target = &target;
+    copy.lanes = within;
+    copy.unchanged = unchanged;
+    copy.offsets = offsets;
+    if (target.space == Space::shared) warp.copies.push_back(copy);
+    if (warp.launch.observers.empty()) return;
+    notify(warp, instruction,
+           {Access::Kind::write,
+            target,
+            offsets.data(),
+            within,
+            copy.bytes,
+            {},
+            0,
+            unchanged,
+            following_lanes(offsets, copy.bytes)});
+  };
+  alignas(Slot) Addresses to;
+  load_addresses(warp, instruction.operands[0], Space::shared, to);
+  for_each_buffer(warp, instruction, lanes, to, {Access::Kind::write, copy.bytes}, claim);
 }
 
 void commit_copies(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
@@ -284,24 +334,25 @@ void commit_copies(Warp& warp, const Instruction& /*instruction*/, Mask lanes) {
 
 void wait_for_copies(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (instruction.operands.empty()) commit_copies(warp, instruction, lanes);
-  for (const u32 lane : LanesOf{lanes}) {
-    land_copies(warp, lane,
-                instruction.operands.empty() ? 0 : warp.get(instruction.operands[0], lane));
-  }
+  land_copies(
+      warp, lanes,
+      instruction.operands.empty() ? 0 : warp.get(instruction.operands[0], first_lane(lanes)));
 }
 
-void fence(Warp& warp, const Instruction& instruction, Mask lanes) {
-  for (Observer* observer : warp.launch.observers) observer->fenced(warp, instruction, lanes);
+/// A cache policy is opaque, and only a hint.
+void give_any_policy(Warp& warp, const Instruction& instruction, Mask lanes) {
+  for (const u32 lane : LanesOf{lanes}) warp.set(instruction.operands[0], lane, 0);
 }
-
-void ignore(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
 
 void test_space(Warp& warp, const Instruction& instruction, Mask lanes) {
   for (const u32 lane : LanesOf{lanes}) {
     const Address address = warp.get(instruction.operands[1], lane);
     const Buffer* const buffer = warp.block.find(address);
     Space space = buffer != nullptr ? buffer->space : Space::global;
-    if (window_of(address) == window_of(kSharedWindow)) space = Space::shared;
+    if (window_of(address) == window_of(kSharedWindow)) {
+      const bool is_remote = buffer != nullptr && buffer->owner != &warp.block;
+      space = is_remote && !instruction.modes.in_cluster ? Space::generic : Space::shared;
+    }
     warp.set(instruction.operands[0], lane, space == instruction.modes.space ? 1 : 0);
   }
 }
@@ -351,18 +402,27 @@ constexpr Row kRows[] = {
     {WARPCHECK_ST ".v4.{b,u,s}8", kStore<u8, 4>},
     {WARPCHECK_ST ".v4.{b,u,s}16", kStore<u16, 4>},
     {WARPCHECK_ST ".v4.{b,u,s,f}32", kStore<u32, 4>},
-    {"cp.async.ca.shared.global", {"=mmr", copy_async, Kind::memory}},
-    {"cp.async.ca.shared.global", {"=mmrr", copy_async, Kind::memory}},
+    {"cp.async.ca.shared.global", {"=mmr", on_best_unit<copy_async>, Kind::memory}},
+    {"cp.async.ca.shared.global", {"=mmrr", on_best_unit<copy_async>, Kind::memory}},
     {"cp.async.commit_group", {"=", commit_copies, Kind::effect}},
     {"cp.async.wait_group", {"=r", wait_for_copies, Kind::effect}},
     {"cp.async.wait_all", {"=", wait_for_copies, Kind::effect}},
     {"{membar.gl,fence.acq_rel.gpu}", {"=", fence, Kind::effect}},
     {"prefetch{,.global}.L2", {"=m", ignore, Kind::effect}},
+    {"fence.proxy.alias", {"=", ignore, Kind::effect}},
+    {"createpolicy.fractional.L2::evict_last.b64", {"l=", give_any_policy}},
+    {"createpolicy.fractional.L2::evict_last.b64", {"l=f", give_any_policy}},
     {"isspacep.{global,shared,local,const}", {"p=l", test_space}},
+};
+
+constexpr Row kHopperRows[] = {
+    {"fence.{mbarrier_init.release,release.sync_restrict::shared::cta}.cluster",
+     {"=", fence, Kind::effect}},
+    {"fence.acquire.sync_restrict::shared::cluster.cluster", {"=", ignore, Kind::effect}},
 };
 
 }  // namespace transfer
 
-std::span<const Row> memory_rows() { return transfer::kRows; }
+Rows memory_rows() { return {transfer::kRows, transfer::kHopperRows}; }
 
 }  // namespace warpcheck::emu

@@ -61,11 +61,13 @@ constexpr Word<Order> kOrders[] = {
     {"relaxed", Order::relaxed},    {"acquire", Order::acquire},
     {"release", Order::release},    {"acq_rel", Order::acquire_release},
     {"sc", Order::acquire_release}};
-constexpr Word<u8> kVectors[] = {{"v2", 2}, {"v4", 4}, {"x2", 2}, {"x4", 4}};
-constexpr std::string_view kMemoryOpcodes[] = {"ld", "ldu",   "st",     "atom",     "red",
-                                               "cp", "fence", "membar", "prefetch", "mbarrier"};
-constexpr std::string_view kMemoryHints[] = {"nc", "ca",  "cg",  "cs",  "lu", "wb", "wt",
-                                             "gl", "gpu", "sys", "cta", "L1", "L2"};
+constexpr Word<u8> kVectors[] = {{"v2", 2}, {"v4", 4}, {"v8", 8}, {"x2", 2}, {"x4", 4}};
+constexpr std::string_view kMemoryOpcodes[] = {"ld",       "ldu",      "st",        "atom",
+                                               "red",      "cp",       "fence",     "membar",
+                                               "prefetch", "mbarrier", "tensormap", "createpolicy"};
+constexpr std::string_view kMemoryHints[] = {"nc",  "ca",      "cg",   "cs",  "lu",
+                                             "wb",  "wt",      "gl",   "gpu", "sys",
+                                             "cta", "cluster", "tile", "L1",  "L2"};
 
 std::optional<Type> read_type(std::string_view word) {
   if (word == "pred") return Type{Type::Kind::predicate, 1};
@@ -113,7 +115,8 @@ bool read_memory_qualifier(std::string_view word, Mnemonic& mnemonic) {
   mnemonic.modes.block_scope |= word == "cta";
   mnemonic.modes.read_only |= word == "nc";
   mnemonic.has_cache_policy |= word == "L2::cache_hint";
-  return order || std::ranges::count(kMemoryHints, word.substr(0, word.find("::"))) != 0;
+  if (word.starts_with("L1::") || word.starts_with("L2::")) return true;
+  return order || std::ranges::count(kMemoryHints, word) != 0;
 }
 
 }  // namespace
@@ -129,9 +132,9 @@ Mnemonic read_mnemonic(std::string_view text) {
   for (text.remove_prefix(opcode.size()); !text.empty();) {
     std::string_view word = text.substr(1, text.find('.', 1) - 1);
     text.remove_prefix(word.size() + 1);
-    if (word == "shared::cta" || word == "param::entry" || word == "param::func") {
+    modes.in_cluster |= word == "shared::cluster";
+    if (word.starts_with("shared::") || word.starts_with("param::"))
       word = word.substr(0, word.find(':'));
-    }
     if (const auto type = read_type(word); type && types.size() < modes.types.size()) {
       modes.types[modes.type_count++] = *type;
       types.push_back(word);
@@ -143,12 +146,16 @@ Mnemonic read_mnemonic(std::string_view text) {
       modifiers.push_back(word);
     }
   }
-  if (opcode == "mbarrier" || std::ranges::count(modifiers, "mbarrier") != 0) {
-    const bool is_plain =
-        std::ranges::count(modifiers, "init") + std::ranges::count(modifiers, "inval") != 0;
-    const bool tests = std::ranges::count(modifiers, "test_wait") != 0;
-    modes.order = is_plain ? Order::weak : tests ? Order::acquire : Order::release;
-    modes.block_scope = true;
+  const auto has = [&](std::string_view word) { return std::ranges::count(modifiers, word) != 0; };
+  modes.on_mbarrier = opcode == "mbarrier" || has("mbarrier");
+  modes.asynchronous =
+      !modes.on_mbarrier && opcode != "fence" && (has("async") || has("mma_async"));
+  if (has("reduce") || (opcode == "barrier" && has("relaxed"))) modes.order = Order::relaxed;
+  if (modes.on_mbarrier) {
+    const bool tests = has("test_wait") || has("try_wait");
+    modes.order = has("init") || has("inval") ? Order::weak
+                  : tests                     ? Order::acquire
+                                              : Order::release;
   }
   std::ranges::sort(modifiers);
   for (const auto* words : {&modifiers, &layouts, &types}) {

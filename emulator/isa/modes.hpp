@@ -51,6 +51,9 @@ struct Modes {
   Space space = Space::generic;
   Order order = Order::weak;
   bool block_scope = false;
+  bool in_cluster = false;    ///< `.shared::cluster`
+  bool on_mbarrier = false;   ///< Its address is that of an mbarrier.
+  bool asynchronous = false;  ///< A copy, or another access that a wait must complete.
   bool exchanges = false, compares = false;  ///< `.exch` and `.cas`.
   bool read_only = false;                    ///< `.nc`: through a cache that does not see stores.
   bool may_ignore_source = false;  ///< The last operand of `cp.async` is a predicate, not a size.
@@ -58,9 +61,11 @@ struct Modes {
 
   bool aligned = false, transposed = false;
   std::array<bool, 2> column_major{};
-  u8 m = 0, n = 0, k = 0;
+  u16 m = 0, n = 0, k = 0;
 
   constexpr bool has_fp8() const { return types[0].is_fp8() || types[1].is_fp8(); }
+  /// Of a `wgmma`, in each thread.
+  constexpr u32 accumulator_registers() const { return n * types[0].bits / 64; }
   constexpr const Type& last_type() const { return types[type_count > 0 ? type_count - 1 : 0]; }
 };
 

@@ -28,14 +28,20 @@ struct FormTable {
 
   FormTable() {
     std::vector<Form> candidates;
-    for (const auto rows :
-         {integer_rows, bit_rows, float_rows, compare_rows, convert_rows, memory_rows, atomic_rows,
-          mbarrier_rows, warp_rows, matrix_rows, control_rows}) {
-      for (const Row& row : rows()) {
+    const auto take = [&](std::span<const Row> rows, bool needs_hopper) {
+      for (const Row& row : rows) {
         std::vector<std::string> mnemonics;
         expand("", row.pattern, mnemonics);
-        for (std::string& name : mnemonics) candidates.push_back({std::move(name), &row.semantics});
+        for (std::string& name : mnemonics)
+          candidates.push_back({std::move(name), &row.semantics, needs_hopper});
       }
+    };
+    for (const auto rows :
+         {integer_rows, bit_rows, float_rows, compare_rows, convert_rows, memory_rows, atomic_rows,
+          mbarrier_rows, warp_rows, matrix_rows, control_rows, warpgroup_rows, bulk_rows,
+          tensor_map_rows, cluster_rows}) {
+      take(rows().common, false);
+      take(rows().hopper, true);
     }
     forms.reserve(candidates.size());  // `by_key` points into it.
     for (Form& form : candidates) add(std::move(form));
@@ -43,10 +49,8 @@ struct FormTable {
 
   void add(Form form) {
     std::vector<const Form*>& known = by_key[read_mnemonic(form.mnemonic).key];
-    const bool shadowed = std::ranges::any_of(known, [&](const Form* other) {
-      return other->results().size() == form.results().size() &&
-             other->sources().size() == form.sources().size();
-    });
+    const bool shadowed = std::ranges::any_of(
+        known, [&](const Form* other) { return other->has_as_many_operands_as(form); });
     if (!shadowed) known.push_back(&forms.emplace_back(std::move(form)));
   }
 };
@@ -118,9 +122,11 @@ void bind(Instruction& instruction, const Form& form) {
   instruction.form = &form;
   instruction.kind = form.semantics->kind;
   instruction.selects = std::string_view(form.mnemonic).starts_with("selp.");
-  instruction.results = form.results().size();
+  instruction.results =
+      form.results() == "a" ? instruction.modes.accumulator_registers() : form.results().size();
   instruction.ends_run = instruction.ends_run || instruction.kind >= Kind::collective;
-  instruction.execute = executor_of(instruction, form);
+  (instruction.unchecked != nullptr ? instruction.unchecked : instruction.execute) =
+      executor_of(instruction, form);
 }
 
 }  // namespace warpcheck::emu

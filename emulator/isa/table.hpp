@@ -12,6 +12,7 @@ class Warp;
 struct Instruction;
 
 using Execute = void (*)(Warp& warp, const Instruction& instruction, Mask lanes);
+using Readiness = bool (*)(const Warp& warp, const Instruction& instruction);
 /// A pure function on the bits of one lane's operands.
 using LaneFunction = void (*)(const Modes& modes, const u64* sources, u64* results);
 
@@ -37,11 +38,13 @@ constexpr bool is_collective(Kind kind) {
 struct Semantics {
   /// Results, '=', sources. p: predicate; h, r, l: 16, 32, 64 bits; f, d: float, double; x: as the
   /// mnemonic's type, in a register that may be wider; c: the carry flag, which is not written;
-  /// m: address; w: member mask; t: label.
+  /// m: address; w: member mask; t: label; a: all the accumulators of a `wgmma`, which are its
+  /// results and also its last sources.
   std::string_view signature;
   Execute execute = nullptr;  ///< For a lane function, its vectorised loop if it has one.
   Kind kind = Kind::compute;
   LaneFunction lane = nullptr;
+  Readiness is_ready = nullptr;  ///< What else a collective waits for, once its lanes have met.
 };
 
 /// `{a,b}` in a pattern stands for each alternative, and `{,a}` for an optional part. Where two
@@ -51,13 +54,21 @@ struct Row {
   Semantics semantics;
 };
 
+struct Rows {
+  std::span<const Row> common = {}, hopper = {};
+};
+
 /// One mnemonic with one number of operands.
 struct Form {
   std::string mnemonic;
   const Semantics* semantics;
+  bool needs_hopper = false;
 
   std::string_view results() const;
   std::string_view sources() const;
+  bool has_as_many_operands_as(const Form& other) const {
+    return results().size() == other.results().size() && sources().size() == other.sources().size();
+  }
 };
 
 /// Every form that the emulator runs.
@@ -67,16 +78,20 @@ std::span<const Form* const> forms_with_key(const std::string& key);
 /// Gives an instruction whose operands and modes are set all else that follows from its form.
 void bind(Instruction& instruction, const Form& form);
 
-std::span<const Row> integer_rows();
-std::span<const Row> bit_rows();
-std::span<const Row> float_rows();
-std::span<const Row> compare_rows();
-std::span<const Row> convert_rows();
-std::span<const Row> memory_rows();
-std::span<const Row> atomic_rows();
-std::span<const Row> mbarrier_rows();
-std::span<const Row> warp_rows();
-std::span<const Row> matrix_rows();
-std::span<const Row> control_rows();
+Rows integer_rows();
+Rows bit_rows();
+Rows float_rows();
+Rows compare_rows();
+Rows convert_rows();
+Rows memory_rows();
+Rows atomic_rows();
+Rows mbarrier_rows();
+Rows warp_rows();
+Rows matrix_rows();
+Rows control_rows();
+Rows warpgroup_rows();
+Rows bulk_rows();
+Rows tensor_map_rows();
+Rows cluster_rows();
 
 }  // namespace warpcheck::emu

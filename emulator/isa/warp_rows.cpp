@@ -37,17 +37,22 @@ void shuffle(Warp& warp, const Instruction& instruction, Mask lanes) {
   const u32* const operands = warp.lanes<u32>(sources[1]);
   const u32* const controls = warp.lanes<u32>(sources[2]);
   const u32* const members = warp.lanes<u32>(sources[3]);
-  alignas(Slot) u32 results[kLanes], in_range[kLanes];
-  Mask absent = 0;
-  WARPCHECK_EACH_LANE(lane) {
+  alignas(Slot) u32 from[kLanes], takes_part[kLanes], results[kLanes], in_range[kLanes];
+  // The gather has a loop of its own, so that the others vectorise.
+#pragma GCC unroll 1
+  for (u32 lane = 0; lane < kLanes; ++lane) {
     const s32 source = source_lane<kMode>(static_cast<s32>(lane), operands[lane], controls[lane]);
-    const u32 from = source >= 0 ? source : lane;
-    const u32 takes_part = (lanes & (members[lane] | lane_bit(lane))) >> from & 1;
-    results[lane] = values[from] & -takes_part;
+    from[lane] = source >= 0 ? source : lane;
+    takes_part[lane] = (lanes & (from[lane] == lane ? kAllLanes : members[lane])) >> from[lane] & 1;
     in_range[lane] = source >= 0 ? 1 : 0;
-    absent |= (takes_part ^ 1) << lane;
   }
-  blend_lanes(warp.lanes<u32>(instruction.operands[0]), results, lanes);
+  WARPCHECK_EACH_LANE(lane) results[lane] = values[from[lane]] & -takes_part[lane];
+  const Mask absent = ~mask_of(takes_part);
+  if (lanes == kAllLanes) {
+    std::copy_n(results, kLanes, warp.lanes<u32>(instruction.operands[0]));
+  } else {
+    blend_lanes(warp.lanes<u32>(instruction.operands[0]), results, lanes);
+  }
   if (instruction.results == 2)
     blend_lanes(warp.lanes<u32>(instruction.operands[1]), in_range, lanes);
   if ((absent & lanes) == 0) return;
@@ -107,6 +112,17 @@ void active_mask(Warp& warp, const Instruction& instruction, Mask lanes) {
   for (const u32 lane : LanesOf{lanes}) warp.set(instruction.operands[0], lane, lanes);
 }
 
+/// The leader is the first lane of the mask.
+void elect(Warp& warp, const Instruction& instruction, Mask lanes) {
+  std::array<u32, kLanes> leaders;
+  for (const u32 lane : LanesOf{lanes})
+    leaders[lane] = first_lane(group_of(warp, instruction, lanes, lane));
+  for (const u32 lane : LanesOf{lanes}) {
+    warp.set(instruction.operands[0], lane, leaders[lane]);
+    warp.set(instruction.operands[1], lane, leaders[lane] == lane ? 1 : 0);
+  }
+}
+
 /// Meeting is all that `__syncwarp` does.
 void just_meet(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
 
@@ -143,8 +159,10 @@ constexpr Row kRows[] = {
     {"bar.warp.sync", {"=w", just_meet, Kind::collective_memory}},
 };
 
+constexpr Row kHopperRows[] = {{"elect.sync", {"rp=w", elect, Kind::collective}}};
+
 }  // namespace collective
 
-std::span<const Row> warp_rows() { return collective::kRows; }
+Rows warp_rows() { return {collective::kRows, collective::kHopperRows}; }
 
 }  // namespace warpcheck::emu

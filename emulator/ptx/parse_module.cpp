@@ -96,12 +96,17 @@ class ModuleParser {
     const std::string_view directive = lexer_.take().text;
     if (directive == ".pragma") return skip_statement(lexer_);
     u64 product = 1;
-    while (lexer_.at(Token::Kind::number)) {
-      product = std::min<u64>(product * parse_integer(lexer_, ~u32{0}), 1024);
+    std::array<u32, 3> extents{1, 1, 1};
+    for (std::size_t axis = 0; lexer_.at(Token::Kind::number); ++axis) {
+      const u32 extent = extents[std::min<std::size_t>(axis, 2)] = parse_integer(lexer_, ~u32{0});
+      product = std::min<u64>(product * extent, 1024);
       lexer_.accept(",");
     }
     if (directive == ".maxntid" || directive == ".reqntid") function.max_threads = product;
-    if (directive.find("cluster") != std::string_view::npos) function.refused_directive = directive;
+    if (directive == ".reqnctapercluster") function.cluster = extents;
+    if (directive == ".maxclusterrank") function.largest_cluster = product;
+    if (directive == ".explicitcluster") function.needs_cluster = true;
+    if (directive == ".blocksareclusters") function.refused_directive = directive;
   }
 
   /// Notes on the way each name that is not just called, and so may be a function's address.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -77,7 +78,10 @@ struct Function {
   bool is_kernel = false, address_taken = false;
   std::vector<Variable> results, parameters;
   u32 max_threads = 1024;
-  std::string_view refused_directive;  ///< Such as ".reqnctapercluster".
+  std::optional<std::array<u32, 3>> cluster;  ///< From `__cluster_dims__`.
+  u32 largest_cluster = 0;                    ///< In blocks; 0 for any.
+  bool needs_cluster = false;
+  std::string_view refused_directive;  ///< Such as ".blocksareclusters".
   std::optional<Lexer> body;           ///< Parsed only if a kernel needs it.
   u32 line = 0;
 };

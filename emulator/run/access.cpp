@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "emulator/run/cluster.hpp"
 #include "support/text.hpp"
 
 namespace warpcheck::emu {
@@ -28,7 +29,10 @@ Finding fault_of(const Warp& warp, const Instruction& instruction, u32 lane, con
   const std::string size = count_of(request.bytes, "byte");
   Finding::Kind kind = Finding::Kind::out_of_bounds;
   std::string what;
-  if (buffer == nullptr || (buffer->space == Space::global && !buffer->is_near(address))) {
+  if (buffer == nullptr && warp.block.cluster && window_of(address) == window_of(kSharedWindow) &&
+      static_cast<u32>(address) >= rank_tag(warp.block.cluster->blocks.size())) {
+    what = fmt::format("{} in the shared memory of a block that the cluster does not have", size);
+  } else if (buffer == nullptr || (buffer->space == Space::global && !buffer->is_near(address))) {
     what = describe_stray(warp.launch.memory, address, request.bytes);
   } else if (buffer->space == Space::local &&
              !is_within_own_stack(warp, lane, address, request.bytes)) {
@@ -55,6 +59,26 @@ bool goes_unnoticed(const Warp& warp, const Buffer* buffer, Address address,
          address - buffer->base + kReach <= buffer->bytes + 2 * kReach;
 }
 
+void land(Warp& warp, PendingCopy& copy, Mask lanes) {
+  u8 *const data = copy.target->data, *const defined = copy.target->defined;
+  for_each_piece(lanes, copy.bytes, [&](u32 lane, auto bytes) {
+    std::memcpy(data + copy.offsets[lane], copy.data[lane].data(), bytes);
+    std::memcpy(defined + copy.offsets[lane], copy.defined[lane].data(), bytes);
+  });
+  copy.lanes &= ~lanes;
+  if (warp.launch.observers.empty()) return;
+  notify(warp, *copy.instruction,
+         {Access::Kind::write,
+          *copy.target,
+          copy.offsets.data(),
+          lanes,
+          copy.bytes,
+          {},
+          0,
+          copy.unchanged & lanes,
+          following_lanes(copy.offsets, copy.bytes)});
+}
+
 }  // namespace
 
 Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Address address,
@@ -67,7 +91,21 @@ Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Add
     warp.launch.report(&instruction, nullptr, fault);
     return warp.launch.void_at(address, request.bytes);
   }
+  if (buffer->tag != 0 && buffer->owner->is_gone) [[unlikely]]
+    report_use_after_exit(*buffer, address, warp.event(instruction, lane));
+  if (request.kind != Access::Kind::read) warp.launch.prepare_store(*buffer);
   return *buffer;
+}
+
+void report_use_after_exit(const Buffer& buffer, Address address, const Event& use) {
+  const Block& owner = *buffer.owner;
+  owner.launch.report(use.instruction, owner.last_exit.instruction, [&] {
+    return Finding{Finding::Kind::race,
+                   fmt::format("a block may exit while {} uses {}",
+                               use.instruction->modes.asynchronous ? "a copy" : "another",
+                               buffer.element_at(address)),
+                   {owner.launch.site("use", use), owner.launch.site("exit", owner.last_exit)}};
+  });
 }
 
 Mask lanes_within(const Warp& warp, Mask lanes, const Buffer& buffer, const Addresses& addresses,
@@ -81,24 +119,24 @@ Mask lanes_within(const Warp& warp, Mask lanes, const Buffer& buffer, const Addr
 
 void notify_lane(Warp& warp, const Instruction& instruction, u32 lane, Access::Kind kind,
                  Buffer& buffer, Address address, u32 bytes, bool unchanged) {
-  Addresses offsets;
+  Addresses offsets{};
   offsets[lane] = address - buffer.base;
   notify(
       warp, instruction,
       {kind, buffer, offsets.data(), lane_bit(lane), bytes, {}, 0, unchanged ? lane_bit(lane) : 0});
 }
 
-void land_copies(Warp& warp, u32 lane, std::optional<u32> may_stay) {
-  Thread& thread = warp.threads[lane];
-  std::erase_if(thread.copies, [&](const PendingCopy& copy) {
-    if (may_stay && thread.committed_groups - copy.group <= *may_stay) return false;
-    Buffer& target = *warp.block.find(copy.to);
-    std::memcpy(target.data + (copy.to - target.base), copy.data.data(), copy.bytes);
-    std::memcpy(target.defined + (copy.to - target.base), copy.defined.data(), copy.bytes);
-    notify_lane(warp, *copy.instruction, lane, Access::Kind::write, target, copy.to, copy.bytes,
-                copy.unchanged);
-    return true;
-  });
+// The lanes' oldest copies usually stem from one instruction, and then land as one access.
+void land_copies(Warp& warp, Mask lanes, std::optional<u32> may_stay) {
+  // A lane's copies are due in order, so one that stays ends the search for that lane.
+  for (auto copy = warp.copies.begin(); copy != warp.copies.end() && lanes != 0;) {
+    for (const u32 lane : LanesOf{may_stay ? lanes & copy->lanes : 0}) {
+      if (warp.threads[lane].committed_groups - copy->groups[lane] <= *may_stay)
+        lanes &= ~lane_bit(lane);
+    }
+    if (const Mask due = lanes & copy->lanes; due != 0) land(warp, *copy, due);
+    copy = copy->lanes == 0 ? warp.copies.erase(copy) : std::next(copy);
+  }
 }
 
 void transfer_part(Warp& warp, const Instruction& instruction, Mask lanes,

@@ -38,6 +38,8 @@ struct Request {
 /// The buffer that holds one lane's access. Reports an access that is not allowed.
 Buffer& checked_buffer(Warp& warp, const Instruction& instruction, u32 lane, Address address,
                        const Request& request);
+/// Nothing orders the use before the exit of the block whose shared memory that is.
+void report_use_after_exit(const Buffer& buffer, Address address, const Event& use);
 /// Those of the lanes whose access lies in the buffer. The first lane's does.
 Mask lanes_within(const Warp& warp, Mask lanes, const Buffer& buffer, const Addresses& addresses,
                   const Request& request);
@@ -65,17 +67,45 @@ void for_each_buffer(Warp& warp, const Instruction& instruction, Mask lanes,
   }
 }
 
+/// For `Access::follows`.
+inline Mask following_lanes(const Addresses& offsets, u64 bytes) {
+  alignas(Slot) std::array<u32, kLanes> follows;
+  follows[kLanes - 1] = 0;
+#pragma GCC unroll 32
+  for (u32 lane = 0; lane + 1 < kLanes; ++lane)
+    follows[lane] = offsets[lane + 1] - offsets[lane] == bytes ? 1 : 0;
+  return mask_of(follows.data()) << 1;
+}
+
 inline void notify(Warp& warp, const Instruction& instruction, const Access& access) {
   for (Observer* observer : warp.launch.observers) observer->accessed(warp, instruction, access);
 }
+
+inline void fence(Warp& warp, const Instruction& instruction, Mask lanes) {
+  for (Observer* observer : warp.launch.observers) observer->fenced(warp, instruction, lanes);
+}
+
+/// For a hint.
+inline void ignore(Warp& /*warp*/, const Instruction& /*instruction*/, Mask /*lanes*/) {}
 
 /// Shows the observers one lane's access, which moves no register.
 void notify_lane(Warp& warp, const Instruction& instruction, u32 lane, Access::Kind kind,
                  Buffer& buffer, Address address, u32 bytes, bool unchanged = false);
 
-/// Completes a thread's `cp.async` copies, but for those of its newest committed groups and of the
-/// open one. With nothing for `may_stay`, it completes them all.
-void land_copies(Warp& warp, u32 lane, std::optional<u32> may_stay);
+/// Completes the threads' `cp.async` copies, but for those of their newest committed groups and of
+/// the open one. With nothing for `may_stay`, it completes them all.
+void land_copies(Warp& warp, Mask lanes, std::optional<u32> may_stay);
+
+/// Calls `visit(lane, bytes)`. The usual sizes of a `cp.async` are constants there, so that a copy
+/// of one is a single move.
+template <typename Visit>
+void for_each_piece(Mask lanes, u32 bytes, const Visit& visit) {
+  const auto each = [&](auto size) {
+    for (const u32 lane : LanesOf{lanes}) visit(lane, size);
+  };
+  if (bytes == 16) return each(std::integral_constant<u32, 16>());
+  bytes == 4 ? each(std::integral_constant<u32, 4>()) : each(bytes);
+}
 
 /// Returns whether that changed or initialised anything.
 inline bool write_bytes(const Buffer& buffer, u64 offset, const void* from, std::size_t bytes) {

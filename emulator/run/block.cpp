@@ -1,12 +1,12 @@
 #include "emulator/run/block.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <utility>
 
+#include "emulator/run/cluster.hpp"
+#include "emulator/run/deadlock.hpp"
 #include "emulator/run/launch.hpp"
 
 namespace warpcheck::emu {
@@ -25,11 +25,14 @@ void Block::prepare_for_launch() {
   order_.resize(warp_count_);
   std::iota(order_.begin(), order_.end(), 0);
 
-  const auto& [grid, block, dynamic_bytes] = launch.shape;
+  const auto& [grid, block, dynamic_bytes, asked] = launch.shape;
+  const Dim3 group = launch.cluster_size;
   u32 id = kBlockSizeX;
   for (const u64 size :
-       std::array<u64, 9>{block.x, block.y, block.z, grid.x, grid.y, grid.z, dynamic_bytes,
-                          launch.options.grid_barrier >> 32, launch.options.grid_barrier}) {
+       std::array<u64, 17>{block.x, block.y, block.z, grid.x, grid.y, grid.z, dynamic_bytes,
+                           launch.options.grid_barrier >> 32, launch.options.grid_barrier, group.x,
+                           group.y, group.z, grid.x / group.x, grid.y / group.y, grid.z / group.z,
+                           group.volume(), asked ? 1U : 0U}) {
     ids[id++].lanes.fill(size);
   }
   lay_out_memory();
@@ -50,9 +53,24 @@ void Block::lay_out_memory() {
   stacks = take(kLocalWindow, stack_bytes, Space::local, kStacks);
   shared_.clear();
   for (const Region& variable : launch.shared_variables) {
-    shared_.push_back(take(kSharedWindow + shared_address(shared_.size()), variable.bytes,
-                           Space::shared, variable));
+    shared_.push_back(take(kSharedWindow + launch.program->shared_addresses[shared_.size()],
+                           variable.bytes, Space::shared, variable));
+    shared_.back().owner = this;
   }
+}
+
+void Block::take_place_in_cluster() {
+  const Dim3 size = launch.cluster_size;
+  const auto place = coordinates(index, launch.shape.grid), within = coordinates(rank, size);
+  const std::array extents{size.x, size.y, size.z};
+  for (u32 axis = 0; axis < 3; ++axis) {
+    ids[kClusterX + axis].lanes.fill(place[axis] / extents[axis]);
+    ids[kInClusterX + axis].lanes.fill(within[axis]);
+  }
+  ids[kClusterRank].lanes.fill(rank);
+  tagged_ = shared_;
+  for (Buffer& buffer : tagged_) buffer.base += buffer.tag = rank_tag(rank);
+  is_gone = false;
 }
 
 void Block::start(u64 block_index) {
@@ -69,6 +87,8 @@ void Block::start(u64 block_index) {
   for (const u32 barrier : LanesOf{barriers_in_use_}) barriers[barrier] = {};
   barriers_in_use_ = 0;
   polled = false;
+  if (!mbarriers.empty()) mbarriers.clear();
+  if (cluster) take_place_in_cluster();
   live_warps_ = low_bits(warp_count_);
   for (const auto& warp : warps()) warp->start();
   for (Observer* observer : launch.observers) observer->block_started(*this);
@@ -88,8 +108,22 @@ Buffer* Block::find(Address address) {
   if (Buffer* const global = launch.memory.find(address)) return global;
   if (window_of(address) == window_of(kLocalWindow)) return &stacks;
   if (window_of(address) == window_of(kParameterWindow)) return &launch.parameters;
+  if (cluster) return (address - kSharedWindow) >> 32 == 0 ? find_packed(address) : nullptr;
   const u64 variable = (address - kSharedWindow) >> kSharedVariableBits;
   return variable < shared_.size() ? &shared_[variable] : nullptr;
+}
+
+/// The nearest variable.
+Buffer* Block::find_packed(u32 address) {
+  const u32 tag = address >> kRankShift;
+  if (tag > cluster->blocks.size()) return nullptr;
+  const auto distance = [&](const Buffer& buffer) -> u64 {
+    const auto start = static_cast<u32>(buffer.base);
+    if (address < start) return start - address;
+    return address - start < buffer.bytes ? 0 : address - start - buffer.bytes + 1;
+  };
+  return &*std::ranges::min_element(tag == 0 ? shared_ : cluster->blocks[tag - 1]->tagged_, {},
+                                    distance);
 }
 
 bool Block::run_round() {
@@ -97,13 +131,16 @@ bool Block::run_round() {
   bool ran = false;
   for (const u32 next : order_) {
     Warp& warp = *warps_[next];
+    if (cluster && launch.is_adversarial()) cluster->land_some(warp);
     if (!warp.can_run()) continue;
     warp.run(launch.is_adversarial() ? launch.random.below(kLongestAdversarialSlice)
                                      : kEndlessSlice);
     ran = true;
   }
-  if (!ran && live_warps_ != 0) report_deadlock();
-  return live_warps_ == 0;
+  if (cluster ? cluster->has_exited() : has_exited()) return true;
+  if (!ran && !(cluster && cluster->can_run())) report_deadlock(*this);
+  polled |= !ran;
+  return false;
 }
 
 void Block::arrive(Warp& warp, const Instruction& instruction, Mask lanes, u32 barrier) {
@@ -113,10 +150,13 @@ void Block::arrive(Warp& warp, const Instruction& instruction, Mask lanes, u32 b
   open_if_complete(warp, barrier);
 }
 
-void Block::note_exit(Warp& warp) {
+void Block::note_exit(Warp& warp, const Instruction& instruction, Mask lanes) {
   ++launch.progress;
   if (warp.live == 0) live_warps_ &= ~lane_bit(warp.index);
   for (const u32 barrier : LanesOf{barriers_in_use_}) open_if_complete(warp, barrier);
+  if (!cluster || warp.live != 0) return;
+  last_exit = warp.event(instruction, first_lane(lanes));
+  cluster->note_exit(*this);
 }
 
 // A card counts warps: one has arrived when all its lanes that have not exited have.
@@ -145,24 +185,6 @@ void Block::open_if_complete(Warp& warp, u32 barrier) {
     warps_[passing]->pass_barrier(barrier);
   }
   state.complete_warps = state.votes = state.voters = 0;
-}
-
-void Block::report_deadlock() const {
-  constexpr std::size_t kMostPlaces = 4;
-  Finding finding{
-      Finding::Kind::barrier,
-      "deadlock: threads wait at a barrier or warp instruction that others never reach"};
-  std::vector<u32> places;
-  for (const auto& warp : warps()) {
-    for (const Path& path : warp->parked()) {
-      if (places.size() == kMostPlaces || std::ranges::count(places, path.pc) != 0) continue;
-      places.push_back(path.pc);
-      const Instruction& instruction = launch.program->code[path.pc - 1];
-      finding.sites.push_back(warp->site("waits in " + instruction.form->mnemonic, instruction,
-                                         first_lane(path.lanes)));
-    }
-  }
-  throw Stop{std::move(finding)};
 }
 
 }  // namespace warpcheck::emu

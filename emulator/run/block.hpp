@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include "emulator/run/warp.hpp"
@@ -25,6 +26,12 @@ struct Barrier {
   u32 (*reduce)(u32 votes, u32 voters) = nullptr;
 };
 
+/// What an mbarrier has beside its eight bytes.
+struct MbarrierNotes {
+  s64 bytes = 0;  ///< That its phase still expects.
+  Event initialised, expected = {};
+};
+
 /// The room for one resident block. It serves block after block, and launch after launch.
 class Block {
  public:
@@ -32,13 +39,18 @@ class Block {
 
   void prepare_for_launch();
   void start(u64 block_index);
-  /// Gives each warp a turn. Returns whether all have exited.
+  /// Gives each warp a turn. Returns whether all have exited, in the whole cluster.
   bool run_round();
 
   void arrive(Warp& warp, const Instruction& instruction, Mask lanes, u32 barrier);
-  void note_exit(Warp& warp);
+  void note_exit(Warp& warp, const Instruction& instruction, Mask lanes);
+  bool has_exited() const { return live_warps_ == 0; }
 
   std::span<const std::unique_ptr<Warp>> warps() const { return {warps_.data(), warp_count_}; }
+  std::span<const std::unique_ptr<Warp>> warpgroup_of(const Warp& warp) const {
+    const u32 first = warp.index / kGroupWarps * kGroupWarps;
+    return warps().subspan(first, std::min(kGroupWarps, warp_count_ - first));
+  }
   Buffer* find(Address address);
   /// Counts the bytes as never written, and fills them with a NaN that depends on the schedule.
   void poison(const Buffer& buffer, u64 offset, u64 bytes) const;
@@ -50,16 +62,24 @@ class Block {
   std::array<Slot, kBlockIdCount> ids{};
   std::array<Barrier, kBarrierCount> barriers;
   Buffer stacks;
+  std::unordered_map<Address, MbarrierNotes> mbarriers;
+
+  // On Hopper.
+  std::shared_ptr<Cluster> cluster;
+  u32 rank = 0;
+  Event last_exit;
+  bool is_gone = false;  ///< It has exited, and its last copies have landed.
 
  private:
   void lay_out_memory();
   void open_if_complete(Warp& warp, u32 barrier);
-  [[noreturn]] void report_deadlock() const;
+  void take_place_in_cluster();
+  Buffer* find_packed(u32 address);
 
   std::vector<std::unique_ptr<Warp>> warps_;
   std::vector<u32> order_;
   u32 warp_count_ = 0, live_warps_ = 0, barriers_in_use_ = 0;
-  std::vector<Buffer> shared_;
+  std::vector<Buffer> shared_, tagged_;  // The second has the addresses that the cluster uses.
   Pages memory_;
 };
 

@@ -96,6 +96,7 @@ void Warp::return_to_caller(const Instruction& instruction, Mask lanes) {
 }
 
 void Warp::call_builtin(const Instruction& instruction, Mask lanes, const Function& function) {
+  launch.require_order();
   const Call& site = launch.program->calls[instruction.target];
   for (const u32 lane : LanesOf{lanes}) {
     const u64 frame = stack_of(*this, lane) + frame_of(threads[lane]);

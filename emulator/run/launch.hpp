@@ -6,13 +6,14 @@
 #include <vector>
 
 #include "emulator/run/block.hpp"
+#include "emulator/run/speculation.hpp"
 
 namespace warpcheck::emu {
 
 /// Runs one launch after another, and keeps its blocks' memory between them.
 class Launch {
  public:
-  explicit Launch(GlobalMemory& memory) : memory(memory) {}
+  Launch(GlobalMemory& memory, const Target& target) : memory(memory), target(target) {}
 
   /// Throws Stop.
   void run(const Program& kernel, const LaunchShape& launch_shape,
@@ -20,11 +21,26 @@ class Launch {
 
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
   Site site(std::string action, const Instruction& instruction, u64 block, u32 thread) const;
+  Site site(std::string action, const Event& event) const {
+    return site(std::move(action), *event.instruction, event.block, event.thread);
+  }
   /// Of a fault that a card survives, at one instruction or two. Throws Stop unless the launch goes
   /// on.
   void report(const Instruction* first, const Instruction* second, const auto& make_finding) {
+    require_order();
     if (!options.on_finding) throw Stop{make_finding()};
     if (reported_.emplace(first, second).second) options.on_finding(make_finding());
+  }
+  /// Due before whatever depends on the order of blocks, or is shared by them but for memory.
+  void require_order() {
+    if (speculation != nullptr) throw GivenUp{};
+    may_hand_over_ = false;
+  }
+  /// Due before a store.
+  void prepare_store(const Buffer& buffer) {
+    if (speculation == nullptr || buffer.space != Space::global || &buffer == last_kept_) return;
+    speculation->keep(buffer);
+    last_kept_ = &buffer;
   }
   bool has_reported(const Instruction* first, const Instruction* second) const {
     return reported_.contains({first, second});
@@ -38,9 +54,11 @@ class Launch {
   void refuse_to_wait_for_host() const;
 
   GlobalMemory& memory;
+  const Target& target;
   std::vector<Observer*> observers;
   const Program* program = nullptr;
   LaunchShape shape;
+  Dim3 cluster_size;
   RunOptions options;
   u32 threads_per_block = 0;
   /// Each warp runs the invariant instructions once, ahead of its first block, and then skips them.
@@ -49,15 +67,25 @@ class Launch {
   Buffer parameters;
   std::vector<Region> shared_variables;
   std::string printed;
-  u64 warp_instructions = 0;
+  u64 warp_instructions = 0, copies_issued = 0;
   /// Counts stores and exits: while it stands still, polling cannot end.
   u64 progress = 0;
   /// The value of that when a thread last polled memory that the host can write.
   std::optional<u64> polled_host_at;
+  /// Is offered the rest of a long launch, with a guess of its instructions. Returns whether it
+  /// ran.
+  std::function<bool(Speculation::Range, u64)> hand_over;
+  /// Set for a launch that runs part of such a rest.
+  Speculation* speculation = nullptr;
 
  private:
-  bool start_next_block();
+  /// Starts the next block, or the next cluster.
+  bool start_next();
+  Block& vacant_block();
+  void start_cluster(u64 index);
   void run_blocks();
+  /// Between two blocks, after that many instructions.
+  void offer_the_rest(u64 instructions);
   [[noreturn]] void report_livelock() const;
 
   std::vector<u8> parameter_bytes_;
@@ -66,8 +94,10 @@ class Launch {
   alignas(32) std::array<u8, 128> void_bytes_{};
   std::vector<std::unique_ptr<Block>> blocks_;  // The resident ones come first.
   std::size_t resident_ = 0, prepared_ = 0;
-  u64 next_block_ = 0, block_count_ = 0;
+  u64 next_block_ = 0, block_count_ = 0;  // Or of clusters.
   std::vector<u32> block_order_;
+  bool may_hand_over_ = false;
+  const Buffer* last_kept_ = nullptr;
 };
 
 /// The coordinates of a position in a grid or a block.

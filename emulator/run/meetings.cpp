@@ -31,6 +31,11 @@ bool Warp::all_members_present(const Instruction& instruction, Mask lanes) const
   return (named & live & ~lanes) == 0;
 }
 
+bool Warp::is_ready_for(const Instruction& instruction) const {
+  const Readiness is_ready = instruction.form->semantics->is_ready;
+  return is_ready == nullptr || is_ready(*this, instruction);
+}
+
 void Warp::run_collective(const Instruction& instruction, Mask lanes) {
   for (Observer* observer : launch.observers) observer->lanes_met(*this, instruction, lanes);
   step(instruction, lanes);
@@ -57,7 +62,7 @@ bool Warp::complete_a_meeting() {
       one_instruction = one_instruction && &own == &model;
       complete = complete && own.form == model.form && (members(own, lane) & live & ~group) == 0;
     }
-    if (!complete || (!one_instruction && model.modes.aligned)) continue;
+    if (!complete || (!one_instruction && model.modes.aligned) || !is_ready_for(model)) continue;
     if (one_instruction) {
       run_collective(model, group);
     } else {

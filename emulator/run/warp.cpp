@@ -12,6 +12,7 @@ namespace {
 
 /// A path that has polled this much gives way at its next backward branch.
 constexpr u32 kPollsBeforeYield = 8 * kIdlePoll;
+constexpr u32 kFewestRegisters = 24;
 
 }  // namespace
 
@@ -34,6 +35,7 @@ void Warp::prepare_for_launch() {
     z += y == 0 ? 1 : 0;
   }
   ids_[kWarpIndex].lanes.fill(index);
+  products.reset();
   if (!launch.hoists_invariants) return;
   for (const u32 pc : program.invariant_code)
     program.code[pc].execute(*this, program.code[pc], present);
@@ -42,15 +44,19 @@ void Warp::prepare_for_launch() {
 void Warp::start() {
   live = present;
   executed = polls_ = 0;
-  watched = false;
+  watched = is_woken_ = false;
+  failed_waits.count = 0;
   undefined.clear();
   paths_.clear();
   running_ = {.lanes = present};
   if (std::exchange(has_thread_state, false)) {
-    for (Thread& thread : threads) {
-      thread.calls.clear();
-      thread.copies.clear();
-    }
+    for (Thread& thread : threads) thread.calls.clear();
+  }
+  copies.clear();
+  if (launch.program->is_for_hopper) {
+    products.reset();
+    lanes_with_bulk_groups = cluster_arrivals = cluster_waits = 0;
+    register_count = kFewestRegisters;
   }
   const Function& kernel = launch.program->functions[0];
   if (kernel.frame_bytes == 0) return;
@@ -63,7 +69,25 @@ bool Warp::all_wait_at_barrier() const {
          });
 }
 
+void Warp::note_failed_wait(const Instruction& instruction, u32 lane, Address mbarrier) {
+  note_poll(kPollsBeforeYield);
+  if (failed_waits.count == 0 || failed_waits.progress != launch.progress)
+    failed_waits = {.progress = launch.progress, .executed = executed};
+  failed_waits.instruction = &instruction;
+  failed_waits.lane = lane;
+  failed_waits.mbarrier = mbarrier;
+  ++failed_waits.count;
+}
+
+bool Warp::is_spinning() const {
+  constexpr u64 kFewestTests = 1000, kLongestLoop = 100;
+  return live != 0 && failed_waits.count >= kFewestTests &&
+         failed_waits.progress == launch.progress &&
+         executed - failed_waits.executed <= kLongestLoop * failed_waits.count;
+}
+
 void Warp::run(u64 slice) {
+  is_woken_ = false;
   for (Path& path : paths_) {
     if (path.state == Path::State::yielded) path.state = Path::State::ready;
   }
@@ -163,6 +187,8 @@ template <bool kObserved>
 }
 
 void Warp::show_before(const Instruction& instruction, Mask lanes) {
+  // A product must land before the observers look at its registers.
+  if (instruction.unchecked != nullptr) products.check_registers(*this, instruction, lanes);
   for (Observer* observer : launch.observers) observer->before(*this, instruction, lanes);
 }
 
@@ -174,7 +200,8 @@ void Warp::show_selection(const Instruction& selp, Mask lanes) {
 
 void Warp::finish_run(const Instruction& instruction, Mask lanes) {
   if (!is_collective(instruction.kind)) return step(instruction, lanes);
-  if (all_members_present(instruction, lanes)) return run_collective(instruction, lanes);
+  if (all_members_present(instruction, lanes) && is_ready_for(instruction))
+    return run_collective(instruction, lanes);
   split_off({running_.pc, lanes, running_.depth, Path::State::meeting});
 }
 
@@ -201,7 +228,7 @@ void Warp::jump(Mask lanes, u32 pc) {
 void Warp::exit(Mask lanes) {
   running_.lanes &= ~lanes;
   live &= ~lanes;
-  block.note_exit(*this);
+  block.note_exit(*this, launch.program->code[running_.pc - 1], lanes);
 }
 
 void Warp::wait_at_barrier(Mask lanes, u32 barrier) {
@@ -219,6 +246,10 @@ void Warp::pass_barrier(u32 barrier) {
 
 Site Warp::site(std::string action, const Instruction& instruction, u32 lane) const {
   return launch.site(std::move(action), instruction, block.index, thread_index(lane));
+}
+
+Event Warp::event(const Instruction& instruction, u32 lane) const {
+  return {&instruction, block.index, thread_index(lane)};
 }
 
 void Warp::stop(Finding::Kind kind, std::string summary, const Instruction& instruction,

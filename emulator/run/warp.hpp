@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <list>
 #include <string>
 #include <vector>
 
 #include "emulator/run/observer.hpp"
+#include "emulator/run/products.hpp"
 
 #if defined(__SSE2__)
 #include <emmintrin.h>
@@ -30,13 +32,18 @@ struct Path {
   u8 barrier = 0;
 };
 
-/// A `cp.async` whose data has not arrived yet.
+/// A `cp.async`, for the lanes whose data has not arrived yet.
 struct PendingCopy {
+  using Pieces = std::array<std::array<u8, 16>, kLanes>;
+
   const Instruction* instruction;
-  Address to;
-  u32 bytes, group;
-  std::array<u8, 16> data, defined;
-  bool unchanged = false;  ///< The destination holds the same bytes already.
+  Buffer* target;
+  u32 bytes;
+  Mask lanes;
+  Mask unchanged;  ///< Where the destination holds the same bytes already.
+  std::array<u64, kLanes> offsets;
+  std::array<u32, kLanes> groups;
+  Pieces data, defined;
 };
 
 struct Activation {
@@ -47,8 +54,23 @@ struct Activation {
 
 struct Thread {
   std::vector<Activation> calls;
-  std::vector<PendingCopy> copies;
-  u32 committed_groups = 0;
+  u32 committed_groups = 0, committed_bulk_groups = 0;
+};
+
+/// What a thread did, for a finding that may come later.
+struct Event {
+  const Instruction* instruction = nullptr;
+  u64 block = 0;
+  u32 thread = 0;
+};
+
+/// A warp's tests of an mbarrier that have failed since anything last changed.
+struct FailedWaits {
+  const Instruction* instruction = nullptr;  ///< The last.
+  u32 lane = 0;
+  Address mbarrier = 0;
+  u64 count = 0;
+  u64 progress = 0, executed = 0;  ///< At the first.
 };
 
 /// A bit for each lane of a predicate, whose values are 0 or 1.
@@ -80,11 +102,13 @@ class Warp {
   /// Runs until every lane waits or has exited, the warp yields, or `slice` instructions are up.
   void run(u64 slice);
   bool can_run() const {
-    return running_.lanes != 0 || std::ranges::any_of(paths_, [](const Path& path) {
+    return running_.lanes != 0 || is_woken_ || std::ranges::any_of(paths_, [](const Path& path) {
              return path.state <= Path::State::yielded;
            });
   }
   bool all_wait_at_barrier() const;
+  /// What a collective waits for may have come.
+  void wake() { is_woken_ = std::ranges::count(paths_, Path::State::meeting, &Path::state) != 0; }
 
   template <typename T>
   T* lanes(const Operand& operand) const {
@@ -128,6 +152,9 @@ class Warp {
   void pass_barrier(u32 barrier);
   /// Tells the scheduler that the warp may be waiting for another thread's store.
   void note_poll(u32 weight) { polls_ += weight; }
+  void note_failed_wait(const Instruction& instruction, u32 lane, Address mbarrier);
+  /// Whether it has long done nothing but test an mbarrier.
+  bool is_spinning() const;
   u32 thread_index(u32 lane) const { return index * kLanes + lane; }
   /// How many bytes of its stack a thread is using.
   u32 stack_top(u32 lane) const;
@@ -135,6 +162,7 @@ class Warp {
 
   /// "kernel, block (0,0,0), thread (3,0,0), scan.cu:12"
   Site site(std::string action, const Instruction& instruction, u32 lane) const;
+  Event event(const Instruction& instruction, u32 lane) const;
   [[noreturn]] void stop(Finding::Kind kind, std::string summary, const Instruction& instruction,
                          u32 lane) const;
 
@@ -146,11 +174,19 @@ class Warp {
   bool watched = false;
   std::array<Thread, kLanes> threads;
   bool has_thread_state = false;
+  std::list<PendingCopy> copies;  ///< The oldest first.
   /// A bit for each bit of the registers, set where that is undefined. It is kept by an observer,
   /// and lies here so that recursion saves it.
   std::vector<Slot> undefined;
   /// Holds a result of all lanes, of which only some are kept.
   std::array<Slot, 2> spare{};
+  FailedWaits failed_waits;
+
+  // On Hopper.
+  Products products;
+  Mask lanes_with_bulk_groups = 0;
+  u32 cluster_arrivals = 0, cluster_waits = 0;  ///< In phases of the cluster's barrier.
+  u32 register_count = 0;                       ///< Of each thread, as far as it is known.
 
  private:
   bool select_path();
@@ -169,6 +205,7 @@ class Warp {
 
   Mask members(const Instruction& instruction, u32 lane) const;
   bool all_members_present(const Instruction& instruction, Mask lanes) const;
+  bool is_ready_for(const Instruction& instruction) const;
   void run_collective(const Instruction& instruction, Mask lanes);
   bool complete_a_meeting();
   void meet_across_instructions(const Instruction& model, Mask lanes);
@@ -183,6 +220,7 @@ class Warp {
   Path running_;
   std::vector<Path> paths_;
   u32 polls_ = 0;
+  bool is_woken_ = false;
 };
 
 /// The weight of an access that changed nothing, as a failed attempt at a lock does.

@@ -75,10 +75,11 @@ inline std::uint64_t address_of(CUdeviceptr address) { return address; }
 #define TYPED_9(f, a, ...) Signature<decltype(f)>::Parameter<9> a, TYPED_8(f, __VA_ARGS__)
 #define TYPED_10(f, a, ...) Signature<decltype(f)>::Parameter<10> a, TYPED_9(f, __VA_ARGS__)
 #define TYPED_11(f, a, ...) Signature<decltype(f)>::Parameter<11> a, TYPED_10(f, __VA_ARGS__)
-#define TWELFTH(a, b, c, d, e, f, g, h, i, j, k, chosen, ...) chosen
-#define TYPED(f, ...)                                                                        \
-  TWELFTH(__VA_ARGS__ __VA_OPT__(, ) TYPED_11, TYPED_10, TYPED_9, TYPED_8, TYPED_7, TYPED_6, \
-          TYPED_5, TYPED_4, TYPED_3, TYPED_2, TYPED_1, TYPED_0)                              \
+#define TYPED_12(f, a, ...) Signature<decltype(f)>::Parameter<12> a, TYPED_11(f, __VA_ARGS__)
+#define THIRTEENTH(a, b, c, d, e, f, g, h, i, j, k, l, chosen, ...) chosen
+#define TYPED(f, ...)                                                                            \
+  THIRTEENTH(__VA_ARGS__ __VA_OPT__(, ) TYPED_12, TYPED_11, TYPED_10, TYPED_9, TYPED_8, TYPED_7, \
+             TYPED_6, TYPED_5, TYPED_4, TYPED_3, TYPED_2, TYPED_1, TYPED_0)                      \
   (f __VA_OPT__(, ) __VA_ARGS__)
 #define UNWRAP(...) __VA_ARGS__
 #define THEN(...) __VA_OPT__(, ) __VA_ARGS__

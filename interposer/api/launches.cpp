@@ -20,9 +20,10 @@ std::span<const std::byte> packed_arguments(void** list) {
 
 }  // namespace
 
-KernelLaunch launch_of(EmulatedGpu& gpu, const void* function, const emu::LaunchShape& shape,
+KernelLaunch launch_of(EmulatedGpu& gpu, const void* function, emu::LaunchShape shape,
                        Arguments arguments, bool is_cooperative) {
   const Kernel& kernel = gpu.kernels.kernel(function);
+  if (!shape.cluster) shape.cluster = kernel.cluster;
   gpu.kernels.check_launch(kernel, shape, is_cooperative);
   std::vector<std::byte> parameters(kernel.signature.parameter_bytes);
   if (arguments.packed != nullptr) {
@@ -45,27 +46,52 @@ using namespace warpcheck::interposer;
 
 namespace {
 
-void launch(EmulatedGpu& gpu, const void* function, const emu::LaunchShape& shape,
-            Arguments arguments, cudaStream_t stream, bool is_cooperative = false) {
-  gpu.streams.enqueue(stream, cudaGraphNodeTypeKernel,
-                      {launch_of(gpu, function, shape, arguments, is_cooperative)});
+/// What a launch with attributes asks for.
+struct Configuration {
+  emu::LaunchShape shape;
+  cudaStream_t stream;
+  bool is_cooperative = false, is_dependent = false;
+};
+
+void launch(EmulatedGpu& gpu, const void* function, const Configuration& asked,
+            Arguments arguments) {
+  KernelLaunch work = launch_of(gpu, function, asked.shape, arguments, asked.is_cooperative);
+  work.is_dependent = asked.is_dependent;
+  gpu.streams.enqueue(asked.stream, cudaGraphNodeTypeKernel, {std::move(work)});
 }
 
 /// The other attributes are hints. Both APIs lay them out alike.
-bool is_cooperative(const void* attributes, unsigned count) {
+Configuration with_attributes(Configuration asked, const void* attributes, unsigned count) {
   static_assert(sizeof(cudaLaunchAttribute) == sizeof(CUlaunchAttribute));
-  bool cooperates = false;
   for (const auto& [id, padding, value] :
        std::span(static_cast<const cudaLaunchAttribute*>(attributes), count)) {
-    if (id == cudaLaunchAttributeCooperative) cooperates = value.cooperative != 0;
-    if (id == cudaLaunchAttributeClusterDimension &&
-        value.clusterDim.x * value.clusterDim.y * value.clusterDim.z > 1)
-      throw emu::Unsupported("emu does not implement a launch with clusters");
+    if (id == cudaLaunchAttributeCooperative) asked.is_cooperative = value.cooperative != 0;
+    if (id == cudaLaunchAttributeProgrammaticStreamSerialization)
+      asked.is_dependent = value.programmaticStreamSerializationAllowed != 0;
+    if (const auto [x, y, z] = value.clusterDim;
+        id == cudaLaunchAttributeClusterDimension && (x | y | z) != 0)
+      asked.shape.cluster = {x, y, z};
     if (id == cudaLaunchAttributeProgrammaticEvent ||
         id == cudaLaunchAttributeLaunchCompletionEvent)
       throw emu::Unsupported("emu does not implement a launch that records an event");
   }
-  return cooperates;
+  return asked;
+}
+
+Configuration configuration_of(const cudaLaunchConfig_t* config) {
+  require(config != nullptr);
+  return with_attributes(
+      {shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes), config->stream},
+      config->attrs, config->numAttrs);
+}
+
+Configuration configuration_of(const CUlaunchConfig* config) {
+  require(config != nullptr);
+  return with_attributes({{{config->gridDimX, config->gridDimY, config->gridDimZ},
+                           {config->blockDimX, config->blockDimY, config->blockDimZ},
+                           config->sharedMemBytes},
+                          config->hStream},
+                         config->attrs, config->numAttrs);
 }
 
 void set_attribute(EmulatedGpu& gpu, const void* function, int attribute, int value) {
@@ -74,6 +100,30 @@ void set_attribute(EmulatedGpu& gpu, const void* function, int attribute, int va
           attribute < cudaFuncAttributeMax);
   if (attribute == cudaFuncAttributeMaxDynamicSharedMemorySize)
     gpu.kernels.allow_shared_memory(kernel, value);
+  if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed)
+    kernel.allows_large_clusters = value != 0;
+  if (const unsigned axis = attribute - cudaFuncAttributeRequiredClusterWidth; axis < 3) {
+    require(!kernel.signature.cluster);
+    if (!kernel.cluster) kernel.cluster.emplace();
+    *std::array{&kernel.cluster->x, &kernel.cluster->y, &kernel.cluster->z}[axis] = value;
+  }
+}
+
+void put_resident_clusters(EmulatedGpu& gpu, int* clusters, const void* function,
+                           emu::LaunchShape shape) {
+  const Kernel& kernel = gpu.kernels.kernel(function);
+  if (!shape.cluster) shape.cluster = kernel.cluster;
+  require(shape.cluster && gpu.kernels.cluster_flaw(kernel, shape).empty(),
+          cudaErrorInvalidClusterSize);
+  put(clusters,
+      std::max<int>(1, gpu.kernels.resident_blocks(kernel, shape) / shape.cluster->volume()));
+}
+
+void put_largest_cluster(EmulatedGpu& gpu, int* blocks, const void* function) {
+  const Kernel& kernel = gpu.kernels.kernel(function);
+  put(blocks, !gpu.target.is_hopper()        ? 0
+              : kernel.allows_large_clusters ? emu::kLargestCluster
+                                             : emu::kPortableCluster);
 }
 
 void put_parameter(const Kernel& kernel, std::size_t index, std::size_t* offset,
@@ -126,14 +176,12 @@ extern "C" cudaError_t __cudaLaunchKernel(cudaKernel_t, dim3, dim3, void**, size
 
 // clang-format off
 EARLY_ENTRY(__cudaGetKernel, (kernel, function), put(kernel, function))
-LAUNCH_ENTRY(__cudaLaunchKernel, (kernel, grid, block, arguments, shared, stream), stream, launch(gpu, kernel, shape_of(grid, block, shared), {arguments}, stream))
+LAUNCH_ENTRY(__cudaLaunchKernel, (kernel, grid, block, arguments, shared, stream), stream, launch(gpu, kernel, {shape_of(grid, block, shared), stream}, {arguments}))
 // NOLINTEND(bugprone-reserved-identifier)
-LAUNCH_ENTRY(cudaLaunchKernel, (function, grid, block, arguments, shared, stream), stream, launch(gpu, function, shape_of(grid, block, shared), {arguments}, stream))
+LAUNCH_ENTRY(cudaLaunchKernel, (function, grid, block, arguments, shared, stream), stream, launch(gpu, function, {shape_of(grid, block, shared), stream}, {arguments}))
 LAUNCH_ENTRY(cudaLaunchCooperativeKernel, (function, grid, block, arguments, shared, stream), stream,
-             launch(gpu, function, shape_of(grid, block, shared), {arguments}, stream, true))
-LAUNCH_ENTRY(cudaLaunchKernelExC, (config, function, arguments), config->stream,
-             launch(gpu, function, shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes), {arguments}, config->stream,
-                    is_cooperative(config->attrs, config->numAttrs)))
+             launch(gpu, function, {shape_of(grid, block, shared), stream, true}, {arguments}))
+LAUNCH_ENTRY(cudaLaunchKernelExC, (config, function, arguments), config->stream, launch(gpu, function, configuration_of(config), {arguments}))
 ENTRY(cudaGetKernel, (kernel, function), put(kernel, &gpu.kernels.kernel(function)))
 ENTRY(cudaGetFuncBySymbol, (kernel, function), put(kernel, &gpu.kernels.kernel(function)))
 ENTRY(cudaFuncGetName, (name, function), put(name, gpu.kernels.kernel(function).name.c_str()))
@@ -144,15 +192,15 @@ ENTRY(cudaKernelSetAttributeForDevice, (kernel, attribute, value, device), requi
 ENTRY(cudaFuncSetCacheConfig, (function, cache), no_effect())
 ENTRY(cudaOccupancyMaxActiveBlocksPerMultiprocessor, (blocks, function, threads, shared), put_occupancy(gpu, blocks, function, threads, shared))
 ENTRY(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, (blocks, function, threads, shared, flags), put_occupancy(gpu, blocks, function, threads, shared))
+ENTRY(cudaOccupancyMaxActiveClusters, (clusters, function, config), put_resident_clusters(gpu, clusters, function, configuration_of(config).shape))
+ENTRY(cudaOccupancyMaxPotentialClusterSize, (blocks, function, config), put_largest_cluster(gpu, blocks, function))
 ENTRY(cudaOccupancyAvailableDynamicSMemPerBlock, (bytes, function, blocks, threads), put_spare_shared_memory(gpu, bytes, function, blocks, threads))
 
 LAUNCH_ENTRY(cuLaunchKernel, (function, gx, gy, gz, bx, by, bz, shared, stream, arguments, packed), stream,
-             launch(gpu, function, {{gx, gy, gz}, {bx, by, bz}, shared}, {arguments, packed}, stream))
+             launch(gpu, function, {{{gx, gy, gz}, {bx, by, bz}, shared}, stream}, {arguments, packed}))
 LAUNCH_ENTRY(cuLaunchCooperativeKernel, (function, gx, gy, gz, bx, by, bz, shared, stream, arguments), stream,
-             launch(gpu, function, {{gx, gy, gz}, {bx, by, bz}, shared}, {arguments}, stream, true))
-LAUNCH_ENTRY(cuLaunchKernelEx, (config, function, arguments, packed), config->hStream,
-             launch(gpu, function, {{config->gridDimX, config->gridDimY, config->gridDimZ}, {config->blockDimX, config->blockDimY, config->blockDimZ}, config->sharedMemBytes},
-                    {arguments, packed}, config->hStream, is_cooperative(config->attrs, config->numAttrs)))
+             launch(gpu, function, {{{gx, gy, gz}, {bx, by, bz}, shared}, stream, true}, {arguments}))
+LAUNCH_ENTRY(cuLaunchKernelEx, (config, function, arguments, packed), config->hStream, launch(gpu, function, configuration_of(config), {arguments, packed}))
 ENTRY(cuFuncGetName, (name, function), put(name, gpu.kernels.kernel(function).name.c_str()))
 ENTRY(cuFuncGetModule, (module, function), put(module, &gpu.kernels.kernel(function).module))
 ENTRY(cuFuncGetParamInfo, (function, index, offset, bytes), put_parameter(gpu.kernels.kernel(function), index, offset, bytes))
@@ -168,5 +216,7 @@ DEVICE_ENTRY(cuKernelSetCacheConfig, (kernel, cache, device), no_effect())
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, (blocks, function, threads, shared), put_occupancy(gpu, blocks, function, threads, shared))
 ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags, (blocks, function, threads, shared, flags), put_occupancy(gpu, blocks, function, threads, shared))
 ENTRY(cuOccupancyMaxPotentialBlockSize, (grid, block, function, shared_for, shared, limit), put_best_block(gpu, grid, block, function, shared_for, shared, limit))
+ENTRY(cuOccupancyMaxActiveClusters, (clusters, function, config), put_resident_clusters(gpu, clusters, function, configuration_of(config).shape))
+ENTRY(cuOccupancyMaxPotentialClusterSize, (blocks, function, config), put_largest_cluster(gpu, blocks, function))
 ENTRY(cuOccupancyAvailableDynamicSMemPerBlock, (bytes, function, blocks, threads), put_spare_shared_memory(gpu, bytes, function, blocks, threads))
 // clang-format on

@@ -41,11 +41,12 @@ void allocate_in_order(EmulatedGpu& gpu, auto* pointer, std::size_t bytes, const
   gpu.streams.enqueue(stream, cudaGraphNodeTypeMemAlloc, {PoolChange{address_of(*pointer), bytes}});
 }
 
-/// A card waits for all its work first.
+/// A card waits for all its work first. A launcher cannot count on that: its framework would keep
+/// the memory for later.
 void free_now(EmulatedGpu& gpu, const void* pointer, std::initializer_list<Kind> kinds) {
   gpu.streams.forbid_in_capture();
   if (pointer == nullptr) return;
-  if (!gpu.streams.has_captures()) gpu.streams.synchronise_device();
+  if (gpu.runner.owns_device() && !gpu.streams.has_captures()) gpu.streams.synchronise_device();
   gpu.allocations.take(pointer, kinds);
   gpu.allocations.release(address_of(pointer));
 }

@@ -11,7 +11,7 @@ struct Arguments {
   void** packed = nullptr;
 };
 
-KernelLaunch launch_of(EmulatedGpu& gpu, const void* function, const emu::LaunchShape& shape,
+KernelLaunch launch_of(EmulatedGpu& gpu, const void* function, emu::LaunchShape shape,
                        Arguments arguments, bool is_cooperative = false);
 
 inline emu::LaunchShape shape_of(dim3 grid, dim3 block, std::size_t shared_bytes) {

@@ -11,6 +11,8 @@ using warpcheck::interposer::EmulatedGpu, warpcheck::interposer::registry;
 /// Gives `Machine::storage_at` as two pointers, and returns their length.
 extern "C" std::size_t warpcheck_storage_at(std::uint64_t address, std::byte** pointers) {
   const std::scoped_lock lock(registry().mutex);
+  // On a card, the operator would be a kernel in between.
+  EmulatedGpu::serving()->streams.settle_kernels();
   const auto [data, defined] = EmulatedGpu::serving()->machine.storage_at(address);
   pointers[0] = data.data();
   pointers[1] = defined.data();

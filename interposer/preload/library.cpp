@@ -27,7 +27,8 @@ std::uint64_t setting(const char* variable) {
 
 EmulatedGpu* preloaded_gpu() {
   static ProgramRunner* const runner = started_runner =
-      new ProgramRunner(emu::kTargets.at(setting(kTargetVariable)), setting(kScheduleVariable));
+      new ProgramRunner(emu::kTargets.at(setting(kTargetVariable)), setting(kScheduleVariable),
+                        setting(kJobsVariable));
   return &runner->gpu();
 }
 

@@ -76,17 +76,18 @@ void ProgramRunner::run(const Work& work, Timeline& timeline) {
     const std::string kernel = subject_of(work);
     log_.add("launch " + kernel, [&] { return RunEvent{RunEvent::Kind::launch, kernel}; });
   }
-  emu::Footprint footprint;
+  const auto footprint = std::make_shared<emu::Footprint>();
   const std::optional<emu::Finding> stopped =
       perform(gpu_.machine, work,
               {.deep_checks = true,
                .schedule = schedule_,
                .warp_budget = kWarpBudget,
                .on_finding = [&](emu::Finding finding) { report(work, std::move(finding)); },
-               .footprint = &footprint});
-  for (const PendingWork::Race& race : pending_.add(footprint, work.origin, timeline))
+               .threads = jobs_},
+              timeline, footprint);
+  for (const PendingWork::Race& race : pending_.add(*footprint, work.origin, timeline))
     report_race(work, race);
-  if (is_host_call || signals_the_host(footprint)) pending_.forget(timeline.past);
+  if (is_host_call || signals_the_host(*footprint)) pending_.forget(timeline.past);
   if (stopped) stop(work, *stopped);
 }
 

@@ -11,8 +11,8 @@ namespace warpcheck::interposer {
 /// Runs a whole program's work with every check on, and goes on wherever a card would.
 class ProgramRunner final : public Runner {
  public:
-  ProgramRunner(const emu::Target& target, std::uint64_t schedule)
-      : gpu_(target, *this), schedule_(schedule) {}
+  ProgramRunner(const emu::Target& target, std::uint64_t schedule, std::uint32_t jobs)
+      : gpu_(target, *this), schedule_(schedule), jobs_(jobs) {}
 
   EmulatedGpu& gpu() { return gpu_; }
   void finish() { log_.flush(); }
@@ -41,6 +41,7 @@ class ProgramRunner final : public Runner {
 
   EmulatedGpu gpu_;
   std::uint64_t schedule_;
+  std::uint32_t jobs_;
   EventLog log_;
   PendingWork pending_;
   std::map<emu::Address, History> histories_;

@@ -7,11 +7,12 @@ function(emu_test_input name source)
   set(inputs ${inputs} ${name} PARENT_SCOPE)
 endfunction()
 
-foreach(name IN ITEMS execution hazards idioms libraries programs speed)
+foreach(name IN ITEMS execution hazards idioms libraries programs speed threads)
   emu_test_input(${name}.ptx ${name} -ptx -arch=compute_80 -lineinfo)
 endforeach()
 emu_test_input(execution_debug.ptx execution -ptx -arch=compute_80 -G)
 emu_test_input(math_api.ptx math_api -ptx -arch=compute_80)
+emu_test_input(math_api_90.ptx math_api -ptx -arch=compute_90)
 emu_test_input(apart_user.ptx apart -ptx -arch=compute_80 -rdc=true)
 emu_test_input(apart_definer.ptx apart -ptx -arch=compute_80 -rdc=true -DDEFINES)
 foreach(architecture IN ITEMS 80 89)
@@ -24,6 +25,8 @@ endforeach()
 emu_test_input(compressed.fatbin nothing -fatbin -Xfatbin=-compress-all ${ptx75} ${ptx80} ${ptx90})
 emu_test_input(plain.fatbin nothing -fatbin --no-compress ${ptx90} ${ptx86})
 emu_test_input(lz4.fatbin nothing -fatbin -Xfatbin=-compress-all --compress-mode=speed ${ptx80})
+emu_test_input(hopper.fatbin nothing -fatbin ${ptx80} ${ptx90}
+               -gencode=arch=compute_90a,code=compute_90a)
 emu_test_input(no_ptx.fatbin nothing -fatbin -gencode=arch=compute_90,code=sm_90)
 add_custom_target(emu_test_inputs DEPENDS ${inputs})
 
@@ -34,14 +37,15 @@ target_compile_definitions(emu_test_support INTERFACE
 add_dependencies(emu_test_support emu_test_inputs)
 
 warpcheck_add_component(emu_trials
-  SOURCES card/matrix_trials.cpp card/operands.cpp card/results.cpp card/trials.cpp
+  SOURCES card/hopper_trials.cpp card/matrix_trials.cpp
+          card/operands.cpp card/results.cpp card/trials.cpp
   LINK warpcheck_emulator)
 set_target_properties(warpcheck_emu_trials PROPERTIES UNITY_BUILD ON)
 target_compile_options(warpcheck_emu_trials PRIVATE -Og)
 
 warpcheck_add_unit_tests(emu
-  SOURCES card_test.cpp execution_test.cpp hazard_test.cpp idiom_test.cpp library_test.cpp
-          program_test.cpp reader_test.cpp
+  SOURCES card_test.cpp execution_test.cpp hazard_test.cpp hopper_test.cpp idiom_test.cpp
+          library_test.cpp program_test.cpp reader_test.cpp threads_test.cpp
   LINK emu_test_support warpcheck_emu_trials)
 
 add_executable(emu_card card/main.cpp)

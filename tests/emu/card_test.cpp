@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/files.hpp"
+#include "tests/emu/card/hopper_trials.hpp"
 #include "tests/emu/card/results.hpp"
 
 namespace warpcheck::emu::card {
@@ -15,7 +16,7 @@ CardResults stored_results() {
 TEST(EmuCard, EveryFormAgreesWithTheCard) {
   const CardResults stored = stored_results();
   const std::vector<Trial> trials = all_trials();
-  EXPECT_EQ(trials.size() + 3, all_forms().size())
+  EXPECT_EQ(trials.size() - tiling_trials().size() + 3, all_forms().size())
       << "only trap, brkpt and the clock have no trial";
 
   EXPECT_EQ(trials.size(), stored.trials.size());
@@ -37,7 +38,7 @@ TEST(EmuCard, AWrongResultIsNoticed) {
   ASSERT_EQ(trials.size(), 3);
   run_on_emulator(trials, [&](const Trial& trial, std::span<const u64> outputs) {
     std::vector<u64> wrong(outputs.begin(), outputs.end());
-    wrong[0] += trial.name.starts_with("add") ? 1 : trial.name.starts_with("ex2") ? 8 : 1 << 14;
+    wrong[0] += trial.name.starts_with("ex2") ? 8 : 1;
     EXPECT_NE(judge(trial, stored.trials.at(trial.name), wrong), "") << trial.name;
   });
 }

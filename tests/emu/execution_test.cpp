@@ -165,6 +165,36 @@ TEST(EmuExecution, LibdeviceAgreesWithTheHost) {
   });
 }
 
+TEST(EmuExecution, EachLaneWaitsForItsOwnGroupsOfCopies) {
+  in_every_way([](Rig& rig) {
+    const Address x = rig.upload(counting(32, 5)), out = rig.allocate<int>(32);
+    ASSERT_EQ(rig.run("copy_in_uneven_groups", {{1}, {32}}, x, out, 1), "");
+    EXPECT_EQ(rig.download<int>(out, 32), counting(32, 5));
+    if (!rig.options.deep_checks) return;
+    EXPECT_THAT(rig.run("copy_in_uneven_groups", {{1}, {32}}, x, out, 0),
+                HasSubstr("before its cp.async was waited for"));
+  });
+}
+
+// The two forms have rows of their own, whose functions take different types.
+TEST(EmuExecution, AMutantTruncatesToBfloat) {
+  Rig rig(built_file("execution.ptx"));
+  const Address out = rig.allocate<std::uint16_t>(1);
+  const auto narrowed = [&] {
+    EXPECT_EQ(rig.run("narrow_to_bfloat", {}, 1.999F, out), "");
+    return rig.download<std::uint16_t>(out, 1)[0];
+  };
+  EXPECT_EQ(narrowed(), 0x4000);
+  const Listing listing = rig.machine.listing(rig.machine.kernel(rig.module, "narrow_to_bfloat"));
+  for (std::uint32_t pc = 0; pc < listing.code.size(); ++pc) {
+    const std::vector<Change>& changes = listing.code[pc].changes;
+    for (std::uint32_t k = 0; k < changes.size(); ++k) {
+      if (changes[k].text == "cvt.rn.bf16.f32 becomes cvt.rz.bf16.f32") rig.options.fault = {pc, k};
+    }
+  }
+  EXPECT_EQ(narrowed(), 0x3fff);
+}
+
 TEST(EmuExecution, PrintsAndAsserts) {
   in_every_way([](Rig& rig) {
     EXPECT_EQ(rig.run("print_and_assert", {}, 2), "");

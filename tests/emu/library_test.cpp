@@ -131,6 +131,8 @@ TEST(EmuMathApi, EveryFunctionDecodes) {
   Rig rig(built_file("math_api.ptx"));
   EXPECT_EQ(
       rig.machine.signature(rig.machine.kernel(rig.module, "use_everything")).parameters.size(), 9);
+  Rig hopper(built_file("math_api_90.ptx"), kTargets[2]);
+  EXPECT_NO_THROW(hopper.machine.kernel(hopper.module, "use_everything"));
 }
 
 }  // namespace

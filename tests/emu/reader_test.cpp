@@ -42,7 +42,8 @@ TEST(EmuFatBinary, RefusesWhatItCannotRead) {
 
 TEST(EmuPtx, RefusesAKernelByNameAndLineAndRunsTheOthers) {
   const std::pair<std::string, std::string> cases[] = {
-      {"wgmma.fence.sync.aligned;", "the instruction 'wgmma.fence.sync.aligned' is not supported"},
+      {"wgmma.fence.sync.aligned;",
+       "the instruction 'wgmma.fence.sync.aligned' needs --device emu:sm_90a"},
       {"cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%r0], [%l0, "
        "{%r1}], [%r2];",
        "the instruction 'cp.async.bulk.tensor.1d"},

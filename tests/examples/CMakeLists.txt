@@ -7,11 +7,11 @@ function(add_checker target example)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE ${example}_contracts)
   set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES 80-virtual)
-  warpcheck_prepare_kernels(${target})
+  warpcheck_prepare_kernels(${target} TARGETS ${emulated})
 endfunction()
 
-# Builds NAME_example, and NAME_FAULT from a patched copy for each FAULT.patch.
-function(add_example name)
+# Builds for a target of the emulator NAME_example, and NAME_FAULT from a patched copy for each FAULT.patch.
+function(add_example name emulated)
   set(folder ${PROJECT_SOURCE_DIR}/examples/${name})
   file(GLOB contracts CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name}_contracts OBJECT ${contracts})
@@ -32,8 +32,9 @@ function(add_example name)
     add_checker(${name}_${fault} ${name} ${patched})
   endforeach()
 
-  foreach(device IN ITEMS emu cuda)
-    add_test(NAME ${device}.example.${name}
+  foreach(device IN ITEMS emu:${emulated} cuda)
+    string(REGEX REPLACE :.* "" kind ${device})
+    add_test(NAME ${kind}.example.${name}
              COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/example_test.py
                      $<TARGET_FILE_DIR:${name}_example> ${device} ${name})
   endforeach()
@@ -42,5 +43,6 @@ function(add_example name)
 endfunction()
 
 foreach(name IN ITEMS attention paged_decode mxfp8 q4_matvec dropout)
-  add_example(${name})
+  add_example(${name} sm_80)
 endforeach()
+add_example(hopper_gemm sm_90a)

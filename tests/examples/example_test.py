@@ -24,6 +24,10 @@ FAULTS = {
     "mxfp8": {"fault": ("--property reference", r"scales\[0,0\]")},
     "q4_matvec": {"fault": ("--property reference", r"rows=1,blocks=1 ")},
     "dropout": {"fault": ("--property scenario", r"element k - 16384 of the other")},
+    # A card hides this one.
+    "hopper_gemm": {"fault": ("--property memory", r"k=200 .*\n.*while a wgmma may still read it")}
+    if DEVICE != "cuda"
+    else {},
 }
 
 

@@ -34,6 +34,18 @@ TEST(Bench, StateIsMovedTwice) {
   EXPECT_EQ(find_contract("lookup").traffic({10, 3}), 40 + 24 + 40);
 }
 
+TEST(Bench, TheFloorIsALaunchAndTheBytesAtTheRateOfWhereTheyFit) {
+  const device::Ceilings card{.launch_microseconds = 1,
+                              .memory_rate = 2,
+                              .cache_rate = 4,
+                              .cache_bytes = 104,
+                              .operation_rate = 1};
+  const Contract& contract = find_contract("lookup");
+  EXPECT_EQ(floor_of(contract, {0, 0}, card), 1);
+  EXPECT_EQ(floor_of(contract, {10, 3}, card), 1 + 104 / 4);
+  EXPECT_EQ(floor_of(contract, {11, 3}, card), 1 + 112 / 2);
+}
+
 TEST(Bench, ALargeShapeIsJudgedOnSlicesAndRunWhole) {
   const Case large = production_case({1 << 24, 5});
   EXPECT_EQ(device_sizes(large, large.main_call()), (Sizes{1 << 24, 5}));

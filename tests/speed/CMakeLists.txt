@@ -12,6 +12,12 @@ endfunction()
 speed_program(scaling_benchmark scaling.cpp)
 speed_program(throughput_benchmark throughput.cpp)
 speed_program(strategy_benchmark strategies.cpp)
+add_executable(matmul_benchmark matmul.cpp)
+target_link_libraries(matmul_benchmark PRIVATE warpcheck_numerics)
+warpcheck_host_settings(matmul_benchmark)
+add_executable(run_workload workload.cu)
+set_target_properties(run_workload PROPERTIES
+  CUDA_ARCHITECTURES 80-virtual CUDA_RUNTIME_LIBRARY Shared)
 
 speed_program(scratch_test scratch_test.cpp)
 target_link_libraries(scratch_test PRIVATE GTest::gtest_main)

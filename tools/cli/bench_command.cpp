@@ -27,7 +27,7 @@ std::vector<std::pair<std::string, device::Options>> implementations(const Flags
 
 void print_measurement(const campaigns::Measurement& measurement) {
   const report::Benchmark& timed = measurement.benchmark;
-  fmt::print("{:18} {:>12.1f} {:>8.1f} {:>8.1f}%  {}\n", timed.op, timed.microseconds,
+  fmt::print("{:18} {:>12.2f} {:>8.2f} {:>8.1f}%  {}\n", timed.op, timed.microseconds,
              timed.spread_microseconds, 100 * measurement.floor_microseconds / timed.microseconds,
              to_string(timed.sizes));
   std::fflush(stdout);
@@ -60,8 +60,12 @@ int bench(const Flags& flags) {
                          print_measurement(measurement);
                        });
       if (!last) continue;
-      fmt::print("A copy moves {:.2f} TB/s, and float32 multiply-adds reach {:.1f} TFLOP/s.\n",
-                 last->copy_bytes_per_microsecond / 1e6, last->operations_per_microsecond / 1e6);
+      const device::Ceilings& best = last->ceilings;
+      fmt::print(
+          "A launch takes {:.2f} microseconds. Memory moves {:.2f} TB/s and the L2 cache {:.2f}.\n"
+          "Float32 multiply-adds reach {:.1f} TFLOP/s.\n",
+          best.launch_microseconds, best.memory_rate / 1e6, best.cache_rate / 1e6,
+          best.operation_rate / 1e6);
     }
   } catch (const Interrupted&) {
     report.complete = false;

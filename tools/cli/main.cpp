@@ -32,6 +32,10 @@ void fill_closed_streams() {
   }
 }
 
+int needs_python(const Flags& /*flags*/) {
+  throw InputError("kernelbench is in the Python package: pip install it, and run its warpcheck");
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -88,6 +92,10 @@ class CommandLine {
     add_golden();
     add_judge();
     add_mutate();
+    // The package's own command serves this one, and hands all others to this program.
+    add(app_, "kernelbench", "Judge answers to a problem in KernelBench's format", needs_python)
+        .prefix_command()
+        ->set_help_flag();
 
     CLI::App& gating = add(app_, "gate", "Decide whether a report may ship", gate);
     add_files(gating, "REPORT", "A report.json", 1);
@@ -168,9 +176,15 @@ class CommandLine {
 
   void add_device(CLI::App& command) {
     add_text(command, "--device", flags_.device, "DEVICE",
-             "auto, cuda, cuda:N, emu, emu:sm_80 or emu:sm_89; auto takes a GPU if there is one");
+             "auto, cuda, cuda:N, emu, emu:sm_80, emu:sm_89 or emu:sm_90a; auto takes a GPU if "
+             "there is one");
     add_text(command, "--impl", flags_.impl, "FILE",
              "Check this library's wc_* entry points, or the kernels of a .ptx or .cubin");
+  }
+
+  void add_emulated_device(CLI::App& command) {
+    add_text(command, "--device", flags_.device, "DEVICE",
+             "emu:sm_80 (the default), emu:sm_89 or emu:sm_90a");
   }
 
   void add_search(CLI::App& command) {
@@ -198,10 +212,13 @@ class CommandLine {
     running.positionals_at_end();
     running.add_option("COMMAND", flags_.files, "The program and its arguments, after --")
         ->type_name("");
-    add_text(running, "--device", flags_.device, "DEVICE", "emu:sm_80 (the default) or emu:sm_89");
+    add_emulated_device(running);
     running.add_option("--schedule", flags_.schedule, "Run blocks and warps in a seeded order")
         ->type_name("N")
         ->transform(decimal_in(0, 1'000'000'000));
+    running.add_option("--jobs", flags_.jobs, "Threads for a long launch; by default the cores")
+        ->type_name("N")
+        ->transform(decimal_in(1, 1024));
     add_text(running, "--waivers", flags_.waivers, "FILE", "Known problems, in TOML");
     add_text(running, "--report", flags_.report, "DIR", "Write reports there");
   }
@@ -234,6 +251,7 @@ class CommandLine {
       flags_.profile = "standard";
     });
     add_globs(mutating);
+    add_emulated_device(mutating);
     add_text(mutating, "--impl", flags_.impl, "LIB.so", "Mutate this library's wc_* entry points");
     add_search(mutating);
     mutating.get_option("--profile")->description("quick, standard (the default) or nightly");

@@ -63,6 +63,8 @@ void print_score_table(const report::MutationTable& table) {
 }  // namespace
 
 int mutate(const Flags& flags) {
+  if (device::Options::parse(flags.device).kind != device::Options::Kind::emu)
+    throw InputError("mutants are planted on the emulator alone; use --device emu or emu:TARGET");
   campaigns::MutateOptions options{check_options_from(flags)};
   if (!flags.all_mutants) options.sample = flags.mutants > 0 ? flags.mutants : kDefaultSample;
   if (flags.cap > 0) options.cap = flags.cap;

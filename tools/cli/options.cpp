@@ -1,7 +1,6 @@
 // From the flags as they were typed to the options of a run.
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 
 #include "support/files.hpp"
 #include "support/text.hpp"
+#include "support/threads.hpp"
 #include "tools/cli/commands.hpp"
 #include "warpcheck/errors.hpp"
 
@@ -66,11 +66,6 @@ report::Shard parse_shard(std::string_view text) {
         fmt::format("--shard takes I/N with I from 1 to N, not '{}'", printable(text)));
   }
   return shard;
-}
-
-int usable_cores() {
-  cpu_set_t cores;
-  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
 /// The spare job keeps a core busy while a case passes between its judge and its worker.

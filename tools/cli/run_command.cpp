@@ -7,6 +7,7 @@
 #include "report/write.hpp"
 #include "support/files.hpp"
 #include "support/text.hpp"
+#include "support/threads.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/terminal.hpp"
 
@@ -49,6 +50,7 @@ int run(const Flags& flags) {
                                     .stand_in = installed("lib/warpcheck/emu"),
                                     .target = device.ordinal,
                                     .schedule = static_cast<std::uint64_t>(flags.schedule),
+                                    .jobs = flags.jobs != 0 ? flags.jobs : usable_cores(),
                                     .found = print_problem};
   if (!flags.waivers.empty()) options.waivers = report::read_waivers(flags.waivers);
   for (const std::string& notice : report::expiry_notices(options.waivers, report::Date::today()))

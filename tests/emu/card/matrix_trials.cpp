@@ -45,20 +45,21 @@ void write_mma(Trial& trial) {
   const Form& form = *trial.form;
   const Modes modes = read_mnemonic(form.mnemonic).modes;
   const Type& sum = trial.result = modes.types[0];
-  trial.draws.assign(4, draw_of(modes.types[1], Draw::Kind::unit_interval));
+  trial.draws.assign(4, draw_of(modes.types[1], Draw::Kind::summands));
   // Integer sums start at their edges, where they wrap or saturate.
-  trial.draws.resize(
-      6, {sum, sum.is_float() ? Draw::Kind::unit_interval : Draw::Kind::edges_and_random});
+  trial.draws.resize(6,
+                     {sum, sum.is_float() ? Draw::Kind::summands : Draw::Kind::edges_and_random});
   if (modes.types[2].is_fp8()) {
     const u32 b_word = modes.k / 16;
     trial.draws[b_word].type = modes.types[2];
   }
+  if (sum.bits == 64) trial.draws.resize(8, trial.draws.back());
   const u32 outputs = form.results().size(), factors = form.sources().size() - outputs;
   const u32 a_count = factors * modes.m / (modes.m + modes.n);
-  const u32 bits = std::max<u32>(sum.bits, 32), first_output = bits == 64 ? 5 : 20;
+  const u32 bits = std::max<u32>(sum.bits, 32), first_output = 20;
   for (u32 i = 0; i < factors + outputs; ++i) {
     trial.body += fmt::format("ld.global.b{} {}, [%in+{}];\n", bits, register_name(sum, 1 + i),
-                              i < factors ? i * bits / 8 : 32 + (i - factors) * bits / 8);
+                              i < factors ? i * bits / 8 % 64 : 32 + (i - factors) * bits / 8);
   }
   trial.body += fmt::format(
       "{} {}, {}, {}, {};\n", form.mnemonic, register_list(sum, first_output, outputs),
@@ -79,7 +80,7 @@ void write_wmma(Trial& trial) {
   const bool is_product = name.starts_with("wmma.mma.");
   const auto [factor, sum] =
       wmma_types(modes, name.starts_with("wmma.load.a") || name.starts_with("wmma.load.b"));
-  const Draw::Kind kind = is_product ? Draw::Kind::unit_interval : Draw::Kind::small_whole;
+  const Draw::Kind kind = is_product ? Draw::Kind::summands : Draw::Kind::small_whole;
   trial.draws.assign(4, draw_of(factor, kind));
   trial.draws.resize(8, draw_of(sum, kind));
   trial.result = sum;

@@ -58,21 +58,50 @@ u64 random_element(const Type& type, Random& random) {
                       Rounding::zero);
 }
 
+Format stored_format(const Type& type) {
+  return type.kind == Type::Kind::tf32 ? kSingle : format_of(type);
+}
+
+u64 edge_of(const Type& type, u32 edge) {
+  return type.is_float() ? float_edges(stored_format(type))[edge] : integer_edges(type.bits)[edge];
+}
+
+/// For a tensor core. The blocks get ordinary numbers, widely spread ones, those whose products are
+/// tiny, and zeros among edges.
+u64 summand(const Type& type, u32 block, Random& random) {
+  const s32 bias = type.kind == Type::Kind::e4m3 ? 7 : type.is_fp8() ? 15 : format_of(type).bias();
+  const bool is_sum = type.kind == Type::Kind::ieee && type.bits >= 32;
+  const auto between = [&](s32 low, s32 high) {
+    return low + static_cast<s32>(random.below(high - low));
+  };
+  const s32 tiny = bias < 127 ? -bias : !is_sum ? -66 : random.below(2) == 0 ? -132 : -32;
+  const s32 reach = is_sum ? bias : bias / 2 + 1;
+  const s32 exponent = block == 1   ? between(-reach, reach)
+                       : block == 2 ? tiny + between(-8, 4)
+                                    : between(-6, 3);
+  if (block == 3 && random.below(24) == 0)
+    return type.is_fp8() ? random.next() | 0x7c : edge_of(type, random.below(kEdges));
+  const bool is_zero = random.below(8) < (block == 3 ? 6U : block == 2 ? 2U : 0U);
+  const double fraction = static_cast<s64>(random.next()) * 0x1p-62;
+  const double value = is_zero ? std::copysign(0, fraction) : std::ldexp(fraction, exponent);
+  return type.is_fp8() ? encode_fp8(type, value) : encode_float(stored_format(type), value);
+}
+
 /// The first threads have every pair of edges in their first two operands.
 u64 draw_element(const Draw& draw, u32 operand, u32 thread, Random& random) {
   const Type& type = draw.type;
-  const Format format = type.kind == Type::Kind::tf32 ? kSingle : format_of(type);
   switch (draw.kind) {
     case Draw::Kind::below_32:
       return random.below(32);
     case Draw::Kind::clustered:
       return thread / 16 % 3 == 0 ? thread / 48 : random.below(4) * 0x1'0000'0001;
     case Draw::Kind::small_whole:
-      return encode_float(format, static_cast<double>(random.below(9)) - 4);
-    case Draw::Kind::unit_interval: {
-      const double value = static_cast<s64>(random.next()) * 0x1p-63;
-      return type.is_fp8() ? encode_fp8(type, value) : encode_float(format, value);
-    }
+      return encode_float(stored_format(type), static_cast<double>(random.below(9)) - 4);
+    case Draw::Kind::summands:
+      return summand(type, thread % kThreads / kBlockThreads, random);
+    case Draw::Kind::packed:
+      return random.below(4) == 0 ? edge_of(type, random.below(kEdges))
+                                  : random_element(type, random);
     case Draw::Kind::random_bits:
       return random.next();
     case Draw::Kind::edges_and_random:
@@ -83,15 +112,15 @@ u64 draw_element(const Draw& draw, u32 operand, u32 thread, Random& random) {
   if (!is_edge) return random_element(type, random);
   const u32 edge =
       paired ? (operand == 0 ? thread % kEdges : thread / kEdges) : random.below(kEdges);
-  return type.is_float() ? float_edges(format)[edge] : integer_edges(type.bits)[edge];
+  return edge_of(type, edge);
 }
 
 u64 draw_word(const Draw& draw, u32 operand, u32 thread, Random& random) {
   const u32 bits = draw.type.bits;
-  const bool fills_word = draw.kind >= Draw::Kind::unit_interval;
+  const bool fills_word = draw.kind >= Draw::Kind::summands;
   u64 word = draw_element(draw, operand, thread, random) & low_bits(bits);
   for (u32 at = bits; at < (fills_word ? 64 : draw.type.pair ? 32 : 0); at += bits) {
-    word |= (draw_element(draw, operand, kThreads, random) & low_bits(bits)) << at;
+    word |= (draw_element(draw, operand, kThreads + thread, random) & low_bits(bits)) << at;
   }
   return word;
 }

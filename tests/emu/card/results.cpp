@@ -17,40 +17,21 @@ struct Allowance {
   double relative, absolute = 0;
 };
 
-// A product's terms are at most 1 and number at most 17, and each addition may lose a unit.
-constexpr double kProductError = 17 * 17 * 0x1p-23;
-
-// On sm_90 an fp8 product into f16 is three instructions, so two sums below 8 are rounded as well.
-constexpr double kPartialSumError = 2 * 0x1p-9;
-
 constexpr Allowance kAllowances[] = {
-    {"mma.sync.aligned.row.col.m16n8k32.f16.e", 0, kPartialSumError},
-    {"mma.sync.aligned.row.col.m16n8k16.f16.e", 0, kPartialSumError},
-    {"div.approx", 2 * 0x1p-23},
-    {"div.full", 2 * 0x1p-23},
+    {"div.approx", 2 * 0x1p-23},       {"div.full", 2 * 0x1p-23},
     {"rcp.approx.ftz.f64", 0x1p-20},  // One unit of the upper word.
-    {"rsqrt.approx.ftz.f64", 0x1p-20},
-    {"rsqrt.approx.f64", 0x1p-52},
-    {"rcp.approx", 0x1p-23},
-    {"sqrt.approx", 0x1p-23},
+    {"rsqrt.approx.ftz.f64", 0x1p-20}, {"rsqrt.approx.f64", 0x1p-52},
+    {"rcp.approx", 0x1p-23},           {"sqrt.approx", 0x1p-23},
     {"rsqrt.approx", 1.28e-7},    // 2^-22.9
     {"ex2.approx.f16", 1.05e-3},  // 2^-9.9
-    {"ex2.approx.ftz.bf16", 0x1p-7},
-    {"ex2.approx", 0x1p-23},
-    {"lg2.approx", 0x1p-23, 0x1p-24},
-    {"sin.approx", 0, 0x1p-24},  // At any angle.
-    {"cos.approx", 0, 0x1p-24},
-    {"tanh.approx.f32", 0x1p-17},
+    {"ex2.approx.ftz.bf16", 0x1p-7},   {"ex2.approx", 0x1p-23},
+    {"lg2.approx", 0x1p-23, 0x1p-24},  {"sin.approx", 0, 0x1p-24},  // At any angle.
+    {"cos.approx", 0, 0x1p-24},        {"tanh.approx.f32", 0x1p-17},
     {"tanh.approx.f16", 0, 4.93e-4},  // 2^-10.987
     {"tanh.approx.bf16", 0, 0x1p-8},
-    {"mma.", 0, kProductError},
-    {"wmma.mma.", 0, kProductError},
 };
 
-bool is_product(const Trial& trial) { return trial.name.find("mma.") != std::string::npos; }
-
 const Allowance* allowance_of(const Trial& trial) {
-  if (is_product(trial) && (!trial.result.is_float() || trial.result.bits == 64)) return nullptr;
   for (const Allowance& allowance : kAllowances) {
     if (trial.name.starts_with(allowance.prefix)) return &allowance;
   }
@@ -94,15 +75,17 @@ std::string judge_values(const Trial& trial, const Allowance& allowance, std::sp
 
 }  // namespace
 
+bool CardResults::answers(const Trial& trial) const {
+  const auto found = trials.find(trial.name);
+  return found != trials.end() && found->second.question == question_of(trial);
+}
+
 TrialResult summarise(const Trial& trial, std::span<const u64> outputs) {
   TrialResult result{question_of(trial), {}};
   if (allowance_of(trial) == nullptr) {
     u64 state = 0;
     for (const u64 word : outputs) state = digest(state, word);
     result.answer = {state};
-  } else if (is_product(trial)) {
-    const u32 warps = trial.name.starts_with("wmma") ? 1 : 4;
-    result.answer.assign(outputs.begin(), outputs.begin() + warps * kLanes * kOutputWords);
   } else {
     for (u32 thread = 0; thread < kThreads; ++thread)
       result.answer.push_back(outputs[thread * kOutputWords]);

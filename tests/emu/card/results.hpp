@@ -15,6 +15,9 @@ struct TrialResult {
 struct CardResults {
   std::string card;
   std::map<std::string, TrialResult> trials;
+
+  /// Whether it has a result for just that kernel and those operands.
+  bool answers(const Trial& trial) const;
 };
 
 TrialResult summarise(const Trial& trial, std::span<const u64> outputs);

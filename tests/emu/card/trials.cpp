@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "emulator/machine.hpp"
+#include "tests/emu/card/hopper_trials.hpp"
 #include "tests/emu/card/matrix_trials.hpp"
 
 namespace warpcheck::emu::card {
@@ -18,9 +19,9 @@ constexpr Type kF16{Type::Kind::ieee, 16}, kF32{Type::Kind::ieee, 32}, kF64{Type
 constexpr Type kPredicate{Type::Kind::predicate, 1};
 
 constexpr std::string_view kModuleHead = R"(.version 8.7
-.target sm_90
+.target sm_90a
 .address_size 64
-.const .align 16 .b8 constants[16] = {129, 2, 243, 132, 5, 230, 7, 200, 9, 10, 171, 12, 13, 14, 15, 144};
+.const .align 64 .b8 constants[16] = {129, 2, 243, 132, 5, 230, 7, 200, 9, 10, 171, 12, 13, 14, 15, 144};
 .func (.param .align 16 .b8 back[16]) echo(.param .align 16 .b8 given[16]) {
 .reg .b64 %a, %b;
 ld.param.b64 %a, [given]; ld.param.b64 %b, [given+8];
@@ -29,10 +30,13 @@ ret;
 }
 )";
 
+constexpr std::string_view kParameters =
+    "(.param .u64 in, .param .u64 out, .param .align 64 .b8 blob[64])";
+
 /// %in, %out and %mine point to the thread's records and to its 16 bytes of shared memory.
 constexpr std::string_view kKernelHead =
-    R"((.param .u64 in, .param .u64 out, .param .align 16 .b8 blob[16]) {
-.reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<40>, %t, %lane; .reg .b64 %l<9>, %in, %out, %all, %mine, %at, %x, %y;
+    R"( {
+.reg .pred %p<9>; .reg .b8 %c<9>; .reg .b16 %h<40>; .reg .b32 %r<40>, %t, %lane; .reg .b64 %l<40>, %in, %out, %all, %mine, %at, %x, %y;
 .shared .align 128 .b8 tile[4096]; .local .align 16 .b8 own[16];
 mov.u32 %t, %tid.x; mov.u32 %lane, %laneid; mov.u32 %r0, %ctaid.x; mad.lo.u32 %r0, %r0, 256, %t;
 ld.param.u64 %all, [in]; mad.wide.u32 %in, %r0, 64, %all;
@@ -65,6 +69,7 @@ class TrialWriter {
         trial_{format("{}:{}", name_, form.semantics->signature), &form} {}
 
   Trial write() {
+    if (write_hopper_trial(trial_)) return std::move(trial_);
     if (mentions("mbarrier")) {
       opcode_ == "cp" ? write_arrival_after_copy() : write_mbarrier();
     } else if (opcode_ == "cvta" || opcode_ == "isspacep") {
@@ -76,7 +81,7 @@ class TrialWriter {
     } else if (opcode_ == "st") {
       write_store();
     } else if (opcode_ == "atom" || opcode_ == "red") {
-      write_atomic();
+      modes_.vector == 1 ? write_atomic() : write_vector_atomic();
     } else if (opcode_ == "mma") {
       write_mma(trial_);
     } else if (opcode_ == "wmma") {
@@ -93,13 +98,16 @@ class TrialWriter {
   bool mentions(std::string_view part) const { return name_.find(part) != std::string::npos; }
   void add(std::string_view code) { trial_.body.append(code).append("\n"); }
 
-  static u32 width_of(const Type& type) {
-    return type.bits == 1 ? 1 : std::max(16U, 8 * type.bytes());
+  /// Most instructions take a byte in a wider register.
+  u32 width_of(const Type& type) const {
+    const bool is_exact = opcode_ == "mov" || mentions("bf16");
+    return type.bits == 1 ? 1 : std::max(is_exact ? 8U : 16U, 8 * type.bytes());
   }
 
   std::string new_register(u32 width) {
     return format("%{}{}",
                   width == 1    ? 'p'
+                  : width == 8  ? 'c'
                   : width == 16 ? 'h'
                   : width == 32 ? 'r'
                                 : 'l',
@@ -129,11 +137,14 @@ class TrialWriter {
   Type type_of(char letter, bool is_result, std::size_t index) const {
     const Type& first = modes_.types[0];
     if (letter == 'p') return kPredicate;
+    if (opcode_ == "elect") return kU32;
     if (opcode_ == "cvt" || opcode_.starts_with("set"))
       return is_result ? first : modes_.last_type();
     if (opcode_ == "slct") return !is_result && index == 2 ? modes_.last_type() : first;
     const bool is_count = opcode_.starts_with("sh") && !is_result && index == 1;
     const bool repacks = opcode_ == "mov" && form_.semantics->signature.size() > 3;
+    const std::size_t parts = (is_result ? form_.results() : form_.sources()).size();
+    if (repacks && first.bits == 8 * parts) return {Type::Kind::bits, 8};
     if (letter == 'x' || (letter == 'r' && first.bits == 16 && !is_count && !mentions("wide")))
       return first;
     if (letter == 'f' || letter == 'd') return letter == 'f' ? kF32 : kF64;
@@ -255,6 +266,23 @@ class TrialWriter {
     add("mov.b64 %x, 0; st.global.b64 [%out+16], %x;");
   }
 
+  void write_vector_atomic() {
+    const Type& type = modes_.types[0];
+    trial_.draws.assign(4, {{type.kind, type.bits}, Draw::Kind::packed});
+    std::vector<std::string> sources(modes_.vector), results(modes_.vector);
+    for (u32 i = 0; i < modes_.vector; ++i) {
+      sources[i] = new_register(width_of(type));
+      results[i] = new_register(width_of(type));
+      add(format("ld.global.b{} {}, [%in+{}];", width_of(type), sources[i], 16 + i * type.bytes()));
+      if (opcode_ == "atom")
+        stores_ +=
+            format("st.global.b{} [%out+{}], {};\n", width_of(type), i * type.bytes(), results[i]);
+    }
+    add("ld.global.v2.b64 {%x, %y}, [%in]; st.global.v2.b64 [%out+16], {%x, %y};");
+    add(format("{} {}[%out+16], {};", name_, opcode_ == "atom" ? grouped(results) + ", " : "",
+               grouped(sources)));
+  }
+
   /// Each thread has an object of its own. Its state is opaque, so the trial records which of a run
   /// of arrivals end a phase.
   void write_mbarrier() {
@@ -324,10 +352,19 @@ class TrialWriter {
     add(format("and.b32 %r38, %t, {}; setp.ne.u32 %p0, %r38, 0;", mentions(".uni") ? 32 : 1));
     if (form_.semantics->kind == Kind::barrier) return write_barrier();
     if (opcode_ == "cp") return write_async_copy();
-    if (opcode_ == "ldmatrix") {
+    if (opcode_.ends_with("matrix")) {
       add(std::string(kFillShared) +
           "bar.sync 0; xor.b32 %r0, %t, 5; mov.u64 %at, tile; mad.wide.u32 %at, %r0, 16, %at;");
       if (modes_.space != Space::shared) add("cvta.shared.u64 %at, %at;");
+    }
+    if (opcode_ == "stmatrix") {
+      std::vector<std::string> sources(modes_.vector);
+      for (std::string& name : sources) name = source({kU32});
+      add(format("{} [%at], {{{}}}; bar.sync 0; {}", name_, joined(sources), kDumpShared));
+    } else if (opcode_ == "createpolicy") {
+      add(format("{} %l8{};", name_, form_.sources().empty() ? "" : ", 0.5"));
+      add(format("ld.global.L2::cache_hint.b64 {}, [%in], %l8;", result(kU64)));
+    } else if (opcode_ == "ldmatrix") {
       std::vector<std::string> results(modes_.vector);
       for (std::string& name : results) name = result(kU32);
       add(format("{} {{{}}}, [%at];", name_, joined(results)));
@@ -371,13 +408,15 @@ std::vector<Trial> all_trials() {
   for (const Form& form : all_forms()) {
     if (has_trial(form)) trials.push_back(TrialWriter(form).write());
   }
+  for (Trial& trial : tiling_trials()) trials.push_back(std::move(trial));
   return trials;
 }
 
 std::string module_of(std::span<const Trial> trials) {
   std::string text(kModuleHead);
   for (std::size_t i = 0; i < trials.size(); ++i) {
-    text += format(".visible .entry trial{}{}{}ret;\n}}\n", i, kKernelHead, trials[i].body);
+    text += format(".visible .entry trial{}{} {}{}{}ret;\n}}\n", i, kParameters,
+                   trials[i].directives, kKernelHead, trials[i].body);
   }
   return text;
 }

@@ -14,7 +14,7 @@ constexpr u32 kBlockThreads = 256, kThreads = 1024;
 /// Each thread has a record of inputs and one of outputs, in words of 64 bits.
 constexpr u32 kInputWords = 8, kOutputWords = 4;
 /// The kernels' third parameter.
-struct alignas(16) Blob {
+struct alignas(64) Blob {
   u64 low = 0x8091a2b3c4d5e6f7, high = 0x0f1e2d3c4b5a6978;
 };
 
@@ -24,9 +24,11 @@ struct Draw {
     edges_and_random,
     clustered,
     below_32,
-    unit_interval,
+    // These fill a word with elements.
+    summands,
     small_whole,
-    random_bits
+    random_bits,
+    packed
   };
   Type type;
   Kind kind = Kind::edges_and_random;
@@ -38,6 +40,7 @@ struct Trial {
   std::string body;
   std::vector<Draw> draws;  ///< For each word of a thread's inputs.
   Type result;              ///< Of the first output.
+  std::string directives;   ///< Of the kernel.
 };
 
 /// Forms that give nothing to compare: they stop the kernel or read the time.

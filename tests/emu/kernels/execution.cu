@@ -147,3 +147,22 @@ KERNEL print_and_assert(int n) {
   printf("%d %5.2f %s %llx %c%%\n", -n, 1.5, "text", 1ULL << 40, 'z');
   assert(n < 3);
 }
+
+/// Odd lanes commit a second group, so that the same wait completes the first copy for them alone.
+KERNEL copy_in_uneven_groups(const int* x, int* out, int reader_parity) {
+  __shared__ int tile[32];
+  const int t = threadIdx.x;
+  const auto place = static_cast<unsigned>(__cvta_generic_to_shared(&tile[t]));
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(place), "l"(x + t) : "memory");
+  asm volatile("cp.async.commit_group;" ::: "memory");
+  if (t % 2 == 1) asm volatile("cp.async.commit_group;" ::: "memory");
+  __syncwarp();
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
+  if (t % 2 == reader_parity) out[t] = tile[t];
+  asm volatile("cp.async.wait_all;" ::: "memory");
+  if (t % 2 != reader_parity) out[t] = tile[t];
+}
+
+KERNEL narrow_to_bfloat(float x, unsigned short* out) {
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(*out) : "f"(x));
+}
