@@ -7,6 +7,7 @@ from warpcheck._errors import CannotCheck, DoesNotConform
 from warpcheck._spec import Int, Output, Scalar, Size, Tensor, Tolerance
 
 if TYPE_CHECKING:
+    from warpcheck._bench import bench
     from warpcheck._bounded import bounds
     from warpcheck._check import check, mutate
     from warpcheck._compare import assert_conforms
@@ -23,6 +24,7 @@ __all__ = [
     "Tensor",
     "Tolerance",
     "assert_conforms",
+    "bench",
     "bounds",
     "check",
     "mutate",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     "Report": "_report",
     "assert_conforms": "_compare",
+    "bench": "_bench",
     "bounds": "_bounded",
     "check": "_check",
     "mutate": "_check",

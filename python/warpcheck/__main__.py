@@ -8,6 +8,10 @@ from warpcheck._environment import PACKAGE, RUN_VARIABLE, emulator_variables
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["kernelbench"]:
+        from warpcheck._kernelbench.command import run
+
+        sys.exit(run(sys.argv[2:]))
     environment = dict(os.environ)
     if sys.argv[1:2] == ["run"]:
         paths = [str(PACKAGE / "_host/site"), environment.get("PYTHONPATH")]

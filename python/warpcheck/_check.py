@@ -14,9 +14,11 @@ from typing import Any
 import torch
 
 from warpcheck import _defaults, _engine
+from warpcheck._buffers import FromTheStart, WithBuffers, buffers_of, updated_buffers
 from warpcheck._cost import cost_of
 from warpcheck._declare import LONGEST_ROW, Declaration, SizeSpec, precisions_of, sizes_data
 from warpcheck._errors import CannotCheck
+from warpcheck._method import Method
 from warpcheck._outcome import conclude, name_for
 from warpcheck._reference import Pass, Reference
 from warpcheck._report import Data, Report, clear, joined, of_one_result
@@ -85,6 +87,15 @@ def mutate(
     return _Check(given.arguments).run(mutants)
 
 
+def report_of(
+    kernel: Kernel, reference: Kernel, inputs: Mapping[str, object], method: Method, **more: Any
+) -> Report:
+    """As `check`, but the verdict is left in the report."""
+    given = inspect.signature(check).bind(kernel, reference, inputs, **more)
+    given.apply_defaults()
+    return _Check(given.arguments, method).report(None)
+
+
 def _signature_of(given: Mapping[str, Any]) -> Signature:
     for role in ("kernel", "reference"):
         if not callable(given[role]):
@@ -114,25 +125,29 @@ def _signature_of(given: Mapping[str, Any]) -> Signature:
     return signature
 
 
-def _operator_in(case_file: PathLike) -> str:
+def case_in(case_file: PathLike) -> Data:
     try:
         with open(case_file, "rb") as file:
             (length,) = struct.unpack("<Q", file.read(8))
             header = json.loads(file.read(min(length, 8 << 20)))
-        operator: str = json.loads(header["__metadata__"]["warpcheck.case"])["operator"]
+        case: Data = json.loads(header["__metadata__"]["warpcheck.case"])
+        return case | {"operator": str(case["operator"]).removesuffix(BACKWARD)}
     except (ValueError, KeyError, TypeError, struct.error):
         raise ValueError(f"{case_file} is no case file that warpcheck has saved") from None
-    return operator.removesuffix(BACKWARD)
 
 
 class _Check:
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, Any], method: Method | None = None) -> None:
         self._given = given
+        self._kernel = given["kernel"]
+        self._left_out: list[str] = []
+        method = method or Method()
         defaults = _defaults.current()
-        self._options = {
+        self._options: dict[str, Any] = {
             key: getattr(defaults, key) if given[key] is None else given[key]
             for key in ("device", "profile", "seed", "jobs", "waivers")
-        } | {"cases": given["cases"]}
+        } | {"cases": given["cases"], "excuses": method.excuses, "shrinks": method.shrinks}
+        self._options["cases_by_property"] = method.cases_by_property
         for key, least in (("seed", 0), ("jobs", 1), ("cases", 1)):
             value = self._options[key]
             if value is not None and not (isinstance(value, int) and least <= value < 2**64):
@@ -143,9 +158,14 @@ class _Check:
             if name not in _engine.all_properties():
                 raise ValueError(f"the property {name!r} is none of {_engine.all_properties()}")
         replay = given["replay"]
-        self._name = _operator_in(replay) if replay else name_for(given["kernel"], given["name"])
+        self._name = (
+            case_in(replay)["operator"] if replay else name_for(given["kernel"], given["name"])
+        )
         self._signature = signature = _signature_of(given)
-        self._reference = Reference(given["reference"], signature, given["require"])
+        signature.always_launches = method.always_launches
+        self._reference = Reference(
+            given["reference"], signature, given["require"], method.evaluate
+        )
         ranges = {name: one for name, one in given["inputs"].items() if isinstance(one, range)}
         capped = signature.axes if self._options["profile"] == "quick" else signature.row_sizes()
         caps = {
@@ -164,6 +184,10 @@ class _Check:
 
     def run(self, mutants: int | None) -> Report:
         __tracebackhide__ = True
+        return conclude(self.report(mutants))
+
+    def report(self, mutants: int | None) -> Report:
+        __tracebackhide__ = True
         folder = self._given["report"] or _defaults.current().folder
         if self._given["report"] and not self._given["replay"]:
             clear(self._given["report"], self._name)
@@ -178,7 +202,20 @@ class _Check:
                 shutil.rmtree(self._folder)
         if self._given["report"]:
             report.write(self._folder)
-        return conclude(report)
+        return report
+
+    def _add_buffers(self, sizes: Sequence[int]) -> None:
+        reference, kernel = self._reference, self._kernel
+        updated = updated_buffers(reference.function, reference.plain_arguments(sizes))
+        shared = [name for name in updated if name in buffers_of(kernel)]
+        self._left_out = [
+            f"the reference's buffer {name}, which the kernel lacks"
+            for name in updated
+            if name not in shared
+        ]
+        if shared:
+            reference.function = WithBuffers(self._given["reference"], shared)
+            self._kernel = FromTheStart(kernel, shared)
 
     def _discover(self) -> None:
         """Runs the reference, to learn its results and its cost."""
@@ -189,14 +226,17 @@ class _Check:
             sizes = _engine.valid_sizes(constraints, Pass(reference, False), near)
             if sizes is None:
                 continue
+            reference.function, self._kernel = self._given["reference"], self._given["kernel"]
             try:
+                self._add_buffers(sizes)
                 reference.discover(sizes, declaration.precisions)
             except CannotCheck:
                 raise
             except Exception as error:
                 errors.append(error)
                 continue
-            declaration.cost, declaration.work = cost_of(reference, sizes)
+            fixed = [one["name"] for one in declaration.sizes if len(one.get("one_of", ())) == 1]
+            declaration.cost, declaration.work = cost_of(reference, sizes, fixed)
             return
         raise errors[0] if errors else ValueError("no sizes were found that meet the constraints")
 
@@ -212,12 +252,13 @@ class _Check:
         for name in () if isinstance(outputs, Output) else outputs:
             if name not in written:
                 raise ValueError(f"outputs names {name!r}, which is none of {written}")
+        signature.on_host = [name for name in written if self._declaration.output(name).on_host]
         paths = {
             "folder": str(self._folder),
             "waivers": options["waivers"] and os.fspath(options["waivers"]),
         }
         with open_session(
-            self._name, self._given["kernel"], self._reference, self._declaration, options | paths
+            self._name, self._kernel, self._reference, self._declaration, options | paths
         ) as (session, scratch):
             if self._given["replay"]:
                 return [self._reworded(session.replay(os.fspath(self._given["replay"])))]
@@ -242,7 +283,7 @@ class _Check:
             search(steps, lambda step: self._reworded(session.check(*step)), scratch, not is_quick)
         )
 
-        left_out = [
+        left_out = self._left_out + [
             "{name} past {at_most}, unless `sizes` gives it a range".format(**size)
             for size in self._declaration.sizes
             if size.get("is_capped")

@@ -51,10 +51,13 @@ def _is_telling(bounds: Bounds) -> bool:
     return bounds.value.numel() != 0 and bool(is_tight.double().mean() >= 0.1)
 
 
-def _judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]:
+def judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]:
+    """The fields of a result in a report."""
+
     def failure(**fields: object) -> dict[str, Any]:
         return {"status": "fail", "counterexample": fields}
 
+    tensors = [one.detach().cpu() for one in tensors]
     got_types = [f"{one.dtype}{list(one.shape)}" for one in tensors]
     due_types = [f"{one.dtype}{list(one.value.shape)}" for one in outputs]
     if got_types != due_types:
@@ -79,6 +82,17 @@ def _judge(tensors: list[torch.Tensor], outputs: list[Bounds]) -> dict[str, Any]
     return failure(kind="value", summary=summary, worst=worst[0], others=worst[1:]) | evidence
 
 
+def bounds_on(
+    reference: Kernel, inputs: Sequence[object], precision: str | Sequence[str]
+) -> list[Bounds]:
+    found = evaluate(reference, inputs, precision=precisions_of(precision))
+    if found.changed:
+        raise CannotCheck("the reference changes an input in place; only `check` can judge that")
+    if not found.decidable:
+        raise CannotCheck("the reference branches on a near tie; torch.where covers both sides")
+    return found.outputs
+
+
 def assert_conforms(
     actual: object, reference: Kernel, *inputs: object, precision: str | Sequence[str] = ()
 ) -> Report:
@@ -88,14 +102,7 @@ def assert_conforms(
     if not tensors:
         raise TypeError("the first argument must be the kernel's result: a tensor, or some tensors")
     try:
-        found = evaluate(reference, inputs, precision=precisions_of(precision))
-        if found.changed:
-            raise CannotCheck(
-                "the reference changes an input in place; only `check` can judge that"
-            )
-        if not found.decidable:
-            raise CannotCheck("the reference branches on a near tie; torch.where covers both sides")
-        result = _judge([one.detach().cpu() for one in tensors], found.outputs)
+        result = judge(tensors, bounds_on(reference, inputs, precision))
     except CannotCheck as error:
         result = {"status": "error", "reason": str(error)}
     return conclude(of_one_result(name_for(reference), str(tensors[0].device), cases=1, **result))

@@ -3,38 +3,29 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_leaves
 
 from warpcheck._formula import Formula
+from warpcheck._plain import run_plainly
 from warpcheck._reference import Reference
 
-_ELEMENTS, _PRODUCTS = "elements", "products"
+ELEMENTS, PRODUCTS = "elements", "products"
 #: An intermediate is neither generated nor judged, and a multiplication is cheaper still.
-_DIVISORS = {_ELEMENTS: 4, _PRODUCTS: 16}
+_DIVISORS = {ELEMENTS: 4, PRODUCTS: 16}
 
 
-class _OnHost(TorchFunctionMode):
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        def moved(value: Any) -> Any:
-            if isinstance(value, torch.device) or (isinstance(value, str) and value[:4] == "cuda"):
-                return "cpu"
-            return value.cpu() if isinstance(value, torch.Tensor) else value
-
-        if func is torch.Tensor.cuda:
-            return args[0]
-        return func(*tree_map(moved, args), **tree_map(moved, kwargs or {}))
-
-
-class _Counting(TorchDispatchMode):
+class Counting(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.counts: Counter[tuple[str, str]] = Counter()
+
+    def total(self, kind: str) -> int:
+        return sum(count for (of, _), count in self.counts.items() if of == kind)
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -46,47 +37,42 @@ class _Counting(TorchDispatchMode):
         name = op.overloadpacket.__name__
         if op.is_view or not made:
             return result
-        self.counts[_ELEMENTS, name] += made[0].numel()
+        self.counts[ELEMENTS, name] += made[0].numel()
         if name in ("mm", "bmm", "mv", "addmm", "baddbmm", "addmv"):
-            self.counts[_PRODUCTS, name] += made[0].numel() * args[-2].shape[-1]
+            self.counts[PRODUCTS, name] += made[0].numel() * args[-2].shape[-1]
         elif name == "convolution":
-            self.counts[_PRODUCTS, name] += made[0].numel() * args[1][0].numel()
+            self.counts[PRODUCTS, name] += made[0].numel() * args[1][0].numel()
         elif "attention" in name:
             weights = math.prod(args[0].shape[:-1]) * args[1].shape[-2]
-            self.counts[_ELEMENTS, "weights"] += 4 * weights
-            self.counts[_PRODUCTS, name] += 2 * weights * args[0].shape[-1]
+            self.counts[ELEMENTS, "weights"] += 4 * weights
+            self.counts[PRODUCTS, name] += 2 * weights * args[0].shape[-1]
         return result
 
 
 def _count(reference: Reference, sizes: Sequence[int]) -> Counter[tuple[str, str]]:
-    function = reference.function
-    if isinstance(function, torch.nn.Module):
-        # Copies, since a module in training changes its buffers.
-        buffers = {name: one.detach().cpu().clone() for name, one in function.named_buffers()}
-        function = functools.partial(_call_with, function, buffers)
     arguments = reference.plain_arguments(sizes)
-    with torch.no_grad(), torch.random.fork_rng(devices=[]), _OnHost(), _Counting() as counting:
-        function(*arguments)
+    with Counting() as counting:
+        run_plainly(reference.function, arguments)
     return counting.counts  # type: ignore[no-any-return]
-
-
-def _call_with(module: torch.nn.Module, buffers: dict[str, torch.Tensor], *arguments: Any) -> Any:
-    return torch.func.functional_call(module, buffers, arguments)
 
 
 def _fold(symbol: str, terms: Sequence[Formula], start: Formula) -> Formula:
     return functools.reduce(lambda left, right: (symbol, left, right), terms, start)
 
 
-def cost_of(reference: Reference, sizes: Sequence[int]) -> tuple[Formula, Formula | None]:
+def cost_of(
+    reference: Reference, sizes: Sequence[int], fixed: Container[str]
+) -> tuple[Formula, Formula | None]:
     """The cost, and the multiplications if there are matrix products.
 
-    Each operator's count is taken to be a product of powers of the sizes.
+    Each operator's count is taken to be a product of powers of the sizes that are not `fixed`.
     """
     signature = reference.signature
     base = _count(reference, sizes)
     factors: dict[tuple[str, str], list[str]] = {key: [] for key, count in base.items() if count}
     for position, name in enumerate(signature.sizes):
+        if name in fixed:
+            continue
         doubled = [size * 2 if k == position else size for k, size in enumerate(sizes)]
         try:
             counts = _count(reference, doubled)
@@ -96,7 +82,7 @@ def cost_of(reference: Reference, sizes: Sequence[int]) -> tuple[Formula, Formul
             names += [name] * round(math.log2(max(counts[key] / base[key], 1)))
 
     named = dict(zip(signature.sizes, sizes, strict=True))
-    terms: dict[str, list[Formula]] = {_ELEMENTS: [], _PRODUCTS: []}
+    terms: dict[str, list[Formula]] = {ELEMENTS: [], PRODUCTS: []}
     for key, names in factors.items():
         divisor = max(math.prod(named[name] for name in names), 1)
         common = math.gcd(base[key], divisor)
@@ -106,4 +92,4 @@ def cost_of(reference: Reference, sizes: Sequence[int]) -> tuple[Formula, Formul
         _fold("*", [axis or 0 for axis in one.shape], 1) for one in signature.tensors.values()
     ]
     shares: list[Formula] = [("/", totals[kind], divisor) for kind, divisor in _DIVISORS.items()]
-    return _fold("+", inputs + shares, 1), totals[_PRODUCTS] if terms[_PRODUCTS] else None
+    return _fold("+", inputs + shares, 1), totals[PRODUCTS] if terms[PRODUCTS] else None

@@ -7,27 +7,13 @@ from typing import Any, get_args
 
 from warpcheck._formula import Formula, names_in, parse
 from warpcheck._layouts import LAYOUTS, code_of
+from warpcheck._numbers import PRECISIONS
 from warpcheck._signature import DTYPES, HIDDEN_SCALARS, Choice, Signature, TensorArgument
 from warpcheck._spec import Output, Rounding, Scalar, Size
 
 Data = dict[str, Any]
 SizeSpec = int | range | Sequence[int] | Size
 
-#: In the order of the C++ `Precision`.
-PRECISIONS = (
-    "tf32_products",
-    "f16_products",
-    "bf16_products",
-    "fast_math",
-    "float32",
-    "e4m3_products",
-    "e5m2_products",
-    "f16_accumulator",
-    "bf16_accumulator",
-    "one_pass_variance",
-    "fp8_accumulator",
-    "fast_exp",
-)
 #: Unless `sizes` says more. A kernel that holds a whole row may take minutes to compile beyond it.
 LONGEST_ROW = 8192
 
@@ -147,7 +133,7 @@ class Declaration:
             "sizes": self.sizes,
             "scalars": scalars + [{"name": name, "favour": ["0"]} for name in HIDDEN_SCALARS],
             "tensors": list(self._tensors(backward)),
-            "precisions": [PRECISIONS.index(name) for name in self.precisions],
+            "precisions": [PRECISIONS[name] for name in self.precisions],
             "shapes": [self._shape(shape) for shape in self.shapes],
             "layouts": list(self._layouts(backward)),
             "requires": self.requires,
@@ -160,9 +146,12 @@ class Declaration:
             raise ValueError(f"each of shapes must give just the sizes {self.signature.sizes}")
         return [shape[name] for name in self.signature.sizes]
 
-    def _written(self, name: str, argument: TensorArgument) -> Data:
+    def output(self, name: str) -> Output:
         outputs = self.outputs
-        output = outputs if isinstance(outputs, Output) else outputs.get(name, Output())
+        return outputs if isinstance(outputs, Output) else outputs.get(name, Output())
+
+    def _written(self, name: str, argument: TensorArgument) -> Data:
+        output = self.output(name)
         if not self.deterministic:
             output = dataclasses.replace(output, deterministic=False)
         return _output_data(output, argument)

@@ -13,6 +13,7 @@ ANYTHING: int
 SKIPPED: int
 RANGE: int
 MOST_NUMBERS: int
+PRECISIONS: dict[str, int]  # With the values of the C++ `Precision`.
 
 class Numbers:
     wide: bool

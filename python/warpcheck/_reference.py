@@ -7,11 +7,14 @@ from collections.abc import Callable, Sequence
 import torch
 
 from warpcheck._bounded import Bounds, Evaluation, evaluate
-from warpcheck._declare import PRECISIONS
+from warpcheck._buffers import WithBuffers
 from warpcheck._errors import CannotCheck, summary_of
 from warpcheck._formula import parse, value_of
+from warpcheck._numbers import PRECISIONS
+from warpcheck._plain import run_plainly
 from warpcheck._signature import Kernel, Signature, TensorArgument
 from warpcheck._spec import Scalar, Tensor
+from warpcheck._trees import tensors_in, with_numbers_as_tensors
 
 
 def _parts_of(bounds: Bounds) -> tuple[torch.Tensor, ...]:
@@ -44,9 +47,14 @@ def _plain_tensor(
 
 class Reference:
     def __init__(
-        self, function: Kernel, signature: Signature, require: Callable[..., object] | None
+        self,
+        function: Kernel,
+        signature: Signature,
+        require: Callable[..., object] | None,
+        evaluate: Callable[..., Evaluation],
     ) -> None:
         self.function = function
+        self._evaluate = evaluate
         self.signature = signature
         self._require = require
         self._required = list(inspect.signature(require).parameters) if require else []
@@ -54,6 +62,9 @@ class Reference:
             if name not in signature.sizes and name not in signature.scalars:
                 raise ValueError(f"require takes {name!r}, which is no size or scalar")
         self._shapes: dict[tuple[int, ...], dict[str, torch.Size] | str] = {}
+
+    def evaluate(self, arguments: Sequence[object], **more: object) -> Evaluation:
+        return self._evaluate(self.function, arguments, with_numbers=True, **more)
 
     def accepts(self, sizes: Sequence[int], scalars: Sequence[float]) -> bool:
         signature = self.signature
@@ -83,13 +94,14 @@ class Reference:
         """Fills in the signature's results. An operator with no rule is refused here."""
         signature = self.signature
         arguments = self.plain_arguments(sizes)
-        found = evaluate(self.function, arguments, precision=precisions)
-        names = [f"out{k}" for k in range(len(found.outputs))]
+        found = self.evaluate(arguments, precision=precisions)
+        buffers = self.function.names if isinstance(self.function, WithBuffers) else []
+        names = [f"out{k}" for k in range(len(found.outputs) - len(buffers))]
+        names = ["out"] if len(names) == 1 else names
+        names += [f"self_{name}".replace(".", "_") for name in buffers]
         signature.outputs = {
             name: TensorArgument(Tensor(""), output.dtype, [None] * output.value.dim())
-            for name, output in zip(
-                ["out"] if len(names) == 1 else names, found.outputs, strict=True
-            )
+            for name, output in zip(names, found.outputs, strict=True)
         }
         signature.changed = [list(signature.inputs)[k] for k in sorted(found.changed)]
         if not signature.outputs and not signature.changed:
@@ -112,7 +124,7 @@ class Reference:
     ) -> Evaluation:
         positions = [list(self.signature.inputs).index(name) for name in self.signature.grad]
         wrt = [position for position in positions if arguments[position] is not None]
-        return evaluate(self.function, arguments, precision=precisions, wrt=wrt, upstream=upstream)
+        return self.evaluate(arguments, precision=precisions, wrt=wrt, upstream=upstream)
 
     def output_shapes(self, sizes: Sequence[int]) -> dict[str, torch.Size] | str:
         """Or else why there are none."""
@@ -121,9 +133,16 @@ class Reference:
             self._shapes[key] = self._find_shapes(sizes)
         return self._shapes[key]
 
+    def _shapes_of_results(self, sizes: Sequence[int]) -> list[torch.Size]:
+        try:
+            result = run_plainly(self.function, self.plain_arguments(sizes))
+        except Exception:  # The bounds cover types for which PyTorch has no code on the CPU.
+            return [one.value.shape for one in self.evaluate(self.plain_arguments(sizes)).outputs]
+        return [one.shape for one in tensors_in(with_numbers_as_tensors(result))]
+
     def _find_shapes(self, sizes: Sequence[int]) -> dict[str, torch.Size] | str:
         try:
-            outputs = evaluate(self.function, self.plain_arguments(sizes)).outputs
+            shapes = self._shapes_of_results(sizes)
         except CannotCheck:
             raise
         except Exception as error:
@@ -132,9 +151,9 @@ class Reference:
             )
             return f"{REJECTED} {at}: {summary_of(error)}"
         declared = self.signature.outputs
-        if [one.value.dim() for one in outputs] != [len(one.shape) for one in declared.values()]:
+        if [len(one) for one in shapes] != [len(one.shape) for one in declared.values()]:
             raise ValueError("the number or rank of its outputs changes with the sizes")
-        return {name: one.value.shape for name, one in zip(declared, outputs, strict=True)}
+        return dict(zip(declared, shapes, strict=True))
 
     def output_axis(self, tensor: str, axis: int, sizes: Sequence[int]) -> int | str:
         shapes = self.output_shapes(sizes)
@@ -169,7 +188,7 @@ class Pass:
             for (name, argument), data in zip(given.items(), inputs, strict=True)
         }
         arguments = signature.arguments(sizes, scalars, tensors)
-        precisions = [PRECISIONS[number] for number in precision_numbers]
+        precisions = [name for name, number in PRECISIONS.items() if number in precision_numbers]
         results: list[Bounds | None]
         if self._backward:
             upstream = [tensors.get(f"d_{name}") for name in signature.outputs]
@@ -178,7 +197,7 @@ class Pass:
             results = [None if tensors[one] is None else next(gradients) for one in signature.grad]
             results[:0] = found.outputs
         else:
-            found = evaluate(reference.function, arguments, precision=precisions)
+            found = reference.evaluate(arguments, precision=precisions)
             results = [*self._changed(found, arguments), *found.outputs]
         return [_parts_of(one) if one and found.decidable else None for one in results]
 

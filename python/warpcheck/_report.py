@@ -73,6 +73,16 @@ class Report:
             for one in operators
         ]
 
+    @property
+    def benchmarks(self) -> list[Data]:
+        return list(self.data.get("benchmarks", []))
+
+    def times(self) -> list[str]:
+        return [
+            "{operator}: {microseconds:.2f} µs, spread {spread_microseconds:.2f}".format(**one)
+            for one in self.benchmarks
+        ]
+
     def headline(self) -> str:
         return _engine.headline(json.dumps(self.data))
 
@@ -80,7 +90,8 @@ class Report:
         return zip(self.results, _engine.describe_results(json.dumps(self.data)), strict=True)
 
     def __str__(self) -> str:
-        return "\n".join([self.headline(), *self.problems(), *self.score(), *self.caveats()])
+        figures = self.score() + self.times()
+        return "\n".join([self.headline(), *self.problems(), *figures, *self.caveats()])
 
     __repr__ = __str__
 
@@ -124,5 +135,9 @@ def joined(parts: Iterable[Data]) -> Report:
         "complete": all(part.get("complete", True) for part in parts),
         "results": results,
     }
+    # A test that is run again keeps its last time.
+    timed = {one["operator"]: one for part in parts for one in part.get("benchmarks", [])}
+    if timed:
+        whole["benchmarks"] = list(timed.values())
     scored = [json.dumps(part) for part in parts if "mutation" in part]
     return Report(json.loads(_engine.with_scores(json.dumps(whole), scored)))

@@ -48,7 +48,11 @@ def search(
         if failure := _failure_in(part):
             # A race or an uninitialised value often shows first as a wrong result.
             cause = Step(step.op, "memory")
-            if failure == "value" and cause in queue and part["environment"]["device"] == "emu":
+            if (
+                failure == "value"
+                and cause in queue
+                and part["environment"]["architecture"] == "emu"
+            ):
                 queue.remove(cause)
                 yield run(cause)
             part["results"] += [_skipped(left) for left in queue if left.configuration == 0]

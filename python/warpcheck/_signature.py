@@ -108,9 +108,11 @@ class Signature:
     inputs: dict[str, Argument]
     grad: list[str]
     upstream: str  #: Words for the gradients of the outputs.
+    always_launches: bool = True  #: As in `Method`.
     #: These two are found by running the reference.
     outputs: dict[str, TensorArgument] = field(default_factory=dict)
     changed: list[str] = field(default_factory=list)
+    on_host: list[str] = field(default_factory=list)  #: The results that may be CPU tensors.
 
     def __post_init__(self) -> None:
         self.tensors = {

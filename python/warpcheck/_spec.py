@@ -96,3 +96,4 @@ class Output(_Spec):
     saturates: bool = False
     deterministic: bool = True
     tolerance: Tolerance | None = None
+    on_host: bool = False

@@ -18,6 +18,20 @@ def in_key_order(result: Any) -> Any:
     return tree_map(ordered, result, is_leaf=lambda value: isinstance(value, dict))
 
 
+def with_numbers_as_tensors(result: Any) -> Any:
+    """So that they are judged too. A float is held to float32, as arguments are."""
+
+    def converted(leaf: Any) -> Any:
+        if not isinstance(leaf, bool | int | float | torch.Size):
+            return leaf
+        dtype = torch.float32 if isinstance(leaf, float) else torch.int64
+        tensor = torch.tensor(leaf, dtype=dtype, device="cpu")
+        tensor.is_number = True  # type: ignore[attr-defined]
+        return tensor
+
+    return tree_map(converted, result, is_leaf=lambda value: isinstance(value, torch.Size))
+
+
 def tensors_in(result: object) -> list[torch.Tensor]:
     """Those of other libraries too, by DLPack."""
     return [

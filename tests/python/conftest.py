@@ -7,6 +7,18 @@ from pathlib import Path
 import pytest
 
 
+def run_python(folder, *arguments):
+    paths = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
+    return subprocess.run(
+        [sys.executable, *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+        text=True,
+        capture_output=True,
+        timeout=600,
+    )
+
+
 @pytest.fixture
 def python(tmp_path):
     """Runs a Python of its own, in a folder with the given files."""
@@ -14,14 +26,6 @@ def python(tmp_path):
     def run(*arguments, **files):
         for name, text in files.items():
             (tmp_path / f"{name}.py").write_text(textwrap.dedent(text))
-        paths = [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]
-        return subprocess.run(
-            [sys.executable, *arguments],
-            cwd=tmp_path,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
-            text=True,
-            capture_output=True,
-            timeout=600,
-        )
+        return run_python(tmp_path, *arguments)
 
     return run

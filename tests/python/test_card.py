@@ -5,6 +5,7 @@ import torch
 import warpcheck
 from subjects import triton_kernels
 from subjects.small import double, scale
+from test_kernelbench import ANSWERS, VERDICTS, lines_of
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -27,6 +28,15 @@ def test_a_guard_page_stops_a_stray_read_and_the_caller_goes_on_using_cuda():
 def test_empty_holds_poison():
     with pytest.raises(warpcheck.DoesNotConform, match="got nan"):
         warpcheck.check(torch.empty_like, torch.zeros_like, {"x": "f32[4]"}, device="cuda")
+
+
+def test_kernelbench_gives_the_verdicts_of_the_emulator(python):
+    # A race is for the emulator to find.
+    expected = {name: one[0] for name, one in VERDICTS.items() if name != "lacks_a_barrier"}
+    files = [ANSWERS / f"{name}.py" for name in expected]
+    flags = ["--device", "cuda", "--jobs", "10", "--report", "out"]
+    run = python("-m", "warpcheck", "kernelbench", ANSWERS / "problem.py", *files, *flags)
+    assert {name: line["verdict"] for name, line in lines_of(run).items()} == expected
 
 
 def test_cupy_works_through_dlpack():

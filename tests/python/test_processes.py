@@ -116,6 +116,9 @@ UNCHANGED = """
             found = torch.autograd.grad(loss, list(model.parameters()))
             gradients.append([one.cpu() for one in found])
         torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-4)
+        codes = torch.arange(4, dtype=torch.uint8, device="cuda")
+        codes = (((codes & 1) | 2) << 2) % 5 + 1
+        assert codes.dtype == torch.uint8 and codes.tolist() == [4, 3, 4, 3]
 
     def test_seeds_repeat():
         draws = [torch.cuda.manual_seed(seed) or torch.rand(4, device="cuda") for seed in (1, 1, 2)]

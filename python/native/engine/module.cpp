@@ -142,6 +142,7 @@ NB_MODULE(_engine, module) {
     for (const auto& property : properties::all_properties()) names.emplace_back(property.name);
     return names;
   });
+  module.def("require_device", [](const std::string& name) { device::Options::parse(name); });
   module.def("valid_sizes", [](const std::string& data, nanobind::handle reference, int near) {
     Contract op("");
     python::declare_constraints(op, nlohmann::json::parse(data), reference);

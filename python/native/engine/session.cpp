@@ -35,6 +35,12 @@ Session::Session(const std::map<std::string, Declarations::Declare>& contracts,
   wanted_.load_seconds = kLoadSeconds;
   options_.settings = {properties::Profile::named(options["profile"]), options["seed"]};
   if (!options["cases"].is_null()) options_.settings.cases = options["cases"];
+  cases_by_property_ = options["cases_by_property"];
+  // No excuses are sought for trials that are adjusted.
+  if (!options["excuses"])
+    options_.adjust = [shrinks = options["shrinks"].get<bool>()](properties::Trial& trial) {
+      trial.shrinks &= shrinks;
+    };
   options_.jobs = options["jobs"];
   options_.report_dir = options["folder"].get<std::string>();
   if (!options["waivers"].is_null())
@@ -65,6 +71,8 @@ report::Report Session::check(const std::string& op, const std::string& property
                               int configuration) {
   campaigns::CheckOptions options = options_;
   options.selection = {{op}, {property}};
+  if (cases_by_property_.contains(property))
+    options.settings.cases = cases_by_property_.at(property);
   if (configuration != 0) {
     options.settings.profile = properties::Profile::named("quick");
     options.variant =

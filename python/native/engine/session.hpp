@@ -35,6 +35,7 @@ class Session {
   std::optional<Declarations> declarations_;
   device::Options wanted_;
   campaigns::CheckOptions options_;
+  std::map<std::string, std::int64_t> cases_by_property_;
   std::stop_source stop_;
   std::optional<device::Device> device_;
 };

@@ -7,7 +7,7 @@
 #include "device/findings.hpp"
 #include "device/worker/serve.hpp"
 #include "interposer/busy.hpp"
-#include "interposer/emulated_gpu.hpp"
+#include "interposer/case_runner.hpp"
 #include "interposer/record.hpp"
 #include "python/native/engine/declaration.hpp"
 #include "warpcheck/errors.hpp"
@@ -18,7 +18,16 @@ namespace {
 using interposer::EmulatedGpu;
 
 /// How a callback has ended. Unless it says so, it has not.
-enum class Answer { none, done, declined, refused, wrong_result, wrong_memory, uninitialised };
+enum class Answer {
+  none,
+  done,
+  declined,
+  refused,
+  wrong_result,
+  wrong_memory,
+  uninitialised,
+  wrong_stream
+};
 
 struct WorkerState {
   device::Backend* backend = nullptr;
@@ -76,6 +85,8 @@ int call_python(const Launch& launch, void (*call)(const char*)) {
       throw fault(Failure::Kind::memory);
     case Answer::uninitialised:
       throw fault(Failure::Kind::uninitialised);
+    case Answer::wrong_stream:
+      throw fault(Failure::Kind::stream);
     default:
       return cudaSuccess;
   }
@@ -143,6 +154,12 @@ extern "C" void warpcheck_pause(bool begins) {
 /// On `emu`.
 extern "C" std::uint64_t warpcheck_instructions() {
   return python::EmulatedGpu::serving()->machine.warp_instructions();
+}
+
+/// On `emu`: whether work is left that the default stream has not been told to wait for.
+extern "C" bool warpcheck_has_work_beside() {
+  auto& runner = dynamic_cast<interposer::CaseRunner&>(python::EmulatedGpu::serving()->runner);
+  return runner.has_work_beside(cudaStreamLegacy);
 }
 
 #pragma GCC visibility pop

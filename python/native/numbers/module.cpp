@@ -207,6 +207,10 @@ NB_MODULE(_numbers, module) {
   module.attr("SKIPPED") = kSkipped;
   module.attr("RANGE") = kRange;
   module.attr("MOST_NUMBERS") = Arena::kMostNumbers;
+  nb::dict precisions;
+  for (const auto& [name, precision] : kPrecisions)
+    precisions[nb::cast(name)] = static_cast<int>(precision);
+  module.attr("PRECISIONS") = precisions;
   nb::class_<Numbers>(module, "Numbers")
       .def(nb::init<const std::vector<std::string_view>&>())
       .def_rw("wide", &Numbers::wide)

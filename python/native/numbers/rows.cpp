@@ -54,18 +54,20 @@ bool add_loose_softmax(Arena& arena, const Matrix<Bounded>& logits) {
     if (!x.is_ordered() || x.value() == INFINITY) return false;
     peak = std::max(peak, x.upper());
   }
+  for (const Bounded& x : logits.row(0)) {
+    if (x.upper() > peak - kWidest) loosest = std::max(loosest, x.error());
+  }
+  const double own = 2 * exponent_error(peak, peak) +
+                     (kUnitsPerLogit * logits.cols() + kJoiningUnits) * rules.unit;
+  if (!(loosest > kLoose && loosest < kWidest && own < 0.25)) return false;
   const auto reach = [&](const Bounded& x) {
     return x.is_finite() ? x.error() + exponent_error(x.value(), peak) : 0;
   };
   double least = 0, most = 0;
   for (const Bounded& x : logits.row(0)) {
-    if (x.upper() > peak - kWidest) loosest = std::max(loosest, x.error());
     least += std::exp(x.value() - reach(x) - peak);
     most += std::exp(x.value() + reach(x) - peak);
   }
-  const double own = 2 * exponent_error(peak, peak) +
-                     (kUnitsPerLogit * logits.cols() + kJoiningUnits) * rules.unit;
-  if (!(loosest > kLoose && loosest < kWidest && own < 0.25)) return false;
   const double slack = std::exp(own), cancelled = 0x1p-52 * logits.cols();
   for (const Bounded& x : logits.row(0)) {
     const double low = std::exp(x.value() - reach(x) - peak);

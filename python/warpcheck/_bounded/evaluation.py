@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 
 from warpcheck._errors import CannotCheck
 from warpcheck._numbers import MOST_NUMBERS
-from warpcheck._trees import in_key_order
+from warpcheck._trees import in_key_order, with_numbers_as_tensors
 
 from .calls import Calls
 from .dispatch import Dispatch
@@ -38,17 +38,25 @@ def _bounds_of(tensor: Traced) -> Bounds:
     return Bounds(array.dtype, value, torch.zeros_like(value), kind, low, high)
 
 
-def _shallow_copy(module: torch.nn.Module, copies: dict[int, torch.nn.Module]) -> torch.nn.Module:
+def shallow_copy(module: torch.nn.Module, copies: dict[int, torch.nn.Module]) -> torch.nn.Module:
     """It shares the module's tensors, but takes any attribute that `forward` assigns."""
     if id(module) not in copies:
         twin = copies[id(module)] = object.__new__(type(module))
         for name, value in vars(module).items():
             vars(twin)[name] = copy.copy(value) if type(value) in (dict, list, set) else value
         vars(twin)["_modules"] = {
-            name: None if child is None else _shallow_copy(child, copies)
+            name: None if child is None else shallow_copy(child, copies)
             for name, child in module._modules.items()
         }
     return copies[id(module)]
+
+
+def apart_from_its_module(reference: Callable[..., Any]) -> Callable[..., Any]:
+    if isinstance(reference, torch.nn.Module):
+        return shallow_copy(reference, {})
+    if isinstance(reference, MethodType) and isinstance(reference.__self__, torch.nn.Module):
+        return MethodType(reference.__func__, shallow_copy(reference.__self__, {}))
+    return reference
 
 
 @contextmanager
@@ -109,11 +117,9 @@ def _run(
     args: Sequence[object],
     wrt: Sequence[int],
     upstream: Sequence[torch.Tensor | None],
+    with_numbers: bool,
 ) -> tuple[Evaluation, Any]:
-    if isinstance(reference, torch.nn.Module):
-        reference = _shallow_copy(reference, {})
-    elif isinstance(reference, MethodType) and isinstance(reference.__self__, torch.nn.Module):
-        reference = MethodType(reference.__func__, _shallow_copy(reference.__self__, {}))
+    reference = apart_from_its_module(reference)
     inputs: list[Any] = [copy_in(x) if isinstance(x, torch.Tensor) else x for x in args]
     leaves = [inputs[position].requires_grad_() for position in wrt]
     with Dispatch():
@@ -124,7 +130,8 @@ def _run(
         before = {k: _mark(x) for k, x in enumerate(inputs) if isinstance(x, Traced)}
     with Dispatch(), Calls():
         result = in_key_order(reference(*inputs))
-    outputs = [traced(x) for x in pytree.tree_leaves(result) if isinstance(x, torch.Tensor)]
+        judged = with_numbers_as_tensors(result) if with_numbers else result
+    outputs = [traced(x) for x in pytree.tree_leaves(judged) if isinstance(x, torch.Tensor)]
     gradients = _gradients(outputs, upstream, leaves) if leaves else []
     with Untraced():
         changed = {k: inputs[k] for k, mark in before.items() if _has_changed(inputs[k], *mark)}
@@ -143,6 +150,7 @@ def _evaluate(
     precision: Sequence[str],
     wrt: Sequence[int],
     upstream: Sequence[torch.Tensor | None],
+    with_numbers: bool = False,
 ) -> tuple[Evaluation, Any]:
     if isinstance(precision, str):
         precision = [precision]
@@ -150,7 +158,7 @@ def _evaluate(
     def attempt(wide: bool) -> tuple[Evaluation, Any]:
         try:
             with running(State(precision, wide)), _plain_autograd():
-                return _run(reference, args, wrt, upstream)
+                return _run(reference, args, wrt, upstream, with_numbers)
         except MemoryError as error:
             raise CannotCheck(
                 f"the reference computes more numbers than fit, at most {MOST_NUMBERS:,}; "
@@ -174,13 +182,15 @@ def evaluate(
     precision: Sequence[str] = (),
     wrt: Sequence[int] = (),
     upstream: Sequence[torch.Tensor | None] = (),
+    with_numbers: bool = False,
 ) -> Evaluation:
     """Bounds what `reference(*args)` returns and changes, and the gradients of the arguments at
     the positions `wrt`. `upstream` has a gradient, or None, for each tensor in the result.
+    `with_numbers` counts the result's Python numbers among those.
 
     Raises `CannotCheck` for an operator that has no rule.
     """
-    return _evaluate(reference, args, precision, wrt, upstream)[0]
+    return _evaluate(reference, args, precision, wrt, upstream, with_numbers)[0]
 
 
 def bounds(reference: Callable[..., Any], *inputs: object, precision: Sequence[str] = ()) -> Any:

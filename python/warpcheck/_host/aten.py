@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import torch
@@ -50,6 +51,12 @@ class _HostCall:
             id(leaf): Mirror(leaf) for leaf in tree_leaves(self._given) if _is_device_tensor(leaf)
         }
         name = op.overloadpacket.__name__
+        # The 1 of `x & 1` comes as a number, which only another overload takes.
+        if any(
+            isinstance(one.type, torch.TensorType) and isinstance(self._given.get(one.name), Number)
+            for one in parameters
+        ):
+            self._op = op.overloadpacket
         if torch.Tag.pointwise in op.tags or name in _ON_ONE_DEVICE:
             tensors = [one for one in tree_leaves(self._given) if isinstance(one, torch.Tensor)]
             if any(not one.is_cuda and one.dim() != 0 and one.numel() != 0 for one in tensors):

@@ -15,6 +15,7 @@ class Answer(enum.IntEnum):
     WRONG_RESULT = 4
     WRONG_MEMORY = 5
     UNINITIALISED = 6
+    WRONG_STREAM = 7
 
 
 class Answered(Exception):
@@ -34,6 +35,7 @@ class Engine:
         self._library.warpcheck_allocate.restype = c_void_p
         self._library.warpcheck_pause.argtypes = [c_bool]
         self._library.warpcheck_instructions.restype = c_uint64
+        self._library.warpcheck_has_work_beside.restype = c_bool
 
     def serve(self, load: Callable[[], str], call: Callable[[bytes], None]) -> None:
         """The process ends in here."""
@@ -71,6 +73,10 @@ class Engine:
     def instructions(self) -> int:
         """That the emulator has run."""
         return int(self._library.warpcheck_instructions())
+
+    def has_work_beside(self) -> bool:
+        """On the emulator: whether work is left that the default stream does not wait for."""
+        return bool(self._library.warpcheck_has_work_beside())
 
     def trace(self, address: int, size: int) -> None:
         """Has the answer name the lines that computed those bytes from uninitialised memory."""

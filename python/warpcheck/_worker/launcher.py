@@ -18,8 +18,9 @@ from warpcheck._host.allocation import Poison, on_allocation
 from warpcheck._host.autotuning import picks
 from warpcheck._layouts import LAYOUTS, layout_of
 from warpcheck._signature import Signature, TensorArgument
-from warpcheck._trees import tensors_in
+from warpcheck._trees import tensors_in, with_numbers_as_tensors
 from warpcheck._worker.engine import Answer, Answered, Engine
+from warpcheck._worker.leftovers import EarlierResults, SlowedStreams
 from warpcheck._worker.tensors import Copy, host_tensor_at, poison_on_card, same_bytes, tensor_at
 
 Tensors = dict[str, torch.Tensor | None]
@@ -33,6 +34,8 @@ _LIBRARY = re.compile(
 def _may_decline() -> Iterator[None]:
     try:
         yield
+    except Answered:
+        raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         own = [one for one in frames if not _LIBRARY.search(one.filename)]
@@ -48,6 +51,8 @@ class Launcher:
     def __init__(self, engine: Engine, folder: Path, device: str) -> None:
         self._engine, self._folder = engine, folder
         self._mirror: Any = None
+        self._streams: Engine | SlowedStreams = engine
+        self._earlier = EarlierResults()
         if device.startswith("emu"):
             from warpcheck._host.emulator import Mirror
 
@@ -55,13 +60,17 @@ class Launcher:
         else:
             torch.cuda.set_device(torch.device(device).index or 0)
             on_allocation(poison_on_card)
+            self._streams = SlowedStreams()
         torch.set_num_threads(1)  # The other cores have workers of their own.
         torch.autograd.set_multithreading_enabled(False)
         torch.cuda.init()  # type: ignore[no-untyped-call]
         self._signature: Signature
         self.contracts: str
         self._kernel, self._signature, self.contracts = _sending.load(folder / "check")
-        (folder / "differences").write_text("\n".join(_module_state.differences(folder / "state")))
+        # In one step, since the caller may be reading what another worker wrote.
+        differences = folder / f"differences.{os.getpid()}"
+        differences.write_text("\n".join(_module_state.differences(folder / "state")))
+        differences.replace(folder / "differences")
         if isinstance(self._kernel, torch.nn.Module):
             self._kernel.cuda()
         self._is_backward = {
@@ -88,9 +97,16 @@ class Launcher:
         placed = dict(zip([*given, *results], request["tensors"], strict=True))
         tensors: Tensors = {name: self._tensor(given[name], placed[name]) for name in given}
         copies = self._copy_some(tensors, given, int(request["scalars"][-2]), backward)
-        instructions = self._mirror and self._engine.instructions()
+        instructions = self._mirror and signature.always_launches and self._engine.instructions()
 
-        got = self._results(request, tensors, backward)
+        with self._earlier.kept():
+            got = self._results(request, tensors, backward)
+        # A case that gives a stream is held to stricter rules.
+        if not request["stream"] and self._streams.has_work_beside():
+            raise Answered(
+                Answer.WRONG_STREAM,
+                "it returned with work on another stream that the current one does not wait for",
+            )
         is_empty = any(place and 0 in place[1] for place in placed.values())
         if self._mirror and self._engine.instructions() == instructions and not is_empty:
             raise Answered(Answer.DECLINED, "it launched no kernel of its own")
@@ -111,6 +127,9 @@ class Launcher:
                 target.zero_()
             else:
                 self._hold_to(name, tensor, target)
+                self._require_device(name, tensor)
+                self._require_written(name, tensor)
+                self._earlier.remember(name, tensor)
                 target.copy_(tensor.detach())
 
     def _tensor(self, argument: TensorArgument, place: list[Any] | None) -> torch.Tensor | None:
@@ -154,7 +173,7 @@ class Launcher:
                 tensors[name] = leaves[name].clone() if name in signature.changed else leaves[name]
         arguments = signature.arguments(request["sizes"], request["scalars"], tensors)
         with _may_decline():
-            outputs = tensors_in(self._kernel(*arguments))
+            outputs = tensors_in(with_numbers_as_tensors(self._kernel(*arguments)))
         if not signature.outputs:
             return []  # An operator that works in place may well return its input.
         if not outputs:  # And so may a reference, as `x.add_(1)` does.
@@ -162,7 +181,7 @@ class Launcher:
         if len(outputs) != len(signature.outputs):
             raise Answered(
                 Answer.WRONG_RESULT,
-                f"it returns {len(outputs)} tensors, and the reference {len(signature.outputs)}",
+                f"it returns {len(outputs)} results, and the reference {len(signature.outputs)}",
             )
         if not backward:
             return outputs
@@ -192,6 +211,20 @@ class Launcher:
                 f"{name} is {_describe(tensor.dtype, tensor.shape)}, "
                 f"where the reference gives {_describe(due.dtype, due.shape)}",
             )
+
+    def _require_device(self, name: str, tensor: torch.Tensor) -> None:
+        signature = self._signature
+        gradient_of = signature.tensors.get(name.removeprefix("d_"))
+        is_free = name in signature.on_host or (gradient_of and gradient_of.spec.on_host)
+        device = torch.device("cuda", torch.cuda.current_device())
+        if tensor.device != device and not is_free and not hasattr(tensor, "is_number"):
+            raise Answered(
+                Answer.WRONG_RESULT,
+                f"{name} is on {tensor.device}, and not on {device}; "
+                "if it may be, say outputs=warpcheck.Output(on_host=True)",
+            )
+
+    def _require_written(self, name: str, tensor: torch.Tensor) -> None:
         undefined = self._mirror(tensor).undefined() if self._mirror and tensor.is_cuda else None
         if undefined is not None:
             storage = tensor.untyped_storage()

@@ -1,0 +1,1 @@
+"""`warpcheck kernelbench`: judges answers to problems in KernelBench's format."""
