@@ -1,4 +1,4 @@
-"""fla-core from PyPI, unchanged. docs/results.md has the verdicts."""
+"""fla-core from PyPI, unchanged. docs/field-results.md has the verdicts."""
 
 import pytest
 import torch

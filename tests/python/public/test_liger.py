@@ -1,4 +1,4 @@
-"""liger-kernel from PyPI, unchanged. docs/results.md has the verdicts."""
+"""liger-kernel from PyPI, unchanged. docs/field-results.md has the verdicts."""
 
 import pytest
 import torch
