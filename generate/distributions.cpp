@@ -22,7 +22,8 @@ constexpr Chances always(Distribution one) { return {one, one, one, one, one, on
 const ClassOfValues& row_of(ValueClass values) {
   using enum Distribution;
   constexpr Chances kTies{ordinary, equal_rows, equal_rows, few_negative, few_exact, few_special};
-  static constexpr std::array<ClassOfValues, 8> kClasses{{
+  constexpr Chances kConstant{one_value, one_value, one_value, one_row, one_row, one_row};
+  static constexpr std::array<ClassOfValues, 9> kClasses{{
       {"exact", always(exact), always(exact)},
       {"dense", always(ordinary), always(ordinary)},
       {"sparse", always(sparse), {sparse, sparse, ordinary, ordinary, ordinary, ordinary}},
@@ -37,6 +38,7 @@ const ClassOfValues& row_of(ValueClass values) {
        always(one_magnitude),
        {one_magnitude, ordinary, ordinary, ordinary, ordinary, ordinary},
        true},
+      {"constant", kConstant, kConstant},
   }};
   return kClasses[static_cast<int>(values)];
 }

@@ -18,6 +18,8 @@ enum class Distribution {
   few_negative,   ///< These three have a few distinct values.
   few_exact,
   few_special,
+  one_value,
+  one_row,
 };
 
 /// For one tensor of a case. Each case has a lead input, which surely shows its class.

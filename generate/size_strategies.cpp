@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "generate/sizes.hpp"
 #include "generate/strategies.hpp"
@@ -12,6 +13,8 @@ using Variants = std::vector<SizesGen>;
 
 /// The smallest tile that kernels commonly have.
 constexpr std::int64_t kSmallTile = 16;
+/// Over so many terms, the roundings of a 16-bit accumulator outgrow that of a 16-bit factor.
+constexpr std::int64_t kLongSum = 1024;
 
 // ---- One size ----
 
@@ -315,6 +318,31 @@ Variants powers_of_two(const Contract& contract, std::int64_t max_cost) {
   return each_of(each_axis_at(contract, powers, max_cost));
 }
 
+/// Each axis as long as `kLongSum`, or as near as it may be.
+Variants long_sums(const Contract& contract, std::int64_t max_cost) {
+  const std::vector<Sizes> all = each_axis_at(contract, {64, 128, 256, 512, kLongSum}, max_cost);
+  if (all.empty()) return {};
+  std::set<Sizes> longest;
+  for (const int axis : axes_of(contract))
+    longest.insert(std::ranges::max(all, {}, [axis](const Sizes& sizes) { return sizes[axis]; }));
+  return each_of({longest.begin(), longest.end()});
+}
+
+/// The same for every row of a tile: each other axis in turn passes one, and the rest are least.
+Variants long_sums_of_a_tile(const Contract& contract, std::int64_t max_cost) {
+  std::set<Sizes> found;
+  for (const int axis : axes_of(contract)) {
+    for (const int other : axes_of(contract)) {
+      std::optional<Sizes> sizes = uniform_sizes(contract, 1, true, axis, kLongSum);
+      if (!sizes || other == axis) continue;
+      (*sizes)[other] = kSmallTile + 1;
+      sizes = repaired(contract, *sizes, true);
+      if (sizes && contract.cost(*sizes) <= max_cost) found.insert(*sizes);
+    }
+  }
+  return each_of({found.begin(), found.end()});
+}
+
 /// Head sizes, hidden sizes, feed-forward widths and vocabularies of well-known transformers.
 Variants model_widths(const Contract& contract, std::int64_t max_cost) {
   return each_of(each_axis_at(
@@ -343,9 +371,11 @@ constexpr SizeStrategy kSizeStrategies[] = {
     {.name = "powers of two", .variants = powers_of_two},                    // Paths for one exact size.
     {.name = "model widths",  .variants = model_widths},
     {.name = "all large",     .cost = 4, .variants = all_large},             // A fast path that needs them all.
+    {.name = "long sums",     .cost = 16, .variants = long_sums},            // Many roundings of one sum.
     {.name = "few elements",  .cost = 1.0 / 64, .variants = few_elements},   // A place for each special value.
     {.name = "small",         .cost = 1.0 / 64, .variants = ordinary},       // Cheap tries of other values.
     {.name = "long axis",     .variants = for_each_axis<long_axis>},         // An axis split among blocks.
+    {.name = "long tiles",    .variants = long_sums_of_a_tile},              // Many roundings, in each row of a tile.
     {.name = "few tiles",     .cost = 1.0 / 8, .variants = tiled},           // Each addition of a tile.
     {.name = "some tiles",    .variants = tiled},
     {.name = "many tiles",    .cost = 4, .variants = tiled},                 // Larger tiles.

@@ -55,6 +55,16 @@ ValuesGen with_one_filled(const ValuesGen& base, const std::vector<std::int64_t>
   return inputs.empty() ? base : planting(base, one_of(inputs), just(what), 1);
 }
 
+/// Multiplies the first planted value.
+ValuesGen scaled(ValuesGen base, Gen<double> scale) {
+  return rc::gen::apply(
+      [](Values values, double by) {
+        values.planted[0].scale = by;
+        return values;
+      },
+      std::move(base), std::move(scale));
+}
+
 /// Its usual values lie around 0, and it is declared to reach those that saturate an exponential.
 bool may_be_a_gate(const TensorSpec& tensor) {
   const Domain& domain = tensor.domain;
@@ -83,14 +93,10 @@ ValueVariants behind_shut_gates(const Contract& contract) {
 /// beside it are zero.
 ValueVariants behind_gates_nearly_shut(const Contract& contract) {
   ValueVariants variants = behind_shut_gates(contract);
-  for (ValuesGen& variant : variants) {
-    variant = rc::gen::apply(
-        [](Values values, std::int64_t halvings) {
-          values.planted[0].scale = std::ldexp(1, -static_cast<int>(halvings));
-          return values;
-        },
-        variant, between(2, 4));
-  }
+  const Gen<double> scale = rc::gen::apply(
+      [](std::int64_t halvings) { return std::ldexp(1, -static_cast<int>(halvings)); },
+      between(2, 4));
+  for (ValuesGen& variant : variants) variant = scaled(variant, scale);
   return variants;
 }
 
@@ -99,6 +105,23 @@ ValueVariants tied(const Contract& contract) {
   const ValuesGen ties = plain(ValueClass::ties);
   return {
       with_specials(one_in(2, with_one_filled(ties, real_inputs(contract), kZero), ties), 0, 1)};
+}
+
+/// An input of zeros makes logits exact, and so keeps their errors out of the bound.
+ValueVariants constant(const Contract& contract) {
+  ValueVariants variants{plain(ValueClass::constant)};
+  for (const std::int64_t input : real_inputs(contract))
+    variants.push_back(with_one_filled(variants[0], {input}, kZero));
+  return variants;
+}
+
+/// A mean of such values fits their type, and a sum of two does not.
+ValueVariants each_near_overflow(const Contract& contract) {
+  ValueVariants variants;
+  for (const std::int64_t input : real_inputs(contract))
+    variants.push_back(
+        scaled(with_one_filled(plain(ValueClass::dense), {input}, kLargest), just(0.75)));
+  return variants;
 }
 
 /// Filling an input reaches every lane of an elementwise kernel. In a reduction one NaN would hide
@@ -169,9 +192,11 @@ constexpr ValueStrategy kValueStrategies[] = {
     {"trailing",            alone<ValueClass::trailing>},               // The same, in a loop's remainder.
     {"lone, shut",          behind_shut_gates},                         // The same, after a recurrence.
     {"lone, nearly shut",   behind_gates_nearly_shut},                  // A function that is wrong in its tail.
+    {"constant",            constant},                                  // A 16-bit accumulator that drifts.
     {"wide",                alone<ValueClass::wide>},                   // Cancellation, a misplaced epsilon.
     {"tied",                tied},                                      // Tie-breaking.
     {"extreme",             among_specials<ValueClass::extreme, 0, 1>}, // A missing shift, a narrow intermediate.
+    {"each near overflow",  each_near_overflow},                        // One that overflows.
     {"few specials",        among_specials<ValueClass::dense, 1, 4>},   // NaN that is lost, or spreads.
     {"wide with a special", among_specials<ValueClass::wide, 0, 1>},
     {"each special",        each_special},

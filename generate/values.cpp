@@ -140,6 +140,10 @@ class RealSource {
       case Distribution::few_exact:
       case Distribution::few_special:
         return each([this, row](Random& r, std::int64_t col) { return tied(row, col, r); });
+      case Distribution::one_value:
+        return each([this](Random& r, auto) { return ordinary(r = palette_); });
+      case Distribution::one_row:
+        return each([this](Random& r, std::int64_t col) { return ordinary(r = palette_.at(col)); });
     }
     each([this](Random& r, auto) { return ordinary(r); });
   }

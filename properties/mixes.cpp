@@ -8,10 +8,19 @@
 namespace warpcheck::properties {
 namespace {
 
+/// The bound of its sums allows for a 16-bit rounding, in which one more may hide.
+bool has_narrow_sums(const Contract& contract) {
+  const auto is_narrow_result = [](const TensorSpec& tensor) {
+    return tensor.is_written() && is_real(tensor.dtype) && size_of(tensor.dtype) <= 2;
+  };
+  return contract.legal_arithmetic().product_operands ||
+         (contract.spec().work && std::ranges::any_of(contract.spec().tensors, is_narrow_result));
+}
+
 /// Cases of one size strategy, which chance would seldom bring.
 struct Batch {
   /// Without `work` small cases are cheap; with it, tiles hold many additions.
-  enum class For { any, with_work, without_work, without_reference };
+  enum class For { any, with_work, without_work, without_reference, with_narrow_sums };
 
   std::string_view sizes;
   std::int64_t cases = 0, rounds = 0;   ///< A round has one case for each variant.
@@ -20,6 +29,7 @@ struct Batch {
 
   bool suits(const Contract& contract) const {
     if (contracts == For::without_reference) return !contract.has_reference();
+    if (contracts == For::with_narrow_sums) return has_narrow_sums(contract);
     return contracts != (contract.spec().work ? For::without_work : For::with_work);
   }
 };
@@ -41,7 +51,8 @@ const Mix& mix_of(const std::string& property) {
       {"reference", {.cases = 4, .values = {{"dense"}, {"exact"}, {"lone", 4}, {"wide", 2}, {"lone, nearly shut"}}, .quick = {
           {.sizes = "powers of two", .rounds = 1, .values = {{"exact"}}},
           {.sizes = "model widths", .rounds = 1, .values = {{"exact"}}},
-          {.sizes = "all large", .rounds = 1, .values = {{"exact"}}}}, .thorough = {
+          {.sizes = "all large", .rounds = 1, .values = {{"exact"}}},
+          {.sizes = "long sums", .rounds = 1, .values = {{"constant"}}, .contracts = with_narrow_sums}}, .thorough = {
           {.sizes = "long axis", .cases = 48},
           {.sizes = "small", .cases = 800, .contracts = without_work},
           {.sizes = "many tiles", .cases = 19},
@@ -50,10 +61,12 @@ const Mix& mix_of(const std::string& property) {
           // Each addition of a tile serves few outputs, so it takes many cases to try them all.
           {.sizes = "some tiles", .cases = 50, .values = {{"lone"}, {"lone, shut", 2}}},
           {.sizes = "few tiles", .cases = 600, .values = {{"lone"}, {"lone, shut", 2}}},
-          {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work}}}},
+          {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work},
+          {.sizes = "long tiles", .rounds = 2, .values = {{"constant"}}, .contracts = with_narrow_sums}}}},
       {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .quick = {
           {.sizes = "few elements", .rounds = 1, .values = {{"each special"}}},
-          {.sizes = "few elements", .rounds = 1, .values = {{"same special"}}}}, .thorough = {
+          {.sizes = "few elements", .rounds = 1, .values = {{"same special"}}},
+          {.sizes = "few elements", .rounds = 1, .values = {{"each near overflow"}}, .contracts = with_narrow_sums}}, .thorough = {
           {.sizes = "long axis", .cases = 30},
           {.sizes = "small", .cases = 300, .contracts = without_work},
           {.sizes = "small", .rounds = 1, .values = {{"special everywhere"}}}}}},
@@ -130,8 +143,10 @@ class Planner {
   /// The rare cases that are about values. The pool has the rare shapes.
   std::int64_t add_specials(const Profile& profile) {
     std::int64_t cases = 0;
-    for (const Batch& batch : mix_.quick)
-      cases += batch.sizes == "few elements" ? add(batch, profile) : 0;
+    for (const Batch& batch : mix_.quick) {
+      const bool is_about_values = batch.sizes == "few elements" || batch.sizes == "long sums";
+      if (is_about_values && batch.suits(subject_.contract)) cases += add(batch, profile);
+    }
     return cases;
   }
 

@@ -94,7 +94,9 @@ class Surveyor {
         !attempt.outcome.not_run.empty())
       attempt.verdict = verdict_on(trial, attempt.test, attempt.outcome);
     known.digest = digest_of(attempt.outcome);
-    known.is_tight = attempt.test.checks.values && has_sharp_bounds(trial.recipe.values);
+    const ValueClass values = trial.recipe.values;
+    known.is_tight =
+        attempt.test.checks.values && (has_sharp_bounds(values) || values == ValueClass::constant);
     std::size_t bytes = 0;
     for (const Buffer& buffer : attempt.test.buffers) bytes += buffer.byte_count();
     known.cost = 5000.0 + bytes +

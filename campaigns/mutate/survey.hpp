@@ -33,7 +33,7 @@ struct KnownCase {
   properties::Trial trial;
   Footprint footprint;
   std::uint64_t digest = 0;  ///< Of its outcome.
-  bool is_tight = false;     ///< Its values are judged, and are of a class whose bounds are sharp.
+  bool is_tight = false;     ///< Its values are judged, and can show a worse rounding.
   double cost = 0;           ///< In about the time of a warp instruction.
 };
 

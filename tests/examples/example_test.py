@@ -18,7 +18,8 @@ FAULTS = {
         "stale_rescale": (FORWARD, r"keys=961,.*\n.*\n +worst +out"),
         "mask_off_by_one": (FORWARD, r"queries=2,keys=961,"),
         "last_key_dropped": (FORWARD, r"keys=961,"),
-        "f16_accumulator": (FORWARD, r"worst +out"),
+        # Under this seed only constant values show it.
+        "f16_accumulator": (FORWARD + " --seed 5", r"worst +out"),
     },
     "paged_decode": {"fault": ("--property reference", r"slots=2,")},
     "mxfp8": {"fault": ("--property reference", r"scales\[0,0\]")},

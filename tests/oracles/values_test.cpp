@@ -13,7 +13,7 @@ Verdict summed(const std::vector<double>& x, const std::vector<float>& y) {
 }
 
 TEST(Values, AnHonestKernelIsNeverFailed) {
-  for (int kind = 0; kind <= static_cast<int>(ValueClass::extreme); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(ValueClass::constant); ++kind) {
     for (std::uint64_t seed = 0; seed < 50; ++seed) {
       Script script(find_contract("sums"), {{3, 70}, static_cast<ValueClass>(kind), seed});
       script.call();

@@ -123,6 +123,7 @@ TEST_F(Generators, LoneValuesShutWhatMayBeAGate) {
 TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
   op.input("x", {Extent(3)}).values(-4, 6).magnitudes(1e-3, 100);
   op.input("z", {Extent(3)});
+  op.output<f16>("narrow", {Extent(3)});
   op.work(Extent(1));
   const Settings settings{Profile::named("standard")};
   const device::Info device;
@@ -140,6 +141,27 @@ TEST_F(Generators, EveryStrategyIsUsedByTheStandardProfile) {
     EXPECT_TRUE(used.contains(strategy.name)) << strategy.name;
 }
 
+TEST_F(Generators, OnlyNarrowSumsGetConstantValuesAtAThousandTerms) {
+  op.input("x", {Extent(3)});
+  op.work(Extent(1));
+  const auto most_constant_rows = [this] {
+    const Settings settings;
+    const device::Info device;
+    const Plan plan = plan_mix({op, settings, device, "reference"}, {{"", nullptr}});
+    std::int64_t most = -1;
+    for (std::int64_t k = 0; k < plan.size(); ++k) {
+      const Recipe recipe = plan.trial(k).recipe;
+      if (recipe.values == ValueClass::constant) most = std::max(most, recipe.sizes[0]);
+    }
+    return most;
+  };
+  EXPECT_EQ(most_constant_rows(), -1);
+  op.precision(Precision::f16_products);
+  EXPECT_EQ(most_constant_rows(), 1024);
+  op.hosted({.cost = op.size_at(0) * op.size_at(1)});
+  EXPECT_EQ(most_constant_rows(), 1024) << "beside a pool of shapes";
+}
+
 TEST_F(Generators, StandardBeginsWithTheCasesOfQuick) {
   const Settings quick, standard{Profile::named("standard")};
   const device::Info device;
@@ -152,7 +174,8 @@ TEST_F(Generators, StandardBeginsWithTheCasesOfQuick) {
 
 TEST_F(Generators, NoValueBreaksAPrecondition) {
   op.input<bf16>("x", {Extent(64)}).within(0.1, 0.3);
-  for (const char* values : {"special everywhere", "tied", "extreme", "wide"}) {
+  for (const char* values :
+       {"special everywhere", "tied", "extreme", "wide", "constant", "each near overflow"}) {
     for (const Recipe& recipe : draw(60, 1, "few elements", values)) {
       Script script(op, recipe);
       const Buffer& x = script.buffer(script.call()["x"]);

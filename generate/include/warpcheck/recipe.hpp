@@ -20,6 +20,7 @@ enum class ValueClass {
   wide,      ///< Magnitudes vary between and within tensors.
   ties,      ///< Few distinct values and rows, with ±0, ±∞ and NaN among them.
   extreme,   ///< Whole tensors near overflow or underflow.
+  constant,  ///< One value or one row, repeated: the roundings of a long sum all lean one way.
 };
 
 std::string_view name_of(ValueClass values);

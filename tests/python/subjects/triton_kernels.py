@@ -140,6 +140,8 @@ def attention_kernel(
         if FAULT == "narrows weights to bfloat16":
             weights = weights.to(tl.bfloat16).to(tl.float32)
         sums = tl.dot(weights.to(tl.float16), values, sums)
+        if FAULT == "keeps its sums in float16":
+            sums = sums.to(tl.float16).to(tl.float32)
         peak = raised
     tl.store(out + first + i * DIM, sums / total[:, None], mask=i < tokens)
 
