@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ctime>
 
 #include "tests/emu/rig.hpp"
+#include "tests/speed/best_seconds.hpp"
 
 namespace warpcheck::emu {
 namespace {
@@ -38,19 +38,6 @@ using Floats = std::vector<float>;
       y[row * n + column] = sum;
     }
   }
-}
-
-constexpr int kRepeats = 7;
-
-template <typename Work>
-double best_seconds(const Work& work) {
-  double best = INFINITY;
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    const std::clock_t start = std::clock();
-    work();
-    best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-  }
-  return best;
 }
 
 struct Workload {

@@ -95,19 +95,23 @@ TESTS: dict[Test, st.SearchStrategy[Sizes]] = {
 }
 
 
-def run_test(test: Test, kernels: Kernels, device: str, cases: int) -> tuple[float, list[Sizes]]:
-    """Cases a second, and the sizes that Hypothesis drew."""
-    random = torch.Generator(device)
-    drawn: list[Sizes] = []
-
-    @seed(1)
-    @settings(
+def only_generating(cases: int) -> settings:
+    return settings(
         max_examples=cases,
         database=None,
         deadline=None,
         phases=[Phase.generate],
         suppress_health_check=list(HealthCheck),
     )
+
+
+def run_test(test: Test, kernels: Kernels, device: str, cases: int) -> tuple[float, list[Sizes]]:
+    """Cases a second, and the sizes that Hypothesis drew."""
+    random = torch.Generator(device)
+    drawn: list[Sizes] = []
+
+    @seed(1)
+    @only_generating(cases)
     @given(TESTS[test], st.integers(0, 2**31))
     def one_case(sizes: Sizes, data_seed: int) -> None:
         drawn.append(sizes)

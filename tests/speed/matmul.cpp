@@ -2,27 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <ctime>
 #include <random>
 
+#include "tests/speed/best_seconds.hpp"
 #include "warpcheck/matrix.hpp"
 
 namespace warpcheck {
 namespace {
 
 constexpr Index kSize = 512;
-constexpr int kRepeats = 7;
-
-double best_seconds(const auto& work) {
-  double best = INFINITY;
-  for (int repeat = 0; repeat < kRepeats; ++repeat) {
-    const std::clock_t start = std::clock();
-    work();
-    best = std::min(best, static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
-  }
-  return best;
-}
 
 /// `make` turns a normal number into an element.
 void measure(const char* operands, const auto& make) {

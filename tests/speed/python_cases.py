@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 import warpcheck
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from baseline import only_generating
+from hypothesis import given, seed
 from hypothesis import strategies as st
 from torch import Tensor
 from torch.nn import functional as F
@@ -54,13 +55,7 @@ def with_hypothesis(function: Function, device: str, cases: int) -> tuple[float,
     drawn = {name: st.integers(one[0], one[-1]) for name, one in ranges_of(function).items()}
 
     @seed(1)
-    @settings(
-        max_examples=cases,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-    )
+    @only_generating(cases)
     @given(st.fixed_dictionaries(drawn), st.integers(0, 2**31))
     def one_case(sizes: dict[str, int], data_seed: int) -> None:
         random.manual_seed(data_seed)
