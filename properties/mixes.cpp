@@ -11,7 +11,7 @@ namespace {
 /// The bound of its sums allows for a 16-bit rounding, in which one more may hide.
 bool has_narrow_sums(const Contract& contract) {
   const auto is_narrow_result = [](const TensorSpec& tensor) {
-    return tensor.is_written() && is_real(tensor.dtype) && size_of(tensor.dtype) <= 2;
+    return tensor.is_written() && is_narrow(tensor.dtype);
   };
   return contract.legal_arithmetic().product_operands ||
          (contract.spec().work && std::ranges::any_of(contract.spec().tensors, is_narrow_result));
@@ -26,6 +26,7 @@ struct Batch {
   std::int64_t cases = 0, rounds = 0;   ///< A round has one case for each variant.
   std::vector<generate::Share> values;  ///< By default, those of the ordinary cases.
   For contracts = For::any;
+  bool is_about_values = false;  ///< A pool of shapes cannot take its place.
 
   bool suits(const Contract& contract) const {
     if (contracts == For::without_reference) return !contract.has_reference();
@@ -52,7 +53,7 @@ const Mix& mix_of(const std::string& property) {
           {.sizes = "powers of two", .rounds = 1, .values = {{"exact"}}},
           {.sizes = "model widths", .rounds = 1, .values = {{"exact"}}},
           {.sizes = "all large", .rounds = 1, .values = {{"exact"}}},
-          {.sizes = "long sums", .rounds = 1, .values = {{"constant"}}, .contracts = with_narrow_sums}}, .thorough = {
+          {.sizes = "long sums", .rounds = 1, .values = {{"constant"}}, .contracts = with_narrow_sums, .is_about_values = true}}, .thorough = {
           {.sizes = "long axis", .cases = 48},
           {.sizes = "small", .cases = 800, .contracts = without_work},
           {.sizes = "many tiles", .cases = 19},
@@ -64,9 +65,9 @@ const Mix& mix_of(const std::string& property) {
           {.sizes = "few tiles", .cases = 400, .values = {{"trailing"}}, .contracts = with_work},
           {.sizes = "long tiles", .rounds = 2, .values = {{"constant"}}, .contracts = with_narrow_sums}}}},
       {"special_values", {.cases = 2.5, .cost = 0.125, .values = {{"few specials", 3}, {"extreme"}, {"wide with a special"}, {"tied"}}, .quick = {
-          {.sizes = "few elements", .rounds = 1, .values = {{"each special"}}},
-          {.sizes = "few elements", .rounds = 1, .values = {{"same special"}}},
-          {.sizes = "few elements", .rounds = 1, .values = {{"each near overflow"}}, .contracts = with_narrow_sums}}, .thorough = {
+          {.sizes = "few elements", .rounds = 1, .values = {{"each special"}}, .is_about_values = true},
+          {.sizes = "few elements", .rounds = 1, .values = {{"same special"}}, .is_about_values = true},
+          {.sizes = "few elements", .rounds = 1, .values = {{"each near overflow"}}, .contracts = with_narrow_sums, .is_about_values = true}}, .thorough = {
           {.sizes = "long axis", .cases = 30},
           {.sizes = "small", .cases = 300, .contracts = without_work},
           {.sizes = "small", .rounds = 1, .values = {{"special everywhere"}}}}}},
@@ -144,8 +145,7 @@ class Planner {
   std::int64_t add_specials(const Profile& profile) {
     std::int64_t cases = 0;
     for (const Batch& batch : mix_.quick) {
-      const bool is_about_values = batch.sizes == "few elements" || batch.sizes == "long sums";
-      if (is_about_values && batch.suits(subject_.contract)) cases += add(batch, profile);
+      if (batch.is_about_values && batch.suits(subject_.contract)) cases += add(batch, profile);
     }
     return cases;
   }
