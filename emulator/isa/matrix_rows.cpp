@@ -35,25 +35,48 @@ std::array<Fragment, 4> fragments_of(const Instruction& instruction) {
       fragment_of(Role::accumulator, modes.last_type(), modes, sources.subspan(a_count + b_count))};
 }
 
+/// One register of an f64 accumulator: 8 rows by the even or the odd columns, summed in order of k.
+template <auto fuse>
+void multiply_double_register(const Warp& warp, const Instruction& instruction, u32 number,
+                              std::array<double, kLanes>& sums) {
+  const u32 high = instruction.modes.m / 8, deep = instruction.modes.k / 4;
+  const Operand* const a = instruction.sources().data();
+  const Operand* const b = a + high * deep;
+  std::memcpy(sums.data(), warp.lanes<double>(b[deep + number]), sizeof sums);
+  for (u32 tile = 0; tile < deep; ++tile) {
+    const double* const rows = warp.lanes<double>(a[tile * high + number / 2]);
+    const double* const columns = warp.lanes<double>(b[tile]) + number % 2 * 4;
+#pragma GCC unroll 4
+    for (u32 k = 0; k < 4; ++k) {
+      const std::array right{columns[k], columns[8 + k], columns[16 + k], columns[24 + k]};
+#pragma GCC unroll 8
+      for (u32 first = 0; first < kLanes; first += 4) {
+#pragma GCC unroll 1  // So that it becomes one vector.
+        for (u32 i = 0; i < 4; ++i)
+          sums[first + i] = fuse(rows[first + k], right[i], sums[first + i]);
+      }
+    }
+  }
+}
+
 void multiply_doubles(Warp& warp, const Instruction& instruction, Mask lanes) {
   require_whole_warp(warp, instruction, lanes);
-  const auto [d, a, b, c] = fragments_of(instruction);
-  const auto gather = [&](const Fragment& fragment) {
-    std::array<double, 16 * 16> values;
-    fragment.for_each_element([&](u32 number, u32 /*shift*/, u32 lane, u32 index) {
-      values[index] = from_bits<double>(warp.get(fragment.registers[number], lane));
-    });
-    return values;
-  };
-  const auto left = gather(a), right = gather(b), sums = gather(c);
-  const u32 depth = instruction.modes.k, columns = instruction.modes.n;
-  d.for_each_element([&, results = d.registers](u32 number, u32 /*shift*/, u32 lane, u32 index) {
-    double sum = sums[index];
-    for (u32 k = 0; k < depth; ++k)
-      sum = real::Lift<real::fuse<double>>::wide<1, 2, 0>(
-          left[index / columns * depth + k], right[k * columns + index % columns], sum);
-    warp.set(results[number], lane, to_bits(sum));
-  });
+  constexpr auto kFuse = real::fuse<double>;
+  std::array<std::array<double, kLanes>, 4> results;
+  for (u32 number = 0; number < instruction.results; ++number) {
+    multiply_double_register<kFuse>(warp, instruction, number, results[number]);
+    u64 nans = 0;
+    for (const double sum : results[number]) nans += std::isnan(sum) ? 1 : 0;
+    // Only the slower form gives a NaN the card's payload.
+    if (nans != 0) {
+      multiply_double_register<real::Lift<kFuse>::wide<1, 2, 0>>(warp, instruction, number,
+                                                                 results[number]);
+    }
+  }
+  for (u32 number = 0; number < instruction.results; ++number) {
+    std::memcpy(warp.lanes<double>(instruction.operands[number]), results[number].data(),
+                sizeof results[number]);
+  }
 }
 
 /// Hopper has no `mma` for fp8. It multiplies as f16 the low halves of the registers, then the
@@ -188,7 +211,8 @@ void move_fragment(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 constexpr Semantics multiplies(std::string_view signature) {
-  return {signature, signature[0] == 'd' ? multiply_doubles : multiply, Kind::collective};
+  return {signature, signature[0] == 'd' ? on_best_unit<multiply_doubles> : multiply,
+          Kind::collective};
 }
 
 template <Role kRole>
