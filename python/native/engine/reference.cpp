@@ -18,7 +18,31 @@ namespace nb = nanobind;
 template <typename T>
 using Elements = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
+/// Keeps one Python state for the life of a judge's thread. Each call would otherwise make its own,
+/// and map and unmap its stack. Whoever joins the thread must not hold the GIL.
+class ThreadState {
+ public:
+  ThreadState() {
+    if (PyGILState_GetThisThreadState() != nullptr) return;
+    PyGILState_Ensure();
+    state_ = PyEval_SaveThread();
+  }
+  ThreadState(const ThreadState&) = delete;
+  ThreadState& operator=(const ThreadState&) = delete;
+  ~ThreadState() {
+    if (state_ == nullptr) return;
+    PyEval_RestoreThread(state_);
+    PyGILState_Release(PyGILState_UNLOCKED);
+  }
+
+ private:
+  PyThreadState* state_ = nullptr;
+};
+
+void keep_thread_state() { thread_local const ThreadState kept; }
+
 auto in_python(const auto& action) {
+  keep_thread_state();
   const nb::gil_scoped_acquire gil;
   try {
     return action();
