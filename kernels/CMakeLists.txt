@@ -1,4 +1,5 @@
 warpcheck_add_cuda_library(warpcheck_kernels
+  chain.cu
   gated_rms_norm.cu
   gemm.cu
   head.cu

@@ -13,6 +13,15 @@ __device__ inline float clamp(float value, float low, float high) {
 }
 
 __device__ inline float sigmoid(float z) { return 1.0f / (1.0f + expf(-z)); }
+
+/// For many sigmoids in a row, whose latencies a division's branch would keep from overlapping. The
+/// reciprocal is within 1 ulp, and keeps subnormals.
+__device__ inline float branchless_sigmoid(float z) {
+  float value;
+  asm("rcp.approx.f32 %0, %1;" : "=f"(value) : "f"(1.0f + expf(-z)));
+  return value;
+}
+
 __device__ inline float silu(float z) { return __fmul_rn(z, sigmoid(z)); }
 __device__ inline float elu(float z) {
   const float below = expf(z) - 1.0f;  // Always taken: cheaper than a branch that splits warps.

@@ -7,11 +7,10 @@
 namespace warpcheck::kernels {
 namespace {
 
-using LargeTiling = Tiling<64, 64, 8, 4, 32, 3>;
-using SmallTiling = Tiling<32, 16, 4, 4, 128, 3>;
+using LargeTiling = Tiling<64, 64, LaneProduct<64, 8, 4>, 32, 3>;
+using TensorTiling = Tiling<64, 64, TensorProduct<64>, 64, 2>;
+using SmallTiling = Tiling<32, 16, LaneProduct<16, 4, 4>, 128, 3>;
 
-constexpr int64_t kMinTiledEdge = 16;
-constexpr int64_t kMinTiledDepth = 4;
 constexpr int64_t kMinTileSplitDepth = 256;
 constexpr int64_t kTileBlocksWanted = 256;  // Two for each multiprocessor of a large device.
 constexpr int64_t kMinLargeBlocks = 96;
@@ -136,7 +135,9 @@ void enqueue_tiles(Queue& queue, std::initializer_list<Product> products) {
             .shared_bytes = sizeof(typename TileProduct<T, kTransposed>::Shared)};
   for (const Product& p : products) {
     const int64_t wanted = lesser(p.k / kMinTileSplitDepth, kTileBlocksWanted / tiles);
-    const Chunks splits = cut(p.k, greater(wanted, ceil_div(p.k, kMaxTileSplitDepth)), T::kDepth);
+    // Both large tilings split alike, so that the scratch does not depend on the device.
+    const Chunks splits = cut(p.k, greater(wanted, ceil_div(p.k, kMaxTileSplitDepth)),
+                              greater(T::kDepth, TensorTiling::kDepth));
     Job& job = jobs.job[jobs.count++] = make_job(queue, p, splits);
     job.row_tiles = Divisor(ceil_div(p.m, T::kRows));
     grid.blocks = greater(grid.blocks, T::tiles(p));
@@ -158,14 +159,14 @@ void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
     large_blocks += lesser(LargeTiling::tiles(p), kMinLargeBlocks) * splits;
     shallow = shallow && p.k <= SmallTiling::kDepth / 2;
   }
-  if (shallow || large_blocks >= kMinLargeBlocks) {
-    enqueue_tiles<LargeTiling, kTransposed>(queue, products);
-  } else {
+  if (!shallow && large_blocks < kMinLargeBlocks) {
     enqueue_tiles<SmallTiling, kTransposed>(queue, products);
+  } else if (kTransposed == Transposed::a && queue.has_fast_doubles()) {
+    enqueue_tiles<TensorTiling, Transposed::a>(queue, products);
+  } else {
+    enqueue_tiles<LargeTiling, kTransposed>(queue, products);
   }
 }
-
-bool is_thin(const Product& p) { return lesser(p.m, p.n) < kMinTiledEdge || p.k < kMinTiledDepth; }
 
 }  // namespace
 

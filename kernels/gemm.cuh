@@ -46,7 +46,15 @@ struct Product {
   float* column_sums = nullptr;
 };
 
-/// Any size and alignment is fine, and the order of summation depends on the shape alone.
+/// Whether a product is too small in one direction to fill a tile.
+inline bool is_thin(const Product& p) {
+  constexpr int64_t kMinTiledEdge = 16;
+  constexpr int64_t kMinTiledDepth = 4;
+  return lesser(p.m, p.n) < kMinTiledEdge || p.k < kMinTiledDepth;
+}
+
+/// Any size and alignment is fine. On one device, the order of summation depends on the shape
+/// alone.
 void enqueue_product(Queue& queue, Transposed transposed, const Product& product);
 
 constexpr int kMaxProducts = 3;

@@ -2,84 +2,38 @@
 #pragma once
 
 #include "gemm_job.cuh"
-#include "tile_copy.cuh"
+#include "gemm_stage.cuh"
 
 namespace warpcheck::kernels {
 
 /// So that a split's depth fits an int.
 constexpr int64_t kMaxTileSplitDepth = int64_t{1} << 30;
 
-/// A block computes kRows x kCols sums, and a thread kRowsEach x kColsEach of them. That takes only
-/// a fraction of the block, so the block forms slices which share out each kDepth steps of k and
-/// add their sums at the end: small tiles then still keep many warps busy.
-template <int kTileRows, int kTileCols, int kThreadRows, int kThreadCols, int kStageDepth,
-          int kStageCount, int kBlockThreads = kBlock>
+/// A block computes kRows x kCols sums. That takes only a fraction of its threads, so it forms
+/// slices which share out each kDepth steps of k and add their sums at the end: small tiles then
+/// still keep many warps busy.
+template <int kTileRows, int kTileCols, typename ThreadProduct, int kStageDepth, int kStageCount,
+          int kBlockThreads = kBlock>
 struct Tiling {
+  using Sums = ThreadProduct;
   static constexpr int kRows = kTileRows;
   static constexpr int kCols = kTileCols;
-  static constexpr int kRowsEach = kThreadRows;
-  static constexpr int kColsEach = kThreadCols;
   static constexpr int kDepth = kStageDepth;
   static constexpr int kStages = kStageCount;
   static constexpr int kThreads = kBlockThreads;
-  static constexpr int kSliceThreads = (kRows / kRowsEach) * (kCols / kColsEach);
+  static constexpr int kSliceThreads = kRows * kCols / Sums::kSumsEach;
   static constexpr int kSlices = kThreads / kSliceThreads;
   static constexpr int kSliceDepth = kDepth / kSlices;
+  static_assert(kSliceDepth % Sums::kDepth == 0);
 
   static int64_t tiles(const Product& p) { return ceil_div(p.m, kRows) * ceil_div(p.n, kCols); }
-};
-
-/// kExtent rows of A or columns of B by one stage of k, laid out as in global memory. A thread
-/// works on kEach of these lines.
-template <typename T, int kExtent, int kEach, bool kDepthIsContiguous>
-struct alignas(kPackBytes) Panel {
-  static constexpr int kHeight = kDepthIsContiguous ? kExtent : T::kDepth;
-  static constexpr int kWidth = kDepthIsContiguous ? T::kDepth : kExtent;
-  using Copy = TileCopy<T::kThreads, kHeight, kWidth>;
-
-  // Four floats of padding spread neighbouring lines over the banks.
-  float values[kHeight][kWidth + (kDepthIsContiguous ? 4 : 0)];
-
-  /// The i-th line of the thread in `seat`, chosen so that a warp reads without conflicts.
-  __device__ static int line(int seat, int i) {
-    constexpr int kSeats = kExtent / kEach;
-    return kDepthIsContiguous ? i * kSeats + seat : (i / 4 * kSeats + seat) * 4 + i % 4;
-  }
-
-  /// How far apart two neighbouring values of k lie.
-  __device__ static int64_t depth_stride(const Rows<const float>& matrix) {
-    return kDepthIsContiguous ? 1 : matrix.stride;
-  }
-
-  /// The matrix from line `first` of `extent` on, `depth` deep from k.
-  __device__ static Corner corner(const Rows<const float>& matrix, int64_t first, int64_t extent,
-                                  int64_t k, int depth) {
-    if (kDepthIsContiguous) {
-      return {matrix.data + first * matrix.stride + k, matrix.stride, extent - first, depth};
-    }
-    return {matrix.data + k * matrix.stride + first, matrix.stride, depth, extent - first};
-  }
-
-  /// fragment[i][d] = the element of line(seat, i) at depth k + d.
-  __device__ void read(int seat, int k, float (&fragment)[kEach][4]) const {
-#pragma unroll
-    for (int i = 0; i < kEach; ++i) {
-      const Float4 pack = kDepthIsContiguous
-                              ? load_pack<4>(&values[line(seat, i)][k])
-                              : load_pack<4>(&values[k + i % 4][line(seat, i / 4 * 4)]);
-#pragma unroll
-      for (int e = 0; e < 4; ++e) {
-        (kDepthIsContiguous ? fragment[i][e] : fragment[i / 4 * 4 + e][i % 4]) = pack[e];
-      }
-    }
-  }
 };
 
 /// One block's work on one tile and one split of k.
 template <typename T, Transposed kTransposed>
 class TileProduct {
-  using PanelA = Panel<T, T::kRows, T::kRowsEach, kTransposed != Transposed::a>;
-  using PanelB = Panel<T, T::kCols, T::kColsEach, kTransposed == Transposed::b>;
+  using PanelA = Panel<T, T::kRows, T::Sums::kRowsEach, kTransposed != Transposed::a>;
+  using PanelB = Panel<T, T::kCols, T::Sums::kColsEach, kTransposed == Transposed::b>;
 
   struct Stage {
     PanelA a;
@@ -89,7 +43,10 @@ class TileProduct {
  public:
   union Shared {
     Stage stages[T::kStages];
-    float of_slice[T::kSlices][T::kRows][T::kCols + 8];
+    struct {
+      float of_slice[T::kSlices][T::kRows][T::kCols + 8];
+      float column_parts[T::kThreads];
+    } sums;
   };
 
   __device__ TileProduct(const Job& job, int64_t split, int64_t row, int64_t col)
@@ -134,27 +91,23 @@ class TileProduct {
 
   /// Shows every slice's sums to the whole block.
   __device__ void gather() {
-#pragma unroll
-    for (int i = 0; i < T::kRowsEach; ++i) {
-      float* row = shared_.of_slice[slice_][PanelA::line(seat_.row, i)];
-#pragma unroll
-      for (int j = 0; j < T::kColsEach; ++j) row[PanelB::line(seat_.col, j)] = sums_[i][j];
-    }
+    sums_.template store<PanelA, PanelB>(shared_.sums.of_slice[slice_]);
     __syncthreads();
   }
 
   /// The finished sums from one element of the tile on, after gather.
   template <int kWidth>
   __device__ Pack<float, kWidth> sums(int row, int col) const {
-    auto total = load_pack<kWidth>(&shared_.of_slice[0][row][col]);
+    auto total = load_pack<kWidth>(&shared_.sums.of_slice[0][row][col]);
 #pragma unroll
     for (int slice = 1; slice < T::kSlices; ++slice) {
-      total += load_pack<kWidth>(&shared_.of_slice[slice][row][col]);
+      total += load_pack<kWidth>(&shared_.sums.of_slice[slice][row][col]);
     }
     return total;
   }
 
   __device__ void store() {
+    if (sums_columns()) shared_.sums.column_parts[threadIdx.x] = column_sum_;
     gather();
     if (job_.packed) {
       store_rows<4>();
@@ -162,37 +115,30 @@ class TileProduct {
       store_rows<1>();
     }
     const int64_t col = col_ + threadIdx.x;
-    if (sums_a_column() && col < job_.product.n) {
+    if (sums_columns() && threadIdx.x < T::kCols && col < job_.product.n) {
+#pragma unroll
+      for (int part = 1; part < kColumnParts; ++part)
+        column_sum_ += shared_.sums.column_parts[part * T::kCols + threadIdx.x];
       *(job_.splits.count == 1 ? job_.product.column_sums + col
                                : job_.partial(split_, job_.product.m, col)) = column_sum_;
     }
   }
 
  private:
-  __device__ bool sums_a_column() const {
-    return kTransposed == Transposed::a && job_.product.sums_columns && row_ == 0 &&
-           threadIdx.x < T::kCols;
+  static constexpr int kColumnParts = T::kThreads / T::kCols;  // Threads that share a column sum.
+
+  __device__ bool sums_columns() const {
+    return kTransposed == Transposed::a && job_.product.sums_columns && row_ == 0;
   }
 
   __device__ void multiply(const Stage& stage) {
 #pragma unroll
-    for (int k = 0; k < T::kSliceDepth; k += 4) {
-      float a[T::kRowsEach][4];
-      float b[T::kColsEach][4];
-      stage.a.read(seat_.row, slice_ * T::kSliceDepth + k, a);
-      stage.b.read(seat_.col, slice_ * T::kSliceDepth + k, b);
+    for (int k = 0; k < T::kSliceDepth; k += T::Sums::kDepth)
+      sums_.add(stage.a, stage.b, slice_ * T::kSliceDepth + k);
+    if (sums_columns()) {
 #pragma unroll
-      for (int d = 0; d < 4; ++d) {
-#pragma unroll
-        for (int i = 0; i < T::kRowsEach; ++i) {
-#pragma unroll
-          for (int j = 0; j < T::kColsEach; ++j) sums_[i][j] = fmaf(a[i][d], b[j][d], sums_[i][j]);
-        }
-      }
-    }
-    if (sums_a_column()) {
-#pragma unroll 16
-      for (const auto& row : stage.b.values) column_sum_ += row[threadIdx.x];
+      for (int k = 0; k < T::kDepth; k += kColumnParts)
+        column_sum_ += stage.b.values[k + threadIdx.x / T::kCols][threadIdx.x % T::kCols];
     }
   }
 
@@ -216,8 +162,7 @@ class TileProduct {
   int64_t col_;
   Shared& shared_ = dynamic_shared<Shared>();
   int slice_ = static_cast<int>(threadIdx.x / T::kSliceThreads);
-  Seat<T::kCols / T::kColsEach> seat_{threadIdx.x % T::kSliceThreads};
-  float sums_[T::kRowsEach][T::kColsEach] = {};
+  typename T::Sums sums_{threadIdx.x % T::kSliceThreads};
   float column_sum_ = 0.0f;
 };
 
@@ -228,7 +173,7 @@ class TileProduct {
 ///            job; TileProduct::Shared as dynamic shared memory. Only Transposed::a takes several
 ///            jobs.
 /// Threads:   all of a block that has a tile reach every barrier.
-/// Numerics:  float32 FMAs in an order that the shape fixes.
+/// Numerics:  those of T::Sums, in an order that the shape fixes.
 template <typename T, Transposed kTransposed>
 __global__ void __launch_bounds__(T::kThreads, 2) multiply_tiles(const Jobs jobs) {
   constexpr bool kSeveral = kTransposed == Transposed::a;

@@ -160,16 +160,23 @@ Validation validate(const wc_head_fwd_args& p) {
       .tensors({p.logits}, {p.batch, p.classes});
 }
 
+template <typename FirstLayer>
+void enqueue_head_tile(Queue& queue, const wc_head_fwd_args& p, const Job& first_layer) {
+  queue.launch(head_fwd_tile<FirstLayer>,
+               {.blocks = ceil_div(p.batch, kHeadRows),
+                .threads = kBlock,
+                .shared_bytes = sizeof(typename FirstLayer::Shared)},
+               p, first_layer);
+}
+
 void enqueue(Queue& queue, const wc_head_fwd_args& p) {
   if (suits_head_tile(p)) {
     Job first_layer{};
     first_layer.product = {{p.h, p.in_dim}, {p.w1, p.in_dim}, {}, p.batch, p.hidden, p.in_dim};
     first_layer.splits = {.count = 1, .length = p.in_dim};
-    return queue.launch(head_fwd_tile,
-                        {.blocks = ceil_div(p.batch, kHeadRows),
-                         .threads = kBlock,
-                         .shared_bytes = sizeof(HeadProduct::Shared)},
-                        p, first_layer);
+    if (DirectProduct::suits(first_layer.product) && queue.has_fast_doubles())
+      return enqueue_head_tile<DirectProduct>(queue, p, first_layer);
+    return enqueue_head_tile<HeadProduct>(queue, p, first_layer);
   }
   const auto layer = [&](const float* input, int64_t fan_in, const float* weights, float* output,
                          int64_t fan_out, const Epilogue& epilogue) {

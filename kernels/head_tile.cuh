@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectives.cuh"
+#include "gemm_direct.cuh"
 #include "gemm_tiled.cuh"
 #include "operator.cuh"
 
@@ -39,17 +40,19 @@ __device__ float own_class_weight(const Args& p) {
                                                        : 0.0f;
 }
 
-using HeadProduct = TileProduct<Tiling<kHeadRows, kHeadHidden, 8, 4, 64, 5>, Transposed::b>;
+using HeadTiling = Tiling<kHeadRows, kHeadHidden, LaneProduct<kHeadHidden, 8, 4>, 64, 5>;
+using HeadProduct = TileProduct<HeadTiling, Transposed::b>;
 
 /// Both layers and the softmax. `first_layer` is h w1^T, with k in one piece.
 ///
 /// Layout:    any alignment; the shape suits the tile.
-/// Launch:    a block of kBlock for each kHeadRows rows; HeadProduct::Shared as dynamic shared
+/// Launch:    a block of kBlock for each kHeadRows rows; FirstLayer::Shared as dynamic shared
 ///            memory.
 /// Threads:   all reach every barrier and shuffle.
 /// Edges:     those of softmax_rows.
 /// Reference: reference::head_fwd
-static __global__ void __launch_bounds__(kBlock, 1)
+template <typename FirstLayer>
+__global__ void __launch_bounds__(kBlock, 1)
     head_fwd_tile(const wc_head_fwd_args p, const Job first_layer) {
   alignas(kPackBytes) __shared__ float w2[kHeadClasses][kHeadHidden];
   const HeadSeat seat;
@@ -59,11 +62,11 @@ static __global__ void __launch_bounds__(kBlock, 1)
   float logit = has_class ? p.b2[seat.lane] : -INFINITY;
   Float4 act = load_up_to_four(p.b1 + seat.unit, p.hidden - seat.unit);
 
-  HeadProduct product(first_layer, 0, int64_t{blockIdx.x} * kHeadRows, 0);
+  FirstLayer product(first_layer, 0, int64_t{blockIdx.x} * kHeadRows, 0);
   product.accumulate();
   w2[warp_id()][lane_id()] = class_weight;
   product.gather();
-  act += product.sums<4>(seat.row, seat.unit);
+  act += product.template sums<4>(seat.row, seat.unit);
 #pragma unroll
   for (int e = 0; e < 4; ++e) act[e] = seat.unit + e < p.hidden ? elu(act[e]) : 0.0f;
   if (seat.sample < p.batch) {

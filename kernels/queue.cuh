@@ -71,12 +71,29 @@ class Queue {
     scratch_bytes_ = after;
   }
 
+  /// Whether the device's float64 tensor cores keep up with its float32 lanes. The scratch must not
+  /// depend on this.
+  bool has_fast_doubles() {
+    // The driver is slow to answer, so each thread remembers its last device.
+    static thread_local int known_device = -1;
+    static thread_local int floats_per_double = 0;
+    int device = 0;
+    if (has_work(1)) status_ = cudaGetDevice(&device);
+    if (has_work(1) && device != known_device) {
+      status_ = cudaDeviceGetAttribute(&floats_per_double,
+                                       cudaDevAttrSingleToDoublePrecisionPerfRatio, device);
+      known_device = status_ == cudaSuccess ? device : -1;
+    }
+    return has_work(1) && floats_per_double <= 2;
+  }
+
   size_t scratch_bytes() const { return scratch_bytes_; }
   cudaError_t status() const { return status_; }
 
  private:
   static constexpr int64_t kScratchAlignment = 256;
-  static constexpr int kDefaultSharedBytes = 48 * 1024;
+  // A block gets 48 KiB without asking, and its static shared memory counts too.
+  static constexpr int kDefaultSharedBytes = 40 * 1024;
 
   bool has_work(int64_t count) const { return count > 0 && !measuring_ && status_ == cudaSuccess; }
 

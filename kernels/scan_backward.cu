@@ -5,7 +5,7 @@
 #include "gemm.cuh"
 #include "reduce.cuh"
 #include "scan_chunked.cuh"
-#include "scan_tile.cuh"
+#include "scan_panel.cuh"
 
 namespace warpcheck::kernels {
 namespace {
@@ -16,25 +16,32 @@ __device__ float gate_gradient(float adjoint, float previous_state, float gate) 
   return adjoint * previous_state * (gate * (1.0f - gate));
 }
 
-/// Turns u into the adjoint in place, and stores the sample's d_a and d_b. All kBlock threads call,
-/// after a barrier that shows u to the first warp.
-template <typename Args>
-__device__ void finish_sample(const Args& p, int64_t sample, const SampleTile& tile, StepTile& u) {
+/// Stores the sample's d_a and d_b, given u(t) for this lane's state. All kBlock threads call.
+template <typename Args, typename U>
+__device__ void finish_sample(const Args& p, int64_t sample, const SampleTile& tile, U u) {
+  using Run = StepRun<>;
   const int steps = static_cast<int>(p.steps);
+  const int state = static_cast<int>(p.state);
   const int s = lane_id();
-  if (warp_id() == 0) {
-    float adjoint = u[steps - 1][s];
-#pragma unroll 8
-    for (int t = steps - 2; t >= 0; --t)
-      u[t][s] = adjoint = fmaf(tile.gate[t + 1][s], adjoint, u[t][s]);
+  const int last = steps - 1 - Run::position(0);
+  Run adjoint;
+#pragma unroll
+  for (int i = 0; i < Run::kSteps; ++i) {
+    const int t = last - i;
+    adjoint.links[i] = {};
+    if (t >= 0) adjoint.links[i] = {t + 1 < steps ? tile.gate[t + 1][s] : 0.0f, u(t)};
   }
-  __syncthreads();
-  if (s >= p.state) return;
-#pragma unroll 4
-  for (int t = warp_id(); t < steps; t += kTileWarps) {
-    const int64_t at = (sample * steps + t) * p.state + s;
-    p.d_a[at] = gate_gradient(u[t][s], t > 0 ? tile.x[t - 1][s] : 0.0f, tile.gate[t][s]);
-    p.d_b[at] = u[t][s];
+  adjoint.solve();
+  if (s >= state) return;
+  float* d_a = p.d_a + sample * steps * state + s;
+  float* d_b = p.d_b + sample * steps * state + s;
+#pragma unroll
+  for (int i = 0; i < Run::kSteps; ++i) {
+    const int t = last - i;
+    if (t < 0) break;
+    const float value = adjoint.links[i].input;
+    d_a[t * state] = gate_gradient(value, t > 0 ? tile.x[t - 1][s] : 0.0f, tile.gate[t][s]);
+    d_b[t * state] = value;
   }
 }
 
@@ -43,18 +50,17 @@ __device__ void finish_sample(const Args& p, int64_t sample, const SampleTile& t
 /// Layout:    any alignment; the shape suits the tile.
 /// Launch:    one block of kBlock for each sample.
 /// Threads:   all reach every barrier.
-/// Numerics:  both recurrences are sequential.
+/// Numerics:  those of StepRun, in both directions.
 /// Reference: reference::scan_bwd
 __global__ void __launch_bounds__(kBlock) scan_bwd_tile(wc_scan_bwd_args p, float* last_x) {
   __shared__ SampleTile tile;
-  __shared__ StepTile u;
   __shared__ float of_warp[kTileWarps][kTileState];
   const int steps = static_cast<int>(p.steps);
   const int hidden = static_cast<int>(p.hidden);
   const int state = static_cast<int>(p.state);
   const int s = lane_id();
   const int64_t sample = blockIdx.x;
-  tile.start_copy(p, sample);
+  SampleScan scan(p, sample);
   const float* d_y = p.d_y + sample * hidden;
   float sum = 0.0f;
   if (s < state) {
@@ -67,48 +73,14 @@ __global__ void __launch_bounds__(kBlock) scan_bwd_tile(wc_scan_bwd_args p, floa
   for (int j = static_cast<int>(threadIdx.x); j < hidden; j += kBlock) {
     p.d_residual[sample * hidden + j] = d_y[j];
   }
-#pragma unroll 1
-  for (int t = warp_id(); t < steps - 1; t += kTileWarps) u[t][s] = 0.0f;
-  tile.scan(steps);
+  tile.fill(scan);
   if (warp_id() == 0) {
 #pragma unroll
     for (int warp = 1; warp < kTileWarps; ++warp) sum += of_warp[warp][s];
-    u[steps - 1][s] = sum;
     if (s < state) last_x[sample * state + s] = tile.x[steps - 1][s];
   }
-  finish_sample(p, sample, tile, u);
+  finish_sample(p, sample, tile, [&](int t) { return t == steps - 1 ? sum : 0.0f; });
 }
-
-constexpr int kPanelChannels = 64;
-constexpr int kHalfBlock = kBlock / 2;
-constexpr int kHalfWarp = kWarp / 2;
-constexpr int kSeats = kHalfBlock / 2;
-
-/// A thread's place in its half of the block. Two lanes share a seat, and take turns along the sum.
-/// Each lists first the pack of sums that it keeps, so their exchange needs no selection.
-struct PanelPlace {
-  int turn = lane_id() / kHalfWarp;
-  unsigned seat = threadIdx.x % kHalfBlock / kWarp * kHalfWarp + threadIdx.x % kHalfWarp;
-};
-
-__device__ Float4 with_partners(Float4 kept, const Float4& given) {
-#pragma unroll
-  for (int e = 0; e < 4; ++e) kept[e] += __shfl_xor_sync(kAllLanes, given[e], kHalfWarp);
-  return kept;
-}
-
-/// d_y and w for kPanelChannels channels. Past `hidden` both are 0.
-struct alignas(kPackBytes) ChannelPanel {
-  float d_y[kTileSteps][kPanelChannels + 4];
-  float w[kPanelChannels][kTileState];
-
-  __device__ void start_copy(const wc_scan_seq_bwd_args& p, int64_t sample, int first) {
-    const int64_t channels = p.hidden - first;
-    start_tile_copy<kPanelChannels>(
-        d_y, {p.d_y + sample * p.steps * p.hidden + first, p.hidden, p.steps, channels});
-    start_tile_copy<kTileState>(w, {p.w + first * p.state, p.state, channels, p.state});
-  }
-};
 
 struct SequenceShared {
   SampleTile tile;
@@ -118,95 +90,25 @@ struct SequenceShared {
   };
 };
 
-/// One seat's sums of u: some steps by eight states.
-class Projection {
- public:
-  __device__ void add(const ChannelPanel& panel, int channels) {
-#pragma unroll 4
-    for (int first = 0; first < channels; first += 8) {
-      const int j = first + place_.turn * 4;
-      Float4 d_y[kSteps];
-#pragma unroll
-      for (int t = 0; t < kSteps; ++t) d_y[t] = load_pack<4>(&panel.d_y[step(t)][j]);
-#pragma unroll
-      for (int c = 0; c < 4; ++c) {
-#pragma unroll
-        for (int pack = 0; pack < 2; ++pack) {
-          const Float4 w = load_pack<4>(&panel.w[j + c][state(pack)]);
-#pragma unroll
-          for (int t = 0; t < kSteps; ++t) add_scaled(sums_[t][pack], d_y[t][c], w);
-        }
-      }
-    }
-  }
-
-  __device__ void store(StepTile& u) const {
-#pragma unroll
-    for (int t = 0; t < kSteps; ++t) {
-      store_shared(&u[step(t)][state(0)], with_partners(sums_[t][0], sums_[t][1]));
-    }
-  }
-
- private:
-  static constexpr int kAcross = kTileState / 8;
-  static constexpr int kDown = kSeats / kAcross;
-  static constexpr int kSteps = kTileSteps / kDown;
-
-  __device__ int step(int t) const { return t * kDown + seat_.row; }
-  __device__ int state(int pack) const { return ((pack ^ place_.turn) * kAcross + seat_.col) * 4; }
-
-  PanelPlace place_;
-  Seat<kAcross> seat_{place_.seat};
-  Float4 sums_[kSteps][2] = {};
-};
-
-/// Sums the panel over time. A seat has eight channels by four states of the sample's d_w, and one
-/// channel of d_residual.
-__device__ void sum_panel_over_time(const wc_scan_seq_bwd_args& p, const SampleTile& tile,
-                                    const ChannelPanel& panel, int64_t first_row, int channels,
-                                    float* sample_d_w) {
-  const PanelPlace place;
-  const Seat<kTileState / 4> seat(place.seat);
-  const int kept = place.turn * (kPanelChannels / 2) + seat.row * 4;
-  const int given = kept ^ (kPanelChannels / 2);
-  const int s = seat.col * 4;
-  Float4 d_w[2][4] = {};
-  float d_residual = 0.0f;
-#pragma unroll 16
-  for (int t = place.turn; t < static_cast<int>(p.steps); t += 2) {
-    const Float4 d_y[] = {load_pack<4>(&panel.d_y[t][kept]), load_pack<4>(&panel.d_y[t][given])};
-    const Float4 x = load_pack<4>(&tile.x[t][s]);
-    d_residual += panel.d_y[t][place.seat];
-#pragma unroll
-    for (int c = 0; c < 8; ++c) add_scaled(d_w[c / 4][c % 4], d_y[c / 4][c % 4], x);
-  }
-  d_residual += __shfl_xor_sync(kAllLanes, d_residual, kHalfWarp);
-  if (place.turn == 0 && place.seat < channels) p.d_residual[first_row + place.seat] = d_residual;
-#pragma unroll
-  for (int c = 0; c < 4; ++c) {
-    const Float4 sums = with_partners(d_w[0][c], d_w[1][c]);
-    if (kept + c >= channels) continue;
-    store_up_to_four(sample_d_w + (first_row + kept + c) * p.state + s, sums, p.state - s);
-  }
-}
-
 /// d_a, d_b and d_residual of scan_seq_fwd, and each sample's term of d_w. d_y is read once: half
 /// of the block projects each panel of it onto the states while the other half sums it over time.
 ///
 /// Layout:    any alignment; the shape suits the tile; sample_d_w [n,hidden,state] is scratch.
 /// Launch:    one block of kBlock for each sample, with SequenceShared as dynamic shared memory.
 /// Threads:   all reach every barrier.
-/// Numerics:  both recurrences are sequential.
+/// Numerics:  those of StepRun, in both directions.
 /// Reference: reference::scan_seq_bwd
+template <typename Projection>
 __global__ void __launch_bounds__(kBlock, 2)
     scan_seq_bwd_tile(wc_scan_seq_bwd_args p, float* sample_d_w) {
   auto& shared = dynamic_shared<SequenceShared>();
   const bool projects = threadIdx.x < kHalfBlock;
   const int hidden = static_cast<int>(p.hidden);
   const int64_t sample = blockIdx.x;
-  shared.tile.start_copy(p, sample);
+  SampleScan scan(p, sample);
   shared.panels[0].start_copy(p, sample, 0);
-  shared.tile.scan(static_cast<int>(p.steps));
+  shared.tile.fill(scan);
+  finish_tile_copies();
   Projection u;
   for (int first = 0, current = 0; first < hidden; first += kPanelChannels, current ^= 1) {
     const int next = first + kPanelChannels;
@@ -222,7 +124,7 @@ __global__ void __launch_bounds__(kBlock, 2)
   }
   if (projects) u.store(shared.u);
   __syncthreads();
-  finish_sample(p, sample, shared.tile, shared.u);
+  finish_sample(p, sample, shared.tile, [&](int t) { return shared.u[t][lane_id()]; });
 }
 
 /// The reverse scan in global memory. d_b holds u on entry.
@@ -313,7 +215,8 @@ void enqueue(Queue& queue, const wc_scan_seq_bwd_args& p) {
   // The second condition keeps the samples' terms of d_w within twice the size of d_y.
   if (shape.suits_tile() && p.state <= 2 * p.steps) {
     auto* sample_d_w = queue.scratch<float>(p.n * p.hidden * p.state);
-    queue.launch(scan_seq_bwd_tile,
+    queue.launch(queue.has_fast_doubles() ? scan_seq_bwd_tile<TensorProjection>
+                                          : scan_seq_bwd_tile<LaneProjection>,
                  {.blocks = p.n, .threads = kBlock, .shared_bytes = sizeof(SequenceShared)}, p,
                  sample_d_w);
     const int64_t size = p.hidden * p.state;

@@ -14,14 +14,6 @@
 
 namespace warpcheck::kernels {
 
-/// value -> gate * value + input.
-struct Link {
-  float gate;
-  float input;
-
-  __device__ float operator()(float value) const { return fmaf(gate, value, input); }
-};
-
 /// The series of a scan, each cut into chunks of time. Its items are [sample, chunk, s].
 struct ChunkedSeries {
   int64_t items;
@@ -53,10 +45,8 @@ __global__ void compose_chunks(Recurrence recurrence, ChunkedSeries series, Link
   const int64_t item = grid_thread();
   if (item >= series.items) return;
   Link map{.gate = 1.0f, .input = 0.0f};
-  series.walk<Recurrence>(item, [&](int64_t at, int64_t t) {
-    const Link link = recurrence.link(at, t);
-    map = {.gate = link.gate * map.gate, .input = link(map.input)};
-  });
+  series.walk<Recurrence>(item,
+                          [&](int64_t at, int64_t t) { map = map.then(recurrence.link(at, t)); });
   maps[item] = map;
 }
 

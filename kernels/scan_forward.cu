@@ -2,7 +2,7 @@
 #include "gemm.cuh"
 #include "reduce.cuh"
 #include "scan_chunked.cuh"
-#include "scan_tile.cuh"
+#include "scan_readout.cuh"
 
 namespace warpcheck::kernels {
 namespace {
@@ -12,14 +12,14 @@ namespace {
 /// Layout:    any alignment; the shape suits the tile.
 /// Launch:    one block of kBlock for each sample. A warp reads 32 rows of w, a lane for each s.
 /// Threads:   all reach every barrier.
-/// Numerics:  the recurrence is sequential.
+/// Numerics:  those of StepRun.
 /// Reference: reference::scan_fwd
 __global__ void __launch_bounds__(kBlock) scan_fwd_tile(wc_scan_fwd_args p) {
-  __shared__ SampleTile tile;
+  __shared__ float last_x[kTileState];
   const int hidden = static_cast<int>(p.hidden);
   const int state = static_cast<int>(p.state);
   const int64_t sample = blockIdx.x;
-  tile.start_copy(p, sample);
+  SampleScan scan(p, sample);
   for (int pass = 0; pass < hidden; pass += kBlock) {
     const int first = pass + warp_id() * kWarp;
     const int channel = first + lane_id();
@@ -29,91 +29,18 @@ __global__ void __launch_bounds__(kBlock) scan_fwd_tile(wc_scan_fwd_args p) {
 #pragma unroll
     for (int j = 0; j < kWarp; ++j) terms[j] = j < rows ? w[j * state] : 0.0f;
     const float residual = channel < hidden ? p.residual[sample * hidden + channel] : 0.0f;
-    if (pass == 0) tile.scan(static_cast<int>(p.steps));  // Here, to hide the loads above.
+    if (pass == 0) {  // Here, to hide the loads above.
+      scan.finish([&](int t, float /*gate*/, float x) {
+        if (t == static_cast<int>(p.steps) - 1) last_x[lane_id()] = x;
+      });
+    }
     if (first >= hidden) break;
 
-    const float x = tile.x[p.steps - 1][lane_id()];
+    const float x = last_x[lane_id()];
 #pragma unroll
     for (float& term : terms) term *= x;
     const float sum = warp_sum_each(terms);
     if (channel < hidden) p.y[sample * hidden + channel] = residual + sum;
-  }
-}
-
-// Few threads, so that each has the registers for all weights of its channels.
-constexpr int kReadoutThreads = 128;
-constexpr int kChannelsPerLane = 4;
-constexpr int kReadoutChannels = 256;
-constexpr int kWarpsPerStep = kReadoutChannels / (kChannelsPerLane * kWarp);
-constexpr int kStepsAtOnce = kReadoutThreads / kWarp / kWarpsPerStep;
-
-struct ReadoutShared {
-  SampleTile tile;
-  float w[kReadoutChannels][kTileState + 4];
-};
-
-/// One warp's part of y for the channels from `first_channel` on. Each step is stored as soon as
-/// it is summed, so that the stores run beside the arithmetic.
-__device__ void read_out_steps(const wc_scan_seq_fwd_args& p, const ReadoutShared& shared,
-                               int64_t sample, int first_channel) {
-  const int hidden = static_cast<int>(p.hidden);
-  const int line = warp_id() % kWarpsPerStep * kChannelsPerLane * kWarp + lane_id();
-  const int channel = first_channel + line;
-  if (channel >= hidden) return;
-  float residual[kChannelsPerLane];
-  Float4 w[kChannelsPerLane][kTileState / 4];
-#pragma unroll
-  for (int c = 0; c < kChannelsPerLane; ++c) {
-    const int j = channel + c * kWarp;
-    residual[c] = j < hidden ? p.residual[sample * hidden + j] : 0.0f;
-#pragma unroll
-    for (int s = 0; s < kTileState; s += 4)
-      w[c][s / 4] = load_pack<4>(&shared.w[line + c * kWarp][s]);
-  }
-  const int first_step = warp_id() / kWarpsPerStep;
-  float* y = p.y + (sample * p.steps + first_step) * hidden + channel;
-#pragma unroll 4
-  for (int t = first_step; t < static_cast<int>(p.steps); t += kStepsAtOnce) {
-    float sums[kChannelsPerLane] = {};
-#pragma unroll
-    for (int s = 0; s < kTileState; s += 4) {
-      const Float4 x = load_pack<4>(&shared.tile.x[t][s]);
-#pragma unroll
-      for (int e = 0; e < 4; ++e) {
-#pragma unroll
-        for (int c = 0; c < kChannelsPerLane; ++c) sums[c] = fmaf(w[c][s / 4][e], x[e], sums[c]);
-      }
-    }
-#pragma unroll
-    for (int c = 0; c < kChannelsPerLane; ++c) {
-      if (channel + c * kWarp < hidden) y[c * kWarp] = residual[c] + sums[c];
-    }
-    y += kStepsAtOnce * hidden;
-  }
-}
-
-/// y[i,t,j] = residual[i,j] + sum_s w[j,s] * x[i,t,s].
-///
-/// Layout:    any alignment; the shape suits the tile.
-/// Launch:    a block of kReadoutThreads for each sample; ReadoutShared as dynamic shared memory.
-/// Threads:   all reach every barrier.
-/// Numerics:  the recurrence is sequential. Past `state` both w and x are 0.
-/// Reference: reference::scan_seq_fwd
-__global__ void __launch_bounds__(kReadoutThreads, 2) scan_seq_fwd_tile(wc_scan_seq_fwd_args p) {
-  auto& shared = dynamic_shared<ReadoutShared>();
-  const int64_t sample = blockIdx.x;
-  shared.tile.start_copy<kReadoutThreads>(p, sample);
-#pragma unroll 1
-  for (int first = 0; first < p.hidden; first += kReadoutChannels) {
-    start_tile_copy<kTileState, kReadoutThreads>(
-        shared.w, {p.w + first * p.state, p.state, p.hidden - first, p.state});
-    if (first == 0) {
-      shared.tile.scan<kReadoutThreads>(static_cast<int>(p.steps));
-    } else {
-      finish_tile_copies();
-    }
-    read_out_steps(p, shared, sample, first);
-    __syncthreads();
   }
 }
 
@@ -249,11 +176,7 @@ Validation validate(const wc_scan_seq_fwd_args& p) {
 void enqueue(Queue& queue, const wc_scan_seq_fwd_args& p) {
   if (p.n == 0 || p.steps == 0 || p.hidden == 0) return;
   const auto shape = ScanShape::of(p);
-  if (shape.suits_tile()) {
-    return queue.launch(
-        scan_seq_fwd_tile,
-        {.blocks = p.n, .threads = kReadoutThreads, .shared_bytes = sizeof(ReadoutShared)}, p);
-  }
+  if (shape.suits_tile()) return enqueue_sequence_tile(queue, p);
   enqueue_readout(queue, p, {enqueue_states(queue, p.a, p.b, shape), p.state}, p.steps);
 }
 

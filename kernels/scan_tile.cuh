@@ -39,57 +39,93 @@ Validation validate_scan(const Args& p) {
       .tensors(Pointers{p.w}, Shape{p.hidden, p.state});
 }
 
-using StepTile = float[kTileSteps][kTileState];
+/// value -> gate * value + input.
+struct Link {
+  float gate;
+  float input;
 
-/// Columns past `state` hold x = 0; rows past `steps` hold nothing of use.
-struct alignas(kPackBytes) SampleTile {
-  StepTile gate;
-  StepTile x;
+  __device__ float operator()(float value) const { return fmaf(gate, value, input); }
 
-  /// Starts to fetch a and b of one sample. All kThreads of the block call.
-  template <int kThreads = kBlock, typename Args>
-  __device__ void start_copy(const Args& p, int64_t sample) {
-    const int64_t first = sample * p.steps * p.state;
-    start_tile_copy<kTileState, kThreads>(gate, {p.a + first, p.state, p.steps, p.state});
-    start_tile_copy<kTileState, kThreads>(x, {p.b + first, p.state, p.steps, p.state});
+  __device__ Link then(const Link& next) const { return {next.gate * gate, next(input)}; }
+};
+
+/// A recurrence of kTileSteps from 0, over a block of kThreads. A lane has one state, and each warp
+/// a run of neighbouring steps: sequential within a run, a prefix scan across runs.
+template <int kThreads = kBlock>
+struct StepRun {
+  static constexpr int kWarps = kThreads / kWarp;
+  static constexpr int kSteps = kTileSteps / kWarps;
+
+  Link links[kSteps];
+
+  __device__ static int position(int i) { return warp_id() * kSteps + i; }
+
+  /// Replaces each input by the value after its step. The whole block calls; two calls need a
+  /// barrier between them.
+  __device__ void solve() {
+    __shared__ Link of_warp[kWarps][kTileState];
+    Link whole = links[0];
+#pragma unroll
+    for (int i = 1; i < kSteps; ++i) whole = whole.then(links[i]);
+    of_warp[warp_id()][lane_id()] = whole;
+    __syncthreads();
+    float value = 0.0f;
+#pragma unroll
+    for (int warp = 0; warp < kWarps - 1; ++warp) {
+      if (warp < warp_id()) value = of_warp[warp][lane_id()](value);
+    }
+#pragma unroll
+    for (int i = 0; i < kSteps; ++i) links[i].input = value = links[i](value);
+  }
+};
+
+/// The states of one sample. Past `state` they are 0, and past `steps` of no use.
+template <int kThreads = kBlock>
+class SampleScan {
+  using Run = StepRun<kThreads>;
+
+ public:
+  /// Starts the loads.
+  template <typename Args>
+  __device__ SampleScan(const Args& p, int64_t sample) {
+    const int state = static_cast<int>(p.state);
+    const int steps = lane_id() < state ? static_cast<int>(p.steps) - Run::position(0) : 0;
+    const int64_t first = (sample * p.steps + Run::position(0)) * state + lane_id();
+#pragma unroll
+    for (int i = 0; i < Run::kSteps; ++i) {
+      run_.links[i] = {};
+      if (i < steps) run_.links[i] = {p.a[first + i * state], p.b[first + i * state]};
+    }
   }
 
-  /// Turns a into gates and b into states. All kThreads call, and on return see the tile and
-  /// every other copy that was started. The sigmoids are the costly part and run in parallel; the
-  /// recurrence is one FMA a step, so one warp walks it in order.
-  template <int kThreads = kBlock>
-  __device__ void scan(int steps) {
-    finish_tile_copies();
-#pragma unroll 1
-    for (unsigned at = threadIdx.x * 4; at < steps * kTileState; at += kThreads * 4) {
-      float* four = &gate[at / kTileState][at % kTileState];
-      Float4 values = load_pack<4>(four);
+  /// Calls keep(t, gate, x) for this thread's steps, and then waits for the block.
+  template <typename Keep>
+  __device__ void finish(Keep keep) {
 #pragma unroll
-      for (int e = 0; e < 4; ++e) values[e] = sigmoid(values[e]);
-      store_shared(four, values);
-    }
-    __syncthreads();
-    if (warp_id() == 0) walk(steps, lane_id());
+    for (int i = 0; i < Run::kSteps; ++i)
+      run_.links[i].gate = branchless_sigmoid(run_.links[i].gate);
+    run_.solve();
+#pragma unroll
+    for (int i = 0; i < Run::kSteps; ++i)
+      keep(Run::position(i), run_.links[i].gate, run_.links[i].input);
     __syncthreads();
   }
 
  private:
-  __device__ void walk(int steps, int s) {
-    constexpr int kBatch = 16;  // Steps whose operands are read before the first is needed.
-    static_assert(kTileSteps % kBatch == 0);
-    float state = 0.0f;
-#pragma unroll 1
-    for (int first = 0; first < steps; first += kBatch) {
-      float gates[kBatch];
-      float inputs[kBatch];
-#pragma unroll
-      for (int t = 0; t < kBatch; ++t) {
-        gates[t] = gate[first + t][s];
-        inputs[t] = x[first + t][s];
-      }
-#pragma unroll
-      for (int t = 0; t < kBatch; ++t) x[first + t][s] = state = fmaf(gates[t], state, inputs[t]);
-    }
+  Run run_;
+};
+
+using StepTile = float[kTileSteps][kTileState];
+
+struct alignas(kPackBytes) SampleTile {
+  StepTile gate;
+  StepTile x;
+
+  __device__ void fill(SampleScan<>& scan) {
+    scan.finish([&](int t, float step_gate, float step_x) {
+      gate[t][lane_id()] = step_gate;
+      x[t][lane_id()] = step_x;
+    });
   }
 };
 

@@ -1,4 +1,4 @@
-#include "gemm.cuh"
+#include "chain.cuh"
 #include "operator.cuh"
 
 namespace warpcheck::kernels {
@@ -27,17 +27,14 @@ Validation validate(const wc_trunk_bwd_args& p) {
 /// Reference: reference::trunk_bwd
 void enqueue(Queue& queue, const wc_trunk_bwd_args& p) {
   const auto through_layer = [&](const float* d_output, int64_t fan_out, const float* weights,
-                                 const float* input, int64_t fan_in) {
-    auto* d_preactivation = queue.scratch<float>(p.batch * fan_in);
-    enqueue_product(queue, Transposed::b,
-                    {.a = {d_output, fan_out},
-                     .b = {weights, fan_out},
-                     .c = {d_preactivation, fan_in},
-                     .m = p.batch,
-                     .n = fan_in,
-                     .k = fan_out,
-                     .epilogue = {.elu_output = input}});
-    return d_preactivation;
+                                 const float* input, int64_t fan_in, float* d_preactivation) {
+    return Product{.a = {d_output, fan_out},
+                   .b = {weights, fan_out},
+                   .c = {d_preactivation, fan_in},
+                   .m = p.batch,
+                   .n = fan_in,
+                   .k = fan_out,
+                   .epilogue = {.elu_output = input}};
   };
   const auto parameters = [&](const float* input, int64_t fan_in, const float* d_output,
                               int64_t fan_out, float* d_weights, float* d_bias) {
@@ -50,8 +47,11 @@ void enqueue(Queue& queue, const wc_trunk_bwd_args& p) {
                    .sums_columns = true,
                    .column_sums = d_bias};
   };
-  const float* d_z2 = through_layer(p.d_y, p.out_dim, p.w3, p.h2, p.dim2);
-  const float* d_z1 = through_layer(d_z2, p.dim2, p.w2, p.h1, p.dim1);
+  auto* d_z2 = queue.scratch<float>(p.batch * p.dim2);
+  auto* d_z1 = queue.scratch<float>(p.batch * p.dim1);
+  enqueue_chain(queue, Transposed::b,
+                {through_layer(p.d_y, p.out_dim, p.w3, p.h2, p.dim2, d_z2),
+                 through_layer(d_z2, p.dim2, p.w2, p.h1, p.dim1, d_z1)});
   enqueue_weight_gradients(queue, {parameters(p.x, p.in_dim, d_z1, p.dim1, p.d_w1, p.d_b1),
                                    parameters(p.h1, p.dim1, d_z2, p.dim2, p.d_w2, p.d_b2),
                                    parameters(p.h2, p.dim2, p.d_y, p.out_dim, p.d_w3, p.d_b3)});

@@ -1,4 +1,4 @@
-#include "gemm.cuh"
+#include "chain.cuh"
 #include "operator.cuh"
 
 namespace warpcheck::kernels {
@@ -25,18 +25,18 @@ Validation validate(const wc_trunk_fwd_args& p) {
 void enqueue(Queue& queue, const wc_trunk_fwd_args& p) {
   const auto layer = [&](const float* input, int64_t fan_in, const float* weights, float* output,
                          int64_t fan_out, const Epilogue& epilogue) {
-    enqueue_product(queue, Transposed::neither,
-                    {.a = {input, fan_in},
-                     .b = {weights, fan_out},
-                     .c = {output, fan_out},
-                     .m = p.batch,
-                     .n = fan_out,
-                     .k = fan_in,
-                     .epilogue = epilogue});
+    return Product{.a = {input, fan_in},
+                   .b = {weights, fan_out},
+                   .c = {output, fan_out},
+                   .m = p.batch,
+                   .n = fan_out,
+                   .k = fan_in,
+                   .epilogue = epilogue};
   };
-  layer(p.x, p.in_dim, p.w1, p.h1, p.dim1, {.bias = p.b1, .apply_elu = true});
-  layer(p.h1, p.dim1, p.w2, p.h2, p.dim2, {.bias = p.b2, .apply_elu = true});
-  layer(p.h2, p.dim2, p.w3, p.y, p.out_dim, {.bias = p.b3});
+  enqueue_chain(queue, Transposed::neither,
+                {layer(p.x, p.in_dim, p.w1, p.h1, p.dim1, {.bias = p.b1, .apply_elu = true}),
+                 layer(p.h1, p.dim1, p.w2, p.h2, p.dim2, {.bias = p.b2, .apply_elu = true}),
+                 layer(p.h2, p.dim2, p.w3, p.y, p.out_dim, {.bias = p.b3})});
 }
 
 }  // namespace
