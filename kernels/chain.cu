@@ -252,28 +252,28 @@ __global__ void __launch_bounds__(kBlock, 1) multiply_chain(const Chain chain) {
 }
 
 /// A block has a multiprocessor to itself, and takes as long as its layers are deep. That beats a
-/// launch for each layer if the blocks and their warps fill the device, or in one shallow wave.
-bool suits_chain(std::initializer_list<Product> products) {
-  constexpr int64_t kWaveRows = 128 * kRows;  // On a large device.
-  constexpr int64_t kMinFullRows = kWaveRows * 5 / 8;
+/// launch for each layer if the blocks and their warps half fill the device, or in one shallow
+/// wave.
+bool suits_chain(const Device& device, std::initializer_list<Product> products) {
   constexpr int64_t kMinFullWidth = kMaxWidth / 2;
   constexpr int64_t kMaxShallowDepth = 256;
-  const int64_t rows = products.begin()->m;
-  bool full = rows >= kMinFullRows;
+  if (!device.has_fast_doubles) return false;
+  const int64_t blocks = ceil_div(products.begin()->m, kRows);
+  bool full = 2 * blocks > device.multiprocessors;
   int64_t depth = 0;
   for (const Product& p : products) {
     if (is_thin(p) || greater(p.n, p.k) > kMaxWidth) return false;
     full = full && lesser(p.n, p.k) >= kMinFullWidth;
     depth += round_up(p.k, kStageDepth);
   }
-  return full || (rows <= kWaveRows && depth <= kMaxShallowDepth);
+  return full || (blocks <= device.multiprocessors && depth <= kMaxShallowDepth);
 }
 
 }  // namespace
 
 void enqueue_chain(Queue& queue, Transposed transposed, std::initializer_list<Product> products) {
   // Neither way takes scratch, since a sum of kMaxWidth terms is not split.
-  if (!suits_chain(products) || !queue.has_fast_doubles()) {
+  if (!suits_chain(queue.device(), products)) {
     for (const Product& p : products) enqueue_product(queue, transposed, p);
     return;
   }

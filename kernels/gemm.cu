@@ -161,7 +161,7 @@ void enqueue_best_tiles(Queue& queue, std::initializer_list<Product> products) {
   }
   if (!shallow && large_blocks < kMinLargeBlocks) {
     enqueue_tiles<SmallTiling, kTransposed>(queue, products);
-  } else if (kTransposed == Transposed::a && queue.has_fast_doubles()) {
+  } else if (kTransposed == Transposed::a && queue.device().has_fast_doubles) {
     enqueue_tiles<TensorTiling, Transposed::a>(queue, products);
   } else {
     enqueue_tiles<LargeTiling, kTransposed>(queue, products);

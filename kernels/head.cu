@@ -174,7 +174,7 @@ void enqueue(Queue& queue, const wc_head_fwd_args& p) {
     Job first_layer{};
     first_layer.product = {{p.h, p.in_dim}, {p.w1, p.in_dim}, {}, p.batch, p.hidden, p.in_dim};
     first_layer.splits = {.count = 1, .length = p.in_dim};
-    if (DirectProduct::suits(first_layer.product) && queue.has_fast_doubles())
+    if (DirectProduct::suits(first_layer.product) && queue.device().has_fast_doubles)
       return enqueue_head_tile<DirectProduct>(queue, p, first_layer);
     return enqueue_head_tile<HeadProduct>(queue, p, first_layer);
   }

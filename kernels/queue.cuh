@@ -3,6 +3,7 @@
 
 #include <cstddef>
 
+#include "device.cuh"
 #include "grid.cuh"
 
 namespace warpcheck::kernels {
@@ -71,20 +72,11 @@ class Queue {
     scratch_bytes_ = after;
   }
 
-  /// Whether the device's float64 tensor cores keep up with its float32 lanes. The scratch must not
-  /// depend on this.
-  bool has_fast_doubles() {
-    // The driver is slow to answer, so each thread remembers its last device.
-    static thread_local int known_device = -1;
-    static thread_local int floats_per_double = 0;
-    int device = 0;
-    if (has_work(1)) status_ = cudaGetDevice(&device);
-    if (has_work(1) && device != known_device) {
-      status_ = cudaDeviceGetAttribute(&floats_per_double,
-                                       cudaDevAttrSingleToDoublePrecisionPerfRatio, device);
-      known_device = status_ == cudaSuccess ? device : -1;
-    }
-    return has_work(1) && floats_per_double <= 2;
+  /// A default one while the workspace is measured, so the scratch must not depend on it.
+  Device device() {
+    Device device;
+    if (has_work(1)) status_ = describe_current_device(device);
+    return device;
   }
 
   size_t scratch_bytes() const { return scratch_bytes_; }

@@ -215,8 +215,8 @@ void enqueue(Queue& queue, const wc_scan_seq_bwd_args& p) {
   // The second condition keeps the samples' terms of d_w within twice the size of d_y.
   if (shape.suits_tile() && p.state <= 2 * p.steps) {
     auto* sample_d_w = queue.scratch<float>(p.n * p.hidden * p.state);
-    queue.launch(queue.has_fast_doubles() ? scan_seq_bwd_tile<TensorProjection>
-                                          : scan_seq_bwd_tile<LaneProjection>,
+    queue.launch(queue.device().has_fast_doubles ? scan_seq_bwd_tile<TensorProjection>
+                                                 : scan_seq_bwd_tile<LaneProjection>,
                  {.blocks = p.n, .threads = kBlock, .shared_bytes = sizeof(SequenceShared)}, p,
                  sample_d_w);
     const int64_t size = p.hidden * p.state;

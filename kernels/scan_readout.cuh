@@ -138,7 +138,7 @@ inline void enqueue_sequence_tile(Queue& queue, const wc_scan_seq_fwd_args& p) {
   Grid grid{
       .blocks = p.n, .threads = kReadoutChannels, .layers = ceil_div(p.hidden, kReadoutChannels)};
   const bool packed = p.hidden % 4 == 0 && p.state % 4 == 0 && pack_aligned(p.w, p.residual, p.y);
-  if (packed && queue.has_fast_doubles()) return queue.launch(scan_seq_fwd_tensor, grid, p);
+  if (packed && queue.device().has_fast_doubles) return queue.launch(scan_seq_fwd_tensor, grid, p);
   grid.threads = kReadoutThreads;
   grid.shared_bytes = sizeof(ReadoutShared);
   queue.launch(scan_seq_fwd_tile, grid, p);
