@@ -184,8 +184,13 @@ std::vector<std::string> remarks_on(const Mutation& mutation) {
   for (const char* kind : {"", "precision"}) remarks.push_back(detectable_remark(mutation, kind));
   std::erase(remarks, "");
   remarks.push_back(coverage_remark(mutation));
-  for (const std::string& kernel : mutation.unlaunched)
-    remarks.push_back(fmt::format("No case launches {}, so it is not in the score.", kernel));
+  // The instances of a template share a name, and others of them may be in the score.
+  std::map<std::string, std::int64_t> unlaunched;
+  for (const std::string& kernel : mutation.unlaunched) ++unlaunched[kernel];
+  for (const auto& [name, count] : unlaunched) {
+    remarks.push_back(fmt::format("The score leaves out {} named {}, which no case launches.",
+                                  count_of(count, "kernel"), name));
+  }
   return remarks;
 }
 

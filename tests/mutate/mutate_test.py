@@ -136,6 +136,9 @@ class MutateTest(unittest.TestCase):
         self.assertTrue(any("divide_rows" in name for name in mutation["unlaunched"]))
         self.assertFalse(any("step_increment" in name for name in mutation["unlaunched"]))
         self.assertEqual(self.sample["unlaunched"], [])
+        summary = (self.folder / "unlaunched" / "summary.md").read_text("utf-8").replace("\\", "")
+        self.assertIn("leaves out 1 kernel named divide_rows,", summary)
+        self.assertIn("leaves out 2 kernels named multiply_chain,", summary)
 
     def test_lcov_has_the_reports_lines(self) -> None:
         lines = (self.folder / "sample/coverage.lcov").read_text(encoding="utf-8").splitlines()
