@@ -3,7 +3,7 @@
 Run as a module, it lists the faults that `assert_close` catches on that shape:
 
     python -m subjects.planted cuda
-    TRITON_INTERPRET=1 python -m subjects.planted cpu
+    TRITON_INTERPRET=1 python -m subjects.planted cpu    # Triton 3.6 needs NumPy before 2.4
 """
 
 import sys
@@ -90,6 +90,7 @@ SUBJECTS = {
             "does not rescale its sums",
             "loads values with no mask",
             "narrows weights to bfloat16",
+            "keeps its sums in float16",
         ],
         [(2, 128, 32)] * 3,
         torch.float16,
