@@ -119,6 +119,7 @@ void put_resident_clusters(EmulatedGpu& gpu, int* clusters, const void* function
       std::max<int>(1, gpu.kernels.resident_blocks(kernel, shape) / shape.cluster->volume()));
 }
 
+/// As on a card, `__launch_bounds__` limits a launch but not this answer.
 void put_largest_cluster(EmulatedGpu& gpu, int* blocks, const void* function) {
   const Kernel& kernel = gpu.kernels.kernel(function);
   put(blocks, !gpu.target.is_hopper()        ? 0
