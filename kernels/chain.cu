@@ -142,12 +142,12 @@ class Layer {
   __device__ void activate(Float4 (&results)[Sums::kResults]) const {
     const Float4 bias = load_up_to_four(p_.epilogue.bias + col_, width_ - col_);
 #pragma unroll
-    for (int at = 0; at < Sums::kResults; ++at) results[at] += bias;
+    for (Float4& result : results) result += bias;
     if (!p_.epilogue.apply_elu) return;
 #pragma unroll
-    for (int at = 0; at < Sums::kResults; ++at) {
+    for (Float4& result : results) {
 #pragma unroll
-      for (int e = 0; e < 4; ++e) results[at][e] = elu(results[at][e]);
+      for (int e = 0; e < 4; ++e) result[e] = elu(result[e]);
     }
   }
 
