@@ -272,7 +272,7 @@ bool suits_chain(const Device& device, std::initializer_list<Product> products) 
 }  // namespace
 
 void enqueue_chain(Queue& queue, Transposed transposed, std::initializer_list<Product> products) {
-  // Neither way takes scratch, since a sum of kMaxWidth terms is not split.
+  // Where the device decides, neither way takes scratch: a sum of kMaxWidth terms is not split.
   if (!suits_chain(queue.device(), products)) {
     for (const Product& p : products) enqueue_product(queue, transposed, p);
     return;

@@ -1,6 +1,6 @@
 // Sums of float32 products on the float64 tensor cores. Where those match the float32 lanes' rate,
 // they reach more of it, since one instruction does the work of eight or sixteen. Products are
-// exact and a sum is rounded to float32 once, so every float32 bound holds.
+// exact and a warp's sum is rounded to float32 once, so every float32 bound holds.
 #pragma once
 
 #include "pack.cuh"

@@ -46,6 +46,18 @@ struct Product {
   float* column_sums = nullptr;
 };
 
+/// A product of matrices with no gaps between their rows.
+inline Product dense_product(Transposed transposed, const float* a, const float* b, float* c,
+                             int64_t m, int64_t n, int64_t k, const Epilogue& epilogue = {}) {
+  return {.a = {a, transposed == Transposed::a ? m : k},
+          .b = {b, transposed == Transposed::b ? k : n},
+          .c = {c, n},
+          .m = m,
+          .n = n,
+          .k = k,
+          .epilogue = epilogue};
+}
+
 /// Whether a product is too small in one direction to fill a tile.
 inline bool is_thin(const Product& p) {
   constexpr int64_t kMinTiledEdge = 16;

@@ -65,10 +65,7 @@ class DirectProduct {
 
   template <int kWidth>
   __device__ Pack<float, kWidth> sums(int row, int col) const {
-    auto total = load_pack<kWidth>(&of_warp_[0][row][col]);
-#pragma unroll
-    for (int warp = 1; warp < kWarps; ++warp) total += load_pack<kWidth>(&of_warp_[warp][row][col]);
-    return total;
+    return sum_of_slices<kWidth>(of_warp_, row, col);
   }
 
  private:

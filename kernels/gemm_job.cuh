@@ -30,6 +30,17 @@ struct Jobs {
   int count;
 };
 
+/// The finished sums from one element of a tile on, where each slice of a block has a part of k.
+template <int kWidth, int kSlices, int kRows, int kPitch>
+__device__ Pack<float, kWidth> sum_of_slices(const float (&of_slice)[kSlices][kRows][kPitch],
+                                             int row, int col) {
+  auto total = load_pack<kWidth>(&of_slice[0][row][col]);
+#pragma unroll
+  for (int slice = 1; slice < kSlices; ++slice)
+    total += load_pack<kWidth>(&of_slice[slice][row][col]);
+  return total;
+}
+
 /// The steps of the epilogue that a kernel is compiled with.
 enum Steps : unsigned { kActivation = 1, kResidual = 2, kRowMask = 4, kEveryStep = 7 };
 

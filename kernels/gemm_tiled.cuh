@@ -98,12 +98,7 @@ class TileProduct {
   /// The finished sums from one element of the tile on, after gather.
   template <int kWidth>
   __device__ Pack<float, kWidth> sums(int row, int col) const {
-    auto total = load_pack<kWidth>(&shared_.sums.of_slice[0][row][col]);
-#pragma unroll
-    for (int slice = 1; slice < T::kSlices; ++slice) {
-      total += load_pack<kWidth>(&shared_.sums.of_slice[slice][row][col]);
-    }
-    return total;
+    return sum_of_slices<kWidth>(shared_.sums.of_slice, row, col);
   }
 
   __device__ void store() {

@@ -172,7 +172,8 @@ void enqueue_head_tile(Queue& queue, const wc_head_fwd_args& p, const Job& first
 void enqueue(Queue& queue, const wc_head_fwd_args& p) {
   if (suits_head_tile(p)) {
     Job first_layer{};
-    first_layer.product = {{p.h, p.in_dim}, {p.w1, p.in_dim}, {}, p.batch, p.hidden, p.in_dim};
+    first_layer.product =
+        dense_product(Transposed::b, p.h, p.w1, nullptr, p.batch, p.hidden, p.in_dim);
     first_layer.splits = {.count = 1, .length = p.in_dim};
     if (DirectProduct::suits(first_layer.product) && queue.device().has_fast_doubles)
       return enqueue_head_tile<DirectProduct>(queue, p, first_layer);
@@ -180,14 +181,9 @@ void enqueue(Queue& queue, const wc_head_fwd_args& p) {
   }
   const auto layer = [&](const float* input, int64_t fan_in, const float* weights, float* output,
                          int64_t fan_out, const Epilogue& epilogue) {
-    enqueue_product(queue, Transposed::b,
-                    {{input, fan_in},
-                     {weights, fan_in},
-                     {output, fan_out},
-                     p.batch,
-                     fan_out,
-                     fan_in,
-                     epilogue});
+    enqueue_product(
+        queue, Transposed::b,
+        dense_product(Transposed::b, input, weights, output, p.batch, fan_out, fan_in, epilogue));
   };
   layer(p.h, p.in_dim, p.w1, p.act, p.hidden, {.bias = p.b1, .apply_elu = true});
   layer(p.act, p.hidden, p.w2, p.logits, p.classes, {.bias = p.b2});
@@ -257,21 +253,13 @@ void enqueue(Queue& queue, const wc_head_bwd_args& p) {
   const auto backward = [&](const Layer& layer, const float* d_output, float* d_weights,
                             float* d_bias, float* d_input, const float* elu_output) {
     enqueue_product(queue, Transposed::a,
-                    {.a = {d_output, layer.fan_out},
-                     .b = {layer.input, layer.fan_in},
-                     .c = {d_weights, layer.fan_in},
-                     .m = layer.fan_out,
-                     .n = layer.fan_in,
-                     .k = p.batch});
+                    dense_product(Transposed::a, d_output, layer.input, d_weights, layer.fan_out,
+                                  layer.fan_in, p.batch));
     enqueue_axis_sum(queue, d_output, d_bias, 1, p.batch, layer.fan_out);
-    enqueue_product(queue, Transposed::neither,
-                    {.a = {d_output, layer.fan_out},
-                     .b = {layer.weights, layer.fan_in},
-                     .c = {d_input, layer.fan_in},
-                     .m = p.batch,
-                     .n = layer.fan_in,
-                     .k = layer.fan_out,
-                     .epilogue = {.elu_output = elu_output, .row_kept = masked.labelled}});
+    enqueue_product(
+        queue, Transposed::neither,
+        dense_product(Transposed::neither, d_output, layer.weights, d_input, p.batch, layer.fan_in,
+                      layer.fan_out, {.elu_output = elu_output, .row_kept = masked.labelled}));
   };
   backward({masked.act, p.hidden, p.w2, p.classes}, masked.d_logits, p.d_w2, p.d_b2,
            d_preactivation, masked.act);

@@ -28,24 +28,16 @@ Validation validate(const wc_trunk_bwd_args& p) {
 void enqueue(Queue& queue, const wc_trunk_bwd_args& p) {
   const auto through_layer = [&](const float* d_output, int64_t fan_out, const float* weights,
                                  const float* input, int64_t fan_in, float* d_preactivation) {
-    return Product{.a = {d_output, fan_out},
-                   .b = {weights, fan_out},
-                   .c = {d_preactivation, fan_in},
-                   .m = p.batch,
-                   .n = fan_in,
-                   .k = fan_out,
-                   .epilogue = {.elu_output = input}};
+    return dense_product(Transposed::b, d_output, weights, d_preactivation, p.batch, fan_in,
+                         fan_out, {.elu_output = input});
   };
   const auto parameters = [&](const float* input, int64_t fan_in, const float* d_output,
                               int64_t fan_out, float* d_weights, float* d_bias) {
-    return Product{.a = {input, fan_in},
-                   .b = {d_output, fan_out},
-                   .c = {d_weights, fan_out},
-                   .m = fan_in,
-                   .n = fan_out,
-                   .k = p.batch,
-                   .sums_columns = true,
-                   .column_sums = d_bias};
+    Product product =
+        dense_product(Transposed::a, input, d_output, d_weights, fan_in, fan_out, p.batch);
+    product.sums_columns = true;
+    product.column_sums = d_bias;
+    return product;
   };
   auto* d_z2 = queue.scratch<float>(p.batch * p.dim2);
   auto* d_z1 = queue.scratch<float>(p.batch * p.dim1);

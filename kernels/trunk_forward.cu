@@ -20,18 +20,13 @@ Validation validate(const wc_trunk_fwd_args& p) {
 
 /// h1 = elu(x w1 + b1), h2 = elu(h1 w2 + b2), y = h2 w3 + b3.
 ///
-/// Launch:    one product for each layer, with the bias and the activation in its epilogue.
+/// Launch:    a chain of three products, with the biases and the activations in their epilogues.
 /// Reference: reference::trunk_fwd
 void enqueue(Queue& queue, const wc_trunk_fwd_args& p) {
   const auto layer = [&](const float* input, int64_t fan_in, const float* weights, float* output,
                          int64_t fan_out, const Epilogue& epilogue) {
-    return Product{.a = {input, fan_in},
-                   .b = {weights, fan_out},
-                   .c = {output, fan_out},
-                   .m = p.batch,
-                   .n = fan_out,
-                   .k = fan_in,
-                   .epilogue = epilogue};
+    return dense_product(Transposed::neither, input, weights, output, p.batch, fan_out, fan_in,
+                         epilogue);
   };
   enqueue_chain(queue, Transposed::neither,
                 {layer(p.x, p.in_dim, p.w1, p.h1, p.dim1, {.bias = p.b1, .apply_elu = true}),
